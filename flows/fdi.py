@@ -12,6 +12,7 @@ from heteromia.datasets.card import load_card
 from heteromia.errors import match_name
 from heteromia.fdi.settings import Metric
 from heteromia.settings import parse_list
+from heteromia.store.folders import adding_to
 from heteromia.store.runs import new_folder
 
 
@@ -45,14 +46,21 @@ def fdi_flow(
         float, form_field("Probability", "That a feature is kept, or a bit retained.")
     ] = 0.8,
     runs_folder: RunsFolder = "",
+    drop: Annotated[str, form_field("Columns to drop", "With commas.")] = "",
+    include: Annotated[
+        str,
+        form_field("Columns to include", "Dates or identifiers to use as features, with commas."),
+    ] = "",
 ) -> str:
     """How many users can be picked out of a table by their features alone."""
     history = history or load_card("students").source[0].path
     settings: dict[str, Any] = {"k": parse_list(k), "metric": metric}
+    settings |= {"drop": parse_list(drop) or [], "include": parse_list(include) or []}
     if not target:
         settings[match_name("noise model", noise, ("keep", "retain"))] = probability
     folder = new_folder(runs_parent(runs_folder), "fdi")
-    document = analyse(history, target, settings, folder)
-    publishing.report(document, folder)
+    with adding_to(folder) as draft:
+        document = analyse(history, target, settings, draft)
+        publishing.report(document, draft)
     publishing.show(document, "fdi", folder)
     return str(folder)

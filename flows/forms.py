@@ -16,14 +16,15 @@ from pydantic import Field
 from heteromia.attacks.registry import all_attacks
 from heteromia.comparison import compare
 from heteromia.datasets.card import card_for
-from heteromia.files import write_text
-from heteromia.home import home
+from heteromia.files import user_path, write_text
+from heteromia.home import private_folder
 from heteromia.names import slug
 from heteromia.presets import Preset
 from heteromia.report import markdown
 from heteromia.report.comparison_report import comparison_document
 from heteromia.settings import parse_list
-from heteromia.store.runs import Run, new_folder, previous_run
+from heteromia.store.folders import adding_to
+from heteromia.store.runs import Run, new_folder, own_files, previous_run
 from heteromia.study import load_study
 
 
@@ -76,7 +77,7 @@ DaskField = Annotated[
 
 
 def runs_parent(folder: str) -> Path:
-    return Path(folder).expanduser().resolve() if folder else home() / "runs"
+    return user_path(folder).resolve() if folder else private_folder("runs")
 
 
 def _run(study_file: str, runs_folder: str, workers: int, dask: str, **fields: Any) -> Run:
@@ -124,7 +125,8 @@ def benchmark_flow(
     if compare_with_previous:
         before = previous_run(run)
         document = comparison_document(before, run, compare(before, run) if before else None)
-        write_text(run.folder / "comparison.md", markdown.page(document))
+        with adding_to(run.folder, own_files(run.folder)) as draft:
+            write_text(draft / "comparison.md", markdown.page(document))
         publishing.show(document, slug(run.manifest["study"]["name"]))
     return conclude(run)
 

@@ -1,5 +1,6 @@
 """`heteromia.run`: a study from start to finish, with a Prefect server if none is given."""
 
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,9 +12,10 @@ from heteromia.flows.server import connected, quiet_console, wait_for_history
 
 from heteromia.datasets.card import card_for
 from heteromia.errors import InputError
+from heteromia.files import user_path
 from heteromia.plan import Plan
 from heteromia.store.cache import Cache, shared_folder
-from heteromia.store.ingest import Ingested, cards_of, ingest, keep_frame
+from heteromia.store.ingest import Ingested, cards_of, frame_as_source, ingest
 from heteromia.store.runs import Run, check_free, load_run, new_folder
 from heteromia.study import Study, anchored, load_study
 from heteromia.workbench import prepare
@@ -39,25 +41,27 @@ def run(
     Other keywords are study keys, such as `preset="quick"`. Raises `InputError` for bad input, and
     `RunFailed` when a task fails or leakage is over the study's limit.
     """
-    if data is not None:
-        is_frame = isinstance(data, pd.DataFrame)
-        card = card_for(
-            str(keep_frame(data) if is_frame else data), label=label, site=site, drop=drop
+    with ExitStack() as stack:
+        if isinstance(data, pd.DataFrame):
+            card = card_for("data", label=label, site=site, drop=drop)
+            settings["datasets"] = [stack.enter_context(frame_as_source(data, card, cache))]
+        elif data is not None:
+            settings["datasets"] = [card_for(str(data), label=label, site=site, drop=drop)]
+        elif label or site or drop:
+            raise InputError("`label`, `site` and `drop` describe `data`, which is not given.")
+        if isinstance(study, Study):
+            study = anchored(Study.parse(dict(study) | settings) if settings else study, Path.cwd())
+        else:
+            study = load_study(study, **settings)
+        options = options_for(
+            study, out, overwrite=overwrite, workers=workers, dask=dask, cache=cache
         )
-        settings["datasets"] = [card.model_copy(update={"name": "data"}) if is_frame else card]
-    elif label or site or drop:
-        raise InputError("`label`, `site` and `drop` describe `data`, which is not given.")
-    if isinstance(study, Study):
-        study = anchored(Study.parse(dict(study) | settings) if settings else study, Path.cwd())
-    else:
-        study = load_study(study, **settings)
-    options = options_for(study, out, overwrite=overwrite, workers=workers, dask=dask, cache=cache)
-    preview(study, cache)
-    return launch(study, options)
+        preview(study, cache)
+        return launch(study, options)
 
 
 def options_for(study: Study, out: str | Path | None, **more: Any) -> Options:
-    folder = Path(out).expanduser() if out else new_folder(Path("runs"), study.name)
+    folder = user_path(out) if out else new_folder(Path("runs"), study.name)
     options = Options.parse({"out": folder.resolve(), **more})
     check_free(options.out, study, options.overwrite)
     return options

@@ -1,153 +1,101 @@
-"""Starting a local Prefect server, or joining the one in PREFECT_API_URL."""
+"""Connecting to the Prefect server that the user has configured, or else to one of our own."""
 
 import logging
 import os
-import socket
-import subprocess
-import sys
+import re
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 
 import httpx
-from filelock import FileLock
+from heteromia.flows.local_server import FLUSH_SECONDS, is_up, local_server
+from heteromia.flows.server_process import is_loopback
 
-from heteromia.errors import InputError, RunFailed
-from heteromia.home import home
+from heteromia.errors import InputError
+from heteromia.proxies import usable_proxies
 
-_STARTUP_SECONDS = 600
-_FLUSH_SECONDS = 3
-_SERVER_DEFAULTS = {
-    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
-    # One task run a transaction, the default, costs more than many of our tasks do.
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "50",
-    # Never below 1: Prefect rounds this down, and at 0 it spins on a whole core.
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(_FLUSH_SECONDS),
-    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
-    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-}
-_TEMPORARY = {
-    "PREFECT__SERVER_EPHEMERAL": "1",
-    "PREFECT__SERVER_FINAL": "1",
-    "PREFECT_UI_ENABLED": "false",
-    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
-    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
-}
+if TYPE_CHECKING:
+    from prefect.settings import Settings
 
 
-def _free_port(host: str, port: int) -> int:
+def configured() -> "Settings":
+    """What the environment, `.env`, `prefect.toml` and the active profile say now."""
     try:
-        with socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ) as probe:
-            return int(probe.getsockname()[1])
-    except (OSError, OverflowError) as error:
-        raise InputError(
-            f"Cannot listen on {host}, port {port} ({error}). Try another --port."
-        ) from None
+        from prefect.settings import Settings
+
+        return Settings()
+    except ValueError as error:
+        raise InputError(f"Prefect's settings cannot be read: {error}") from None
 
 
-def _is_up(api: str) -> bool:
-    try:
-        return httpx.get(f"{api}/health", timeout=10, trust_env=False).status_code == 200
-    except httpx.HTTPError:
-        return False
-
-
-@contextmanager
-def local_server(
-    host: str, port: int, *, temporary: bool, meanwhile: Callable[[], object]
-) -> Iterator[str]:
-    """Yield the API's address. `meanwhile` runs in the seconds that the server takes to start."""
-    state = home() / "prefect"
-    (state / "ui").mkdir(parents=True, exist_ok=True)
-    port = _free_port(host, port)
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    api = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/api"
-    own = {
-        "PREFECT_HOME": str(state),
-        "PREFECT_UI_STATIC_DIRECTORY": str(state / "ui"),
-        "PREFECT_UI_API_URL": "/api",
-    }
-    environment = _SERVER_DEFAULTS | os.environ | own | (_TEMPORARY if temporary else {})
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "heteromia.flows.server_process",
-        host,
-        str(port),
-        str(os.getpid()),
-    ]
-    process = None
-    try:
-        # Two servers must not create the database at once.
-        with FileLock(state / "starting.lock"), (state / "server.log").open("ab") as log:
-            process = subprocess.Popen(
-                command,
-                env=environment,
-                stdout=log,
-                stderr=log,
-                stdin=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-            meanwhile()
-            deadline = time.monotonic() + _STARTUP_SECONDS
-            while not _is_up(api):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RunFailed(
-                        f"The Prefect server did not start; see {state / 'server.log'}."
-                    )
-                time.sleep(0.2)
-        yield api
-    finally:
-        if process:
-            process.terminate()
-            try:
-                process.wait(5)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+def without_password(api: str) -> str:
+    return re.sub("//[^/]*@", "//", api)
 
 
 @contextmanager
 def connected(
     host: str = "127.0.0.1", port: int = 0, *, temporary: bool, meanwhile: Callable[[], object]
 ) -> Iterator[str]:
-    """Point Prefect at the server in PREFECT_API_URL, or else at one started for the purpose."""
+    """Point Prefect at the configured server, or else at one started for the purpose."""
+    given = configured()
+    from prefect import settings
+
+    api, password = given.api.url or "", given.server.api.auth_string
+    updates: dict[Any, Any] = {
+        settings.PREFECT_API_KEY: given.api.key,
+        settings.PREFECT_API_AUTH_STRING: given.api.auth_string or password,
+    }
     with ExitStack() as stack:
-        if api := os.environ.get("PREFECT_API_URL", ""):
+        if api and not _awaits_us(api, port):
             meanwhile()
         else:
+            # Any user of this machine can reach a port, so a server that no person opens is locked.
+            secret = f"heteromia:{secrets.token_hex()}" if temporary else ""
+            secret = password.get_secret_value() if password else secret
+            updates = {settings.PREFECT_API_AUTH_STRING: secret} if secret else {}
             api = stack.enter_context(
-                local_server(host, port, temporary=temporary, meanwhile=meanwhile)
+                local_server(host, port, temporary=temporary, meanwhile=meanwhile, password=secret)
             )
             # A proxy must not be asked for our own server.
+            direct = os.environ.get("no_proxy", os.environ.get("NO_PROXY", "")).split(",")
             os.environ["no_proxy"] = ",".join(
-                dict.fromkeys(
-                    [
-                        *filter(
-                            None,
-                            os.environ.get("no_proxy", os.environ.get("NO_PROXY", "")).split(","),
-                        ),
-                        httpx.URL(api).host,
-                    ]
-                )
+                dict.fromkeys(filter(None, [*direct, httpx.URL(api).host]))
             )
-        from prefect import get_client, settings
-
-        updates = {settings.PREFECT_API_URL: api}
-        if auth := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
-            updates[settings.PREFECT_API_AUTH_STRING] = os.environ.get(
-                "PREFECT_API_AUTH_STRING", auth
-            )
-        stack.enter_context(settings.temporary_settings(updates))
-        with get_client(sync_client=True) as client:
-            if problem := client.api_healthcheck():
-                raise InputError(f"No Prefect server answers at PREFECT_API_URL={api} ({problem}).")
+        stack.enter_context(usable_proxies())
+        stack.enter_context(settings.temporary_settings(updates | {settings.PREFECT_API_URL: api}))
+        _check_access(api)
         yield api
+
+
+def _awaits_us(api: str, port: int) -> bool:
+    """Profiles often name 127.0.0.1:4200, which is where `heteromia serve` is about to listen."""
+    found = re.fullmatch(rf"http://\[?([^/]*?)]?:{port}/api/?", api)
+    return bool(found and is_loopback(found[1]) and not is_up(api))
+
+
+def _check_access(api: str) -> None:
+    from prefect import get_client
+
+    where = f"PREFECT_API_URL={without_password(api)}"
+    try:
+        with get_client(sync_client=True) as client:
+            client.request("POST", "/flows/count", json={})  # unlike /health, it needs the password
+    except (httpx.HTTPError, httpx.InvalidURL, RuntimeError, ValueError) as error:
+        answers = (getattr(each, "response", None) for each in (error, error.__cause__))
+        status = next((answer.status_code for answer in answers if answer is not None), None)
+        if status in (401, 403):
+            raise InputError(
+                f"The Prefect server at {where} refused access ({status}). Set "
+                "PREFECT_API_AUTH_STRING, or PREFECT_API_KEY for Prefect Cloud."
+            ) from None
+        raise InputError(
+            f"No Prefect server answers at {where} ({status or type(error).__name__}). It is set "
+            "in the environment, .env, prefect.toml or a profile; an empty PREFECT_API_URL "
+            "overrides those."
+        ) from None
 
 
 @contextmanager
@@ -192,6 +140,6 @@ def wait_for_history(flow_run: str | None, seconds: float = 120) -> None:
                 for each in (last_task, unfinished)
             )
             # States arrive in order. A run that failed early has no last task to wait for.
-            if not waiting and (has_last or waited > _FLUSH_SECONDS + 1):
+            if not waiting and (has_last or waited > FLUSH_SECONDS + 1):
                 return
             time.sleep(0.25)

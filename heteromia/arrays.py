@@ -17,5 +17,11 @@ def generator(seed: int, *purpose: str | int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence([seed, int.from_bytes(digest[:16])]))
 
 
+def near_one(values: Floats) -> tuple[Floats, int]:
+    """values / 2^e, and e. It is exact, and then squares neither overflow nor vanish."""
+    exponent = int(np.frexp(np.abs(values).max())[1])
+    return np.ldexp(values, -exponent), exponent
+
+
 def sklearn_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))

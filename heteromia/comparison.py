@@ -1,6 +1,7 @@
 """What changed between two runs: data, study, versions, and results beyond noise."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,8 @@ def compare(before: Run, after: Run) -> Comparison:
         if name in new["datasets"] and about["sha256"] != new["datasets"][name]["sha256"]
     ]
     differences = list(data)
-    if keys := [key for key in new["study"] if old["study"].get(key) != new["study"][key]]:
+    was, now = _given(old["study"]), _given(new["study"])
+    if keys := [key for key in was | now if was.get(key) != now.get(key)]:
         differences.append(f"The studies differ in {listed(keys)}.")
     differences += [
         f"{name} went from {old['versions'].get(name)} to {version}."
@@ -65,6 +67,13 @@ def compare(before: Run, after: Run) -> Comparison:
         )
     shifts = _beyond_noise(both[~untestable])
     return Comparison(differences, shifts, len(both), bool(data or gone or len(shifts)))
+
+
+def _given(value: Any) -> Any:
+    """Without empty keys, such as those that a later version of heteromia has added."""
+    if isinstance(value, dict):
+        return {key: _given(item) for key, item in value.items() if item not in (None, "", [], {})}
+    return [_given(item) for item in value] if isinstance(value, list) else value
 
 
 def _moments(run: Run) -> pd.DataFrame:

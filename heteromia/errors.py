@@ -1,6 +1,6 @@
 """The ways in which work stops on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -23,6 +23,14 @@ class OverLimit(RunFailed):
     """A run is whole, and found more leakage than its study allows."""
 
 
+class AttackFailed(RuntimeError):
+    """One attack raised, or killed its worker. The other attacks carry on."""
+
+    def __init__(self, attack: str, reason: str) -> None:
+        super().__init__(attack, reason)
+        self.attack, self.reason = attack, reason
+
+
 class Skip(Exception):
     """A cell that cannot exist. The message is the reason, and reaches the report."""
 
@@ -36,11 +44,11 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {quoted(name)}.{hint} Valid: {choices}.")
 
 
-def match_name(kind: str, name: str, valid: Iterable[str]) -> str:
+def match_name(kind: str, name: str, valid: Collection[str]) -> str:
     """The one valid name that equals `name`, ignoring case, spaces and underscores if need be."""
-    options = list(valid)
-    if name in options:
+    if name in valid:
         return name
+    options = list(valid)
     for key in (fold, lambda text: fold(text).replace("_", "")):
         matches = [option for option in options if key(option) == key(name)]
         if len(matches) == 1:

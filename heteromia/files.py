@@ -1,22 +1,40 @@
-"""Writing files so that a reader never sees half of one."""
+"""Paths, and writing files so that a reader never sees half of one."""
 
 import json
 import math
+import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from heteromia.errors import InputError
+from heteromia.names import quoted
+
+
+def user_path(given: str | Path) -> Path:
+    """A path as a person typed it, with `~` filled in."""
+    try:
+        if b"\0" in bytes(path := Path(given).expanduser()):
+            raise ValueError
+    except (RuntimeError, ValueError):
+        raise InputError(f"{quoted(str(given))} is not a usable path.") from None
+    return path
+
+
+def make_private(path: Path) -> None:
+    with suppress(OSError):  # some file systems have no permissions
+        path.chmod(stat.S_IMODE(path.stat().st_mode) & ~0o077)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """Yield a scratch file, private to its owner, that becomes `path` if the block ends well."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        scratch.touch(mode=0o600)
         yield scratch
         scratch.replace(path)
     finally:
@@ -43,9 +61,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value
-
-
-def require_empty(folder: Path) -> Path:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already holds something. Choose a new or empty folder.")
-    return folder

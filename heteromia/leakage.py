@@ -10,6 +10,7 @@ import pandas as pd
 from heteromia import scoring
 from heteromia.arrays import Floats, Mask
 from heteromia.attacks.registry import all_attacks
+from heteromia.errors import AttackFailed
 from heteromia.plan import Setting
 from heteromia.rows import Row
 from heteromia.splits.partition import Group
@@ -47,7 +48,7 @@ def write_scores(
             trained = bench.target(setting, seed)
             records, variants = (
                 bench.origins[setting.dataset][trained["scored"]],
-                list(_variants(bench, setting, ratios)),
+                [v for v in _variants(bench, setting, ratios) if _works(bench, setting, seed, *v)],
             )
             count, repeats = len(records), len(variants)
             columns = {
@@ -68,6 +69,14 @@ def write_scores(
             writer.write_table(pa.table(columns, schema))
 
 
+def _works(bench: Workbench, setting: Setting, seed: int, name: str, known_ratio: float) -> bool:
+    try:
+        bench.scores(setting, seed, bench.target(setting, seed), name, known_ratio)
+    except AttackFailed:
+        return False
+    return True
+
+
 def _variants(
     bench: Workbench, setting: Setting, ratios: list[float]
 ) -> Iterator[tuple[str, float]]:
@@ -79,7 +88,11 @@ def _variants(
 
 def leakage_rows(bench: Workbench, setting: Setting, seeds: list[int]) -> Iterator[tuple[str, Row]]:
     """Rows for `roc`, `verdicts` and `exposed`, from members against their own site."""
-    names = bench.plan.attacks_of(setting)
+    names = [
+        n
+        for n in bench.plan.attacks_of(setting)
+        if all(_works(bench, setting, seed, n, 0.0) for seed in seeds)
+    ]
     samples, records = [], []
     for seed in seeds:
         trained = bench.target(setting, seed)

@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from heteromia.errors import Skip
+from heteromia.errors import AttackFailed, Skip
 from heteromia.names import listed
 from heteromia.plan import SETTING, Omission, Plan, Setting
 from heteromia.provenance import code_digest, versions
 from heteromia.rows import Row
 from heteromia.store.ingest import Ingested
-from heteromia.store.runs import FORMAT, TABLES
+from heteromia.store.manifest import FORMAT
+from heteromia.store.runs import TABLES
 from heteromia.study import Study
 
 _LEADING = [
@@ -50,8 +51,8 @@ _WHEN_EMPTY = {
 class Outcome:
     """One task's rows by table, or the reason why it has none."""
 
-    def __init__(self, rows: Iterable[tuple[str, Row]]) -> None:
-        self.rows: list[tuple[str, Row]] = []
+    def __init__(self, rows: Iterable[tuple[str, Row | AttackFailed]]) -> None:
+        self.rows: list[tuple[str, Row | AttackFailed]] = []
         self.skipped = ""
         try:
             self.rows = list(rows)
@@ -79,7 +80,10 @@ class Ledger:
             self._skipped[Omission(where, what, outcome.skipped)].append(seed)
         while outcome.rows:  # emptied, because Prefect holds on to every task's result
             table, row = outcome.rows.pop(0)
-            self._rows[table][setting][tuple(row)].append(tuple(row.values()))
+            if isinstance(row, AttackFailed):
+                self._failed[Omission(where, f"attack {row.attack}", row.reason)].append(seed)
+            else:
+                self._rows[table][setting][tuple(row)].append(tuple(row.values()))
 
     @property
     def skipped(self) -> list[Omission]:
@@ -162,7 +166,7 @@ def _with_seeds(omissions: dict[Omission, list[int | None]]) -> list[Omission]:
     return [
         Omission(
             each.where,
-            each.what if None in seeds else f"{each.what}, seeds {listed(seeds)}",
+            each.what if None in seeds else f"{each.what}, seeds {listed(dict.fromkeys(seeds))}",
             each.reason,
         )
         for each, seeds in omissions.items()

@@ -1,10 +1,9 @@
 """Sizes above which input is refused at once. docs/own-data.md lists them for users."""
 
 FILE_BYTES = 2 * 1024**3
-ARCHIVE_EXPANSION = 200
 COLUMNS = 20_000
 ENCODED_FEATURES = 5_000
-ENCODED_VALUES = 500_000_000
+VALUES = 500_000_000
 CATEGORIES = 1_000
 CLASSES = 100
 SITES = 1_000
@@ -12,3 +11,22 @@ CELLS = 100_000
 SMALLEST_SITE = 20
 SMALLEST_GROUP = 5
 COMPARED_SITES = 100
+MATRIX_SIDE = 50_000_000
+NESTING = 50
+YAML_BYTES = 8 * 1024**2
+YAML_ALIASED_VALUES = 250_000
+TRAINING_BYTES = 8 * 1024**3
+
+
+# A compact file may hold a harmless amount, and beyond that only so much for each of its bytes.
+def archive_bytes(size: int) -> int:
+    return min(FILE_BYTES, max(64 * 1024**2, 200 * size))
+
+
+def parquet_bytes(size: int) -> int:
+    return min(8 * VALUES, max(128 * 1024**2, 1_000 * size))
+
+
+def spanned_cells(size: int) -> int:
+    """Of a worksheet or of JSON records, where an empty cell takes no room in the file."""
+    return min(VALUES, max(10_000_000, 10 * size))

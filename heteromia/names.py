@@ -5,7 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|mrn|ssn|index|key|no|nr|number|#)\.?$|^id[\W_]|^unnamed: )"
+    r"|[a-z](Id|ID)$"
+)
+"""How the name of a column of identifiers tends to look."""
 
 
 def fold(name: str) -> str:
@@ -38,4 +43,4 @@ def slug(name: str) -> str:
     plain = re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:60].strip("-")
     if plain == name:
         return plain
-    return f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
+    return f"{plain}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}".lstrip("-")

@@ -11,10 +11,11 @@ from heteromia.datasets.card import Roles
 from heteromia.datasets.encoding import Dataset
 from heteromia.errors import InputError, match_name
 from heteromia.models.recipe import Model
+from heteromia.names import quoted
 from heteromia.splits.kinds import hidden_column, kind_of
 from heteromia.splits.roles import MADE, Assignment, assign, every_assignment
 from heteromia.study import Study, Variation
-from heteromia.trial import Deal, why_impossible
+from heteromia.trial import Deal, reference_style, why_impossible
 
 SETTING = ["dataset", "split", "target", "attacker", "third_party", "other_clients", "model"]
 """The result columns that tell one setting from another."""
@@ -133,8 +134,20 @@ def _settings(
             variation.splits or study.splits, variation.models or study.models
         ):
             hidden_column(dataset, split)  # a misspelt column fails here, before any training
+            _check_fits(model, dataset, variation.attacks or study.attacks, study.reference_models)
             for roles in [MADE] if kind_of(split).makes_sites else assignments:
                 yield Setting(name, split, roles, model)
+
+
+def _check_fits(model: Model, dataset: Dataset, attacks: list[str], references: int) -> None:
+    references *= any(reference_style(all_attacks()[name]) for name in attacks)
+    sizes = len(dataset.labels), len(dataset.sources(model.features)), len(dataset.classes)
+    if (needed := model.training_bytes(*sizes, references)) > limits.TRAINING_BYTES:
+        raise InputError(
+            f"Training the network {quoted(model.label)} would take about {needed / 1024**3:,.0f} "
+            f"GB; the limit is {limits.TRAINING_BYTES // 1024**3} GB. Lower `hidden`, "
+            "`observed_rounds` or `reference_models`."
+        )
 
 
 def _add(plan: Plan, setting: Setting, ratios: list[float], attacks: list[str]) -> None:

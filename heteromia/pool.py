@@ -14,7 +14,7 @@ from heteromia.provenance import code_digest
 
 Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_ATTEMPTS = 3
+_ATTEMPTS = 2
 
 
 class Pool(ABC):
@@ -45,47 +45,51 @@ class Pool(ABC):
 
 
 class LocalPool(Pool):
-    """loky's executor, which unlike the standard one needs no `__main__` guard in scripts."""
+    """loky's executors, which unlike the standard ones need no `__main__` guard in scripts.
+
+    Each has one worker, so that a call which kills its worker takes no other call with it.
+    """
 
     def __init__(self, workers: int = 0) -> None:
         import loky
 
         self.workers = workers or loky.cpu_count()
         self._lock = threading.Lock()
-        self._executor: Any = None
+        self._executors: dict[int, Any] = {}
+        self._queue = ThreadPoolExecutor(self.workers)
         self._is_closed = False
 
-    def _current(self, broken: Executor | None) -> Executor:
+    def _executor(self) -> Executor:
         import loky
 
         with self._lock:
             if self._is_closed:
                 raise RuntimeError("the run was stopped")
-            if self._executor is broken:
-                self._executor = loky.ProcessPoolExecutor(
-                    self.workers,
-                    initializer=_start_worker,
-                    initargs=(os.getpid(),),
-                    env=_ONE_THREAD,
+            if (thread := threading.get_ident()) not in self._executors:
+                self._executors[thread] = loky.ProcessPoolExecutor(
+                    1, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
                 )
-            executor: Executor = self._executor
+            executor: Executor = self._executors[thread]
             return executor
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        broken = None
+    def _call_own_worker(self, function: Callable[..., Result], *arguments: Any) -> Result:
         for _ in range(_ATTEMPTS):
-            executor = self._current(broken)
             try:
-                return executor.submit(function, *arguments).result()
+                return self._executor().submit(function, *arguments).result()
             except BrokenExecutor:
-                broken = executor
-        raise RuntimeError("a worker died three times, perhaps for lack of memory; try --workers 1")
+                with self._lock:
+                    del self._executors[threading.get_ident()]
+        raise RuntimeError("its worker died twice, by a crash or for lack of memory")
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        return self._queue.submit(self._call_own_worker, function, *arguments).result()
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            if self._executor:
-                self._executor.shutdown(kill_workers=True)
+            for executor in self._executors.values():
+                executor.shutdown(kill_workers=True)
+        self._queue.shutdown(wait=False)
 
 
 def _start_worker(parent: int) -> None:

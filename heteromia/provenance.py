@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 _NUMERICAL = ("numpy", "scipy", "pandas", "scikit-learn", "flwr", "numba", "pot", "dp-accounting")
-_READING = ("pyarrow", "great-expectations", "python-calamine")
+_READING = ("pyarrow", "great-expectations", "python-calamine", "pyreadstat", "charset-normalizer")
 _PRESENTATION = ("cli", "report")
 
 

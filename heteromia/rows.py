@@ -10,6 +10,7 @@ import numpy as np
 from heteromia import scoring
 from heteromia.attacks.registry import all_attacks
 from heteromia.distance.names import Distance
+from heteromia.errors import AttackFailed
 from heteromia.plan import Setting
 from heteromia.splits.partition import Group
 from heteromia.trial import scored_rows, threshold_for
@@ -19,7 +20,9 @@ Row = dict[str, Any]
 _MOST_IDENTIFIABLE = 10
 
 
-def cell_rows(bench: Workbench, setting: Setting, seed: int, ratio: float) -> Iterator[Row]:
+def cell_rows(
+    bench: Workbench, setting: Setting, seed: int, ratio: float
+) -> Iterator[Row | AttackFailed]:
     trained = bench.target(setting, seed)
     rows = scored_rows(trained)
     members, non_members = rows.challenge(ratio)
@@ -30,7 +33,11 @@ def cell_rows(bench: Workbench, setting: Setting, seed: int, ratio: float) -> It
         attack = all_attacks()[name]
         for knowledge in bench.study.knowledge:
             known_ratio = ratio if knowledge == "informed" else 0.0
-            scores = bench.scores(setting, seed, trained, name, known_ratio)
+            try:
+                scores = bench.scores(setting, seed, trained, name, known_ratio)
+            except AttackFailed as failure:
+                yield failure
+                continue
             threshold = threshold_for(scores, rows, known_ratio)
             accuracy = scoring.accuracy(scores[members], scores[non_members], threshold)
             yield {

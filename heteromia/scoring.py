@@ -13,6 +13,7 @@ from heteromia.arrays import Floats, Mask, generator
 ALPHA = 0.05
 SMALL_LEAK = 0.6
 """A report says "no leak found" only if the AUC is surely below this."""
+_SHUFFLED_ROWS = 10_000
 ROC_FPRS = np.array(
     [0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1]
 )
@@ -21,7 +22,7 @@ ROC_FPRS = np.array(
 def auc(members: Floats, non_members: Floats) -> float:
     if not len(members) or not len(non_members):
         return np.nan
-    return float(placements(members, non_members).mean())
+    return float(placements(np.sort(members), non_members).mean())
 
 
 def placements(scores: Floats, others: Floats) -> Floats:
@@ -33,6 +34,7 @@ def placements(scores: Floats, others: Floats) -> Floats:
 
 def auc_margin(members: Floats, non_members: Floats) -> float:
     """Half the width of DeLong's 95% interval."""
+    members, non_members = np.sort(members), np.sort(non_members)  # searches then stay in cache
     sides = (placements(members, non_members), placements(non_members, members))
     variance = sum(side.var(ddof=1) / len(side) for side in sides)
     return float(stats.norm.isf(ALPHA / 2) * np.sqrt(variance))
@@ -110,9 +112,27 @@ def leakage_p_value(
         ranks *= (1 if weights is None else weights[number]) / (
             is_member.sum() * (~is_member).sum()
         )
-        shuffled = is_member.astype(float)
-        for draw in range(permutations + 1):
-            total[draw] += shuffled @ ranks
-            rng.shuffle(shuffled)
+        total[0] += is_member @ ranks
+        total[1:] += _shuffled_sums(ranks, is_member, permutations, rng)
     best = total.max(axis=1)
     return float(np.mean(best >= best[0] - 1e-12))
+
+
+def _shuffled_sums(ranks: Floats, is_member: Mask, draws: int, rng: np.random.Generator) -> Floats:
+    """(draws, attacks) sums of the (n, attacks) centred ranks R over m rows chosen at random.
+
+    In a large sample where no row weighs much they are normal, with covariance
+    m(n − m) / (n(n − 1)) · RᵀR (Hájek 1961), and cost nothing to draw.
+    """
+    n, m = len(is_member), int(is_member.sum())
+    if n <= _SHUFFLED_ROWS:
+        shuffled, sums = is_member.astype(float), []
+        for _ in range(draws + 1):
+            rng.shuffle(shuffled)
+            sums.append(shuffled @ ranks)
+        return np.array(sums[:draws])
+    squares, fewer = ranks.T @ ranks, min(m, n - m)
+    if (np.square(ranks).max(axis=0) * n / fewer <= 0.01 * np.diag(squares)).all():
+        return rng.multivariate_normal(0 * ranks[0], m * (n - m) / n / (n - 1) * squares, draws)
+    sums = [ranks[rng.choice(n, fewer, replace=False)].sum(axis=0) for _ in range(draws)]
+    return np.array(sums) * (1 if fewer == m else -1)

@@ -4,23 +4,32 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    FailFast,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from heteromia import limits
 from heteromia.datasets.card import BUNDLED, Card, Roles, is_card_path
 from heteromia.distance.names import Distance
 from heteromia.errors import InputError, match_name
 from heteromia.fdi.settings import BenchmarkFdi
+from heteromia.files import user_path
 from heteromia.models.recipe import Model
 from heteromia.presets import PRESETS, Preset
-from heteromia.settings import Settings, as_list, read_yaml
+from heteromia.reading.yaml_files import read_yaml
+from heteromia.settings import Settings, as_list
 from heteromia.splits.kinds import parse_split
 
 Item = TypeVar("Item")
 
 
 def _without_repeats(items: list[Item]) -> list[Item]:
-    return [item for position, item in enumerate(items) if item not in items[:position]]
+    return list({repr(item): item for item in items}.values())
 
 
 def _attack_name(name: str) -> str:
@@ -37,7 +46,7 @@ def _dataset(given: Any) -> Any:
     return str(given) if is_card_path(str(given)) else match_name("dataset", str(given), BUNDLED)
 
 
-Axis = Annotated[list[Item], BeforeValidator(as_list), AfterValidator(_without_repeats)]
+Axis = Annotated[list[Item], FailFast(), BeforeValidator(as_list), AfterValidator(_without_repeats)]
 Datasets = Axis[Annotated[str | Card, BeforeValidator(_dataset)]]
 Splits = Axis[Annotated[str, AfterValidator(parse_split)]]
 Attacks = Axis[Annotated[str, AfterValidator(_attack_name)]]
@@ -118,7 +127,7 @@ def load_study(path: str | Path | None = None, **overrides: Any) -> Study:
     """A study file, if any, with flags or form fields on top. Those that are None are not given."""
     given: dict[str, Any] = {}
     if path:
-        path = Path(path).expanduser().resolve()
+        path = user_path(path).resolve()
         given = read_yaml(path)
         if "source" in given:
             raise InputError(f"{path.name} is a dataset card, not a study. Give it with --data.")
@@ -136,7 +145,7 @@ def anchored(study: Study, folder: Path) -> Study:
         if isinstance(each, Card)
         else each
         if each in BUNDLED
-        else str(folder / Path(each).expanduser())
+        else str(folder / user_path(each))
         for each in study.datasets
     ]
     return study.model_copy(update={"datasets": datasets})

@@ -7,8 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from heteromia.arrays import Floats, Ints, Mask, generator
-from heteromia.attacks.protocol import Attack, View, checked_scores
-from heteromia.attacks.registry import all_attacks
+from heteromia.attacks.protocol import Attack, View
 from heteromia.datasets.encoding import Dataset
 from heteromia.errors import Skip
 from heteromia.models.network import Network
@@ -143,10 +142,6 @@ def view_for(
             view, _references=References(references["log_probabilities"], references["trained_on"])
         )
     return view
-
-
-def run_attack(name: str, view: View, seed: int) -> Arrays:
-    return {"scores": checked_scores(all_attacks()[name], view, generator(seed, "attack", name))}
 
 
 def threshold_for(scores: Floats, rows: Partition, known_ratio: float) -> float:

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from heteromia import trial
-from heteromia.attacks.registry import all_attacks, source_digest
+from heteromia.attacks.registry import all_attacks, scores_on, source_digest
 from heteromia.datasets.encoding import Dataset, to_dataset
 from heteromia.distance.measure import measure
 from heteromia.distance.names import Distance
-from heteromia.errors import Skip
+from heteromia.errors import AttackFailed, Skip
 from heteromia.plan import Plan, Setting, make_plan
 from heteromia.pool import Pool
 from heteromia.store.cache import Cache
@@ -31,6 +31,7 @@ class Workbench:
         self.datasets, self.plan = prepare(study, ingested)
         self.origins = {each.card.name: each.table.frame.index for each in ingested}
         """The (file, row) of each record."""
+        self._failures: dict[object, str] = {}
 
     def _key(self, setting: Setting, seed: int, *more: object) -> tuple[object, ...]:
         return self.datasets[setting.dataset].digest, setting.split, setting.roles, seed, *more
@@ -67,7 +68,12 @@ class Workbench:
         def compute() -> Arrays:
             references = self.references(setting, seed, style) if style else None
             view = trial.view_for(attack, trained, references, setting.model, known_ratio)
-            return self.pool.call(trial.run_attack, name, view, seed)
+            if key not in self._failures:
+                try:
+                    return {"scores": scores_on(self.pool, name, view, seed)}
+                except AttackFailed as failure:
+                    self._failures[key] = failure.reason
+            raise AttackFailed(name, self._failures[key])
 
         count = style and self.study.reference_models
         key = self._key(setting, seed, setting.model, name, source_digest(name), known_ratio, count)

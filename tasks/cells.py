@@ -9,6 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from heteromia import leakage, rows
 from heteromia.attacks.registry import all_attacks
 from heteromia.distance.names import Distance
+from heteromia.errors import AttackFailed
 from heteromia.ledger import Outcome
 from heteromia.plan import Setting
 from heteromia.trial import reference_style
@@ -17,7 +18,7 @@ from heteromia.workbench import Workbench
 named_task = task(task_run_name="{title}", cache_policy=NO_CACHE, persist_result=False)
 
 
-def _into(table: str, found: Iterator[rows.Row]) -> Outcome:
+def _into(table: str, found: Iterator[rows.Row | AttackFailed]) -> Outcome:
     return Outcome((table, row) for row in found)
 
 

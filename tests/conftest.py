@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import tempfile
@@ -10,7 +11,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ.pop("PREFECT_API_URL", None)
 
 import pytest  # noqa: E402
-from heteromia.flows.server import local_server  # noqa: E402
+from heteromia.flows.local_server import local_server  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from heteromia.cli import main  # noqa: E402
@@ -42,11 +43,9 @@ def _one_server():
 
 
 @pytest.fixture
-def server(_one_server, monkeypatch, tmp_path):
+def server(_one_server, monkeypatch, here):
     """One Prefect server for the whole suite, and an empty cache for each test."""
     monkeypatch.setenv("PREFECT_API_URL", _one_server)
-    monkeypatch.setenv("HETEROMIA_HOME", str(tmp_path / "home"))
-    monkeypatch.chdir(tmp_path)
     return _one_server
 
 
@@ -55,5 +54,37 @@ def cli(capsys):
     def call(*words):
         status = main([str(word) for word in words])
         return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder, with an empty home in it."""
+    monkeypatch.setenv("HETEROMIA_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def answer(cli):
+    """A command's JSON."""
+
+    def call(*words):
+        status, out, err = cli(*words, "--json")
+        assert status == 0, err
+        return json.loads(out, parse_constant=pytest.fail)
+
+    return call
+
+
+@pytest.fixture
+def refusal(cli):
+    """A command's one line about bad input."""
+
+    def call(*words):
+        status, _, err = cli(*words)
+        assert (status, err.count("\n")) == (2, 1), err
+        return err
 
     return call

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import yaml
 
 from heteromia.datasets.card import card_for
 from heteromia.datasets.encoding import to_dataset
@@ -50,6 +52,23 @@ def patients(rows=300, seed=0, sites=("North", "South", "NA")):
             "hospital": np.array(sites)[site],
         }
     )
+
+
+def study_file(**settings):
+    Path("tiny.yaml").write_text(yaml.safe_dump(TINY | settings))
+    return str(Path("tiny.yaml").resolve())
+
+
+def command(*words, before=(), **environment):
+    """The installed command in a process of its own: its status, output and errors."""
+    done = subprocess.run(
+        [*before, BIN / "heteromia", *map(str, words)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    return done.returncode, done.stdout, done.stderr
 
 
 def table_of(frame, **card):

@@ -46,7 +46,7 @@ def view_of(attack, trained, ratio=0.0):
 
 
 def membership_auc(attack, trained):
-    scores = trial.run_attack(attack.name, view_of(attack, trained), 0)["scores"]
+    scores = registry._scores_or_reason(attack.name, view_of(attack, trained), 0)
     return scoring.auc(
         *(scores[trained["groups"] == group] for group in (Group.MEMBER, Group.HELD_OUT))
     )
@@ -76,7 +76,7 @@ def test_is_repeatable_and_cannot_see_the_challenges_membership(attack):
     challenge = groups <= Group.THIRD_PARTY
     groups[challenge] = rng(0).permutation(groups[challenge])
     first, second = (
-        trial.run_attack(attack.name, view_of(attack, t, 0.5), 0)["scores"]
+        registry._scores_or_reason(attack.name, view_of(attack, t, 0.5), 0)
         for t in (trained, trained | {"groups": groups})
     )
     np.testing.assert_array_equal(first, second)
@@ -94,7 +94,7 @@ def test_no_challenge_row_reaches_an_attacks_training(name):
         for key in ("features", "outputs")
     }
     first, second = (
-        trial.run_attack(name, view_of(all_attacks()[name], t, 0.5), 0)["scores"]
+        registry._scores_or_reason(name, view_of(all_attacks()[name], t, 0.5), 0)
         for t in (trained, trained | noisy)
     )
     np.testing.assert_allclose(first[~changed], second[~changed], atol=1e-6)

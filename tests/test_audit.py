@@ -1,4 +1,3 @@
-import json
 import pickle
 import subprocess
 import sys
@@ -9,7 +8,6 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -119,66 +117,8 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert "Membership audit" in (tmp_path / "out/report.html").read_text()
 
 
-def audit_file(cli, tmp_path, frame):
-    frame.to_csv(tmp_path / "p.csv", index=False)
-    status, out, err = cli("audit", tmp_path / "p.csv", "--json")
-    return json.loads(out, parse_constant=pytest.fail) if status == 0 else (status, err)
-
-
-def predictions(confidence, member):
-    label = np.arange(len(member)) % 2 * 2
-    second = np.where(label == 2, confidence, 1 - confidence)
-    return pd.DataFrame({"member": member, "label": label, "p_2": second, "p_0": 1 - second})
-
-
-def test_saved_predictions_equal_sklearns_auc_and_explain_nulls(cli, tmp_path):
-    member = np.repeat([1, 0], 50)
-    confidence = (0.7 * rng(0).random(100) + 0.3 * member).round(1)
-    found = audit_file(cli, tmp_path, predictions(confidence, member).round(6))
-    loss = found["attacks"][0]
-    assert (loss["attack"], loss["auc"]) == (
-        "loss",
-        pytest.approx(roc_auc_score(member, confidence)),
-    )
-    assert loss["tpr_at_0.1pct_fpr"] is None
-    assert any("needs 1,000 non-members" in note for note in found["notes"])
-
-
-@pytest.mark.parametrize(
-    "member", [np.repeat([1, 0], 200), np.repeat([0, 1], 200)], ids=["first", "last"]
-)
-def test_equal_predictions_are_chance_in_any_order(cli, tmp_path, member):
-    for row in audit_file(cli, tmp_path, predictions(np.ones(400), member))["attacks"]:
-        assert (row["auc"], row["advantage"], row["tpr_at_1pct_fpr"]) == (0.5, 0, 0)
-
-
-def test_sites_separate_membership_from_site_recognition(cli, tmp_path):
-    site = np.repeat(["NA", "NA", "far"], 300)
-    confidence = 0.5 * rng(0).random(900) + 0.5 * (site == "NA")
-    found = audit_file(
-        cli, tmp_path, predictions(confidence, np.repeat([1, 0, 0], 300)).assign(site=site)
-    )
-    loss = found["attacks"][0]
-    assert (loss["auc"], loss["auc_membership"], loss["auc_site"]) == pytest.approx(
-        (0.75, 0.5, 1), abs=0.05
-    )
-    assert found["verdict"]["leaks"] is False
-    assert "sites" in found["warnings"][0]
-
-
-@pytest.mark.parametrize(
-    ("column", "value", "message"),
-    [
-        ("member", 2, "member is not 1 or 0"),
-        ("p_0", 7, "not a probability"),
-        ("p_0", 0.01, "do not sum to 1"),
-        ("label", 9, "no p_ column"),
-    ],
-)
-def test_bad_predictions_name_their_row(cli, tmp_path, column, value, message):
-    frame = predictions(np.full(20, 0.5), np.repeat([1, 0], 10))
-    frame.loc[3, column] = value
-    status, err = audit_file(cli, tmp_path, frame)
-    assert status == 2
-    assert message in err
-    assert "row 5" in err
+def test_members_and_non_members_in_the_wrong_order_are_never_no_leak():
+    model = DecisionTreeClassifier(random_state=0).fit(X[:120], Y[:120])
+    with pytest.warns(UserWarning, match="look reversed"):
+        found = audit(model, X[120:], Y[120:], X[:120], Y[:120], reference_models=0)
+    assert found.verdict.leaks is None

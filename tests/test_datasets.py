@@ -131,3 +131,11 @@ def test_encoding_equals_sklearns():
 def test_too_many_categories_are_refused():
     with pytest.raises(InputError, match="1,200 categories; the limit is 1,000"):
         table_of(patients(3600).assign(ward=[f"w{i % 1200}" for i in range(3600)]), label="outcome")
+
+
+def test_a_wide_table_is_validated_to_its_last_column():
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 70))).add_prefix("g")
+    frame.loc[3, "g69"] = 2
+    card = Card(name="t", source="t.csv", columns={"g69": {"max": 1}})
+    with pytest.raises(InputError, match=r"card. Column 'g69' must lie .* 1: row 5. Mend"):
+        validate(read_table(card, [frame.to_csv(index=False).encode()]), card)

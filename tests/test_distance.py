@@ -30,8 +30,8 @@ def test_wasserstein_equals_pots(seed):
 
 def test_wasserstein_is_exact_on_singular_covariances():
     a, b = (
-        Gaussian(np.zeros(3), np.diag([4.0, 0, 1])),
-        Gaussian(np.array([3.0, 0, 0]), np.diag([1.0, 9, 0])),
+        Gaussian(np.zeros(3), np.diag([2.0, 0, 1])),
+        Gaussian(np.array([3.0, 0, 0]), np.diag([1.0, 3, 0])),
     )
     assert gaussian.wasserstein(a, b) == pytest.approx(np.sqrt(9 + 1 + 9 + 1))
     few = np.random.default_rng(0).normal(size=(3, 30)) * np.geomspace(1e-3, 1e3, 30)
@@ -43,7 +43,7 @@ def test_wasserstein_is_exact_on_singular_covariances():
 
 def test_other_distances_equal_their_integrals():
     p, q = stats.norm(0, 1), stats.norm(1, 2)
-    a, b = (Gaussian(np.array([d.mean()]), np.array([[d.var()]])) for d in (p, q))
+    a, b = (gaussian.Invertible(np.array([d.mean()]), np.array([[d.var()]])) for d in (p, q))
     overlap = integrate.quad(lambda x: np.sqrt(p.pdf(x) * q.pdf(x)), -30, 30)[0]
     divergence = integrate.quad(
         lambda x: (p.pdf(x) - q.pdf(x)) * (p.logpdf(x) - q.logpdf(x)), -30, 30
@@ -103,3 +103,16 @@ def test_the_authors_recipe_equals_scipys_earth_movers_distance():
         for c in (0, 1)
     ]
     assert measure(dataset, *sides, metric="authors").distance == pytest.approx(np.mean(parts))
+
+
+@pytest.mark.parametrize("rows", [(8, 5), (8, 60)])
+def test_wasserstein_with_more_columns_than_rows_equals_pots(rows):
+    a, b = (np.random.default_rng(n).normal(n, 1 + n / 9, size=(n, 30)) for n in rows)
+    ridge = 1e-6 * np.eye(30)  # POT's square roots need it
+    expected = ot.gaussian.bures_wasserstein_distance(
+        a.mean(0), b.mean(0), np.cov(a.T) + ridge, np.cov(b.T) + ridge
+    )
+    fits = gaussian.fit(a), gaussian.fit(b)
+    assert fits[0].factor.shape == (30, 8)
+    assert gaussian.wasserstein(*fits) == pytest.approx(expected, rel=1e-3)
+    assert gaussian.wasserstein_by_feature(*fits).sum() == pytest.approx(expected**2, rel=1e-3)

@@ -1,6 +1,7 @@
 """The package as users get it: from a wheel or a git URL, away from the checkout."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -48,3 +49,12 @@ def test_an_installed_copy_runs(route, server, tmp_path):
         check=True,
     )
     assert "Table 2" in Path("out/report.html").read_text()
+
+
+def test_compiled_code_finds_a_place_when_the_install_is_read_only(here):
+    shutil.copytree(ROOT / "heteromia", "heteromia", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("heteromia/fdi/__pycache__").touch()  # unlike permissions, this stops root too
+    script = "import heteromia; heteromia.inferability([[1, 0], [0, 1]], keep=1)"
+    nowhere = {"XDG_CACHE_HOME": os.devnull, "HOME": os.devnull}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | nowhere, check=True)
+    assert list(Path("home/compiled").rglob("*.nbi"))

@@ -10,12 +10,11 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
 from heteromia.flows.server import connected, quiet_console
 from sklearn.metrics import roc_auc_score
-from support import ROOT, TINY, patients
+from support import ROOT, TINY, patients, study_file
 
 import heteromia
 from heteromia import files, provenance, rows
@@ -28,11 +27,6 @@ pytestmark = pytest.mark.usefixtures("server")
 
 def run(**settings):
     return heteromia.run(**TINY | {"workers": 1} | settings)
-
-
-def study_file(**settings):
-    files.write_text(path := home().parent / "tiny.yaml", yaml.safe_dump(TINY | settings))
-    return str(path)
 
 
 def artifacts(server, flow_run):

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import dataset_of, patients
+from support import dataset_of, free_port, patients
 
 from heteromia.datasets.card import Card, card_for
 from heteromia.datasets.encoding import to_dataset
@@ -21,9 +21,10 @@ from heteromia.datasets.table import read_table
 from heteromia.errors import InputError
 from heteromia.reading import fetching
 
-CLEAN = patients(60)
+CLEAN = patients(60, sites=("North", "South", "East"))
 EXPECTED = dataset_of(CLEAN)
 CSV = CLEAN.to_csv(index=False).encode()
+PACKED = gzip.compress(CSV)
 
 
 def read(content, **settings):
@@ -120,7 +121,7 @@ def test_one_file_a_site_with_columns_in_any_order():
     parts["South"] = parts["South"].iloc[:, ::-1].rename(columns=str.upper)
     card = Card(name="x", label="outcome", source=[{"path": f"{s}.csv", "site": s} for s in parts])
     table = read_table(card, [part.to_csv(index=False).encode() for part in parts.values()])
-    assert table.counts(table.site) == {"NA": 20, "North": 20, "South": 20}
+    assert table.counts(table.site) == {"East": 20, "North": 20, "South": 20}
     assert (
         table.frame["age"].tolist() == CLEAN.sort_values("hospital", kind="stable")["age"].tolist()
     )
@@ -193,9 +194,11 @@ def web(monkeypatch, tmp_path):
             if answer == "slow":
                 time.sleep(1)
                 return
-            self.send_response(answer)
+            self.send_response(200 if answer == "gzip" else answer)
+            if answer == "gzip":
+                self.send_header("Content-Encoding", "gzip")
             self.end_headers()
-            self.wfile.write(CSV)
+            self.wfile.write(PACKED if answer == "gzip" else CSV)
 
     monkeypatch.setenv("HETEROMIA_HOME", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -230,6 +233,19 @@ def test_a_bad_download_is_refused(web, sha256, answer, message):
     web[0].append(answer)
     with pytest.raises(InputError, match=message):
         web[1](sha256)
+
+
+@pytest.mark.parametrize("pinned", [PACKED, CSV], ids=["a .gz file", "packed for the journey"])
+def test_a_download_keeps_its_hash_under_content_encoding(web, pinned):
+    web[0].append("gzip")
+    assert_clean(web[1](hashlib.sha256(pinned).hexdigest()))
+
+
+@pytest.mark.parametrize("scheme", ["socks", "socks5"])
+def test_a_socks_proxy_for_other_hosts_is_no_obstacle(web, monkeypatch, scheme):
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{free_port()}")
+    web[0].append(200)
+    assert_clean(web[1](hashlib.sha256(CSV).hexdigest()))
 
 
 def test_rows_are_never_lost_quietly():

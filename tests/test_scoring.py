@@ -63,3 +63,12 @@ def test_the_verdict_raises_false_alarms_at_its_stated_rate_and_finds_real_leaks
 
     assert 0.035 < np.mean([alarm(0) for _ in range(1500)]) < 0.065
     assert np.mean([alarm(1.5) for _ in range(50)]) > 0.9
+
+
+@pytest.mark.parametrize("members", [6_000, 40, 11_960])
+def test_a_large_samples_p_value_equals_mann_and_whitneys(members):
+    is_member = np.arange(12_000) < members
+    scores = np.random.default_rng(members).normal(size=12_000).round(1)
+    expected = stats.mannwhitneyu(scores[is_member], scores[~is_member], alternative="greater")
+    found = scoring.leakage_p_value([(scores[None], is_member)], permutations=3_999)
+    assert found == pytest.approx(expected.pvalue, abs=0.025)

@@ -5,29 +5,70 @@ import inspect
 import pkgutil
 from functools import cache
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import NoReturn
 
 from heteromia import attacks
-from heteromia.attacks.protocol import Attack
-from heteromia.errors import InputError
+from heteromia.arrays import Floats, generator
+from heteromia.attacks.protocol import Attack, View, checked_scores
+from heteromia.errors import AttackFailed, InputError
+from heteromia.pool import Pool
 
 ENTRY_POINT_GROUP = "heteromia.attacks"
 
 
 @cache
-def all_attacks() -> dict[str, Attack]:
+def built_in() -> dict[str, Attack]:
     modules = [
         import_module(f"{attacks.__name__}.{m.name}")
         for m in pkgutil.iter_modules(attacks.__path__)
     ]
-    found = {attack.name: attack for m in modules for attack in getattr(m, "ATTACKS", ())}
+    return {attack.name: attack for m in modules for attack in getattr(m, "ATTACKS", ())}
+
+
+@cache
+def all_attacks() -> dict[str, Attack]:
+    found = dict(built_in())
     for point in entry_points(group=ENTRY_POINT_GROUP):
-        attack = point.load()
-        if not isinstance(attack, Attack) or attack.name in found:
+        attack = _load(point)
+        if attack.name in found:
             raise InputError(f"The plug-in {point.value} must be an Attack with a name of its own.")
         found[attack.name] = attack
     return found
+
+
+def _load(point: EntryPoint) -> Attack:
+    """A plug-in that cannot be loaded fails where it is used, and nowhere else."""
+    try:
+        if isinstance(attack := point.load(), Attack):
+            return attack
+        problem = "it is not an Attack"
+    except (Exception, SystemExit) as error:
+        problem = f"{type(error).__name__}: {error}"
+
+    def fail(*given: object) -> NoReturn:
+        raise ImportError(f"the plug-in {point.value} cannot be loaded ({problem})")
+
+    return Attack(point.name, "Unknown.", frozenset({"outputs"}), fail)
+
+
+def scores_on(pool: Pool, name: str, view: View, seed: int) -> Floats:
+    """An attack's scores, computed where it can harm nothing else."""
+    try:
+        scores = pool.call(_scores_or_reason, name, view, seed)
+    except Exception as error:
+        scores = str(error)
+    if isinstance(scores, str):
+        raise AttackFailed(name, scores)
+    return scores
+
+
+def _scores_or_reason(name: str, view: View, seed: int) -> Floats | str:
+    try:
+        return checked_scores(all_attacks()[name], view, generator(seed, "attack", name))
+    except BaseException as error:  # sys.exit too; and as text, since not every error can travel
+        return f"{type(error).__name__}: {error}"
 
 
 @cache

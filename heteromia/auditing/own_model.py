@@ -10,14 +10,15 @@ from scipy import sparse
 
 from heteromia.arrays import Floats, Ints, Mask, generator
 from heteromia.attacks.protocol import View, checked_scores
-from heteromia.attacks.registry import all_attacks
+from heteromia.attacks.registry import all_attacks, built_in, scores_on
 from heteromia.auditing import shift
 from heteromia.auditing.references import membership_plan, take, train_references
 from heteromia.auditing.result import Audit, assess, check_sizes
-from heteromia.errors import InputError
-from heteromia.files import require_empty
+from heteromia.errors import AttackFailed, InputError
 from heteromia.models.estimators import predict_logs
 from heteromia.names import counted
+from heteromia.pool import LocalPool
+from heteromia.store.folders import require_empty
 
 _OFFERED = {"outputs", "online", "offline"}
 _SPARSE_COLUMNS = 500
@@ -45,8 +46,7 @@ def audit(
     passed in is changed.
     """
     _check_settings(estimator, reference_models, seed, workers)
-    if out is not None:
-        require_empty(Path(out))
+    folder = None if out is None else require_empty(out)
     features = _joined(X_members, X_non_members)
     sizes = [np.shape(side)[0] for side in (X_members, X_non_members)]
     labels = _per_row("y", y_members, y_non_members, sizes)
@@ -81,6 +81,7 @@ def audit(
         reference_models,
         seed,
         workers,
+        cautions,
     )
     scores = {name: score[np.argsort(order)] for name, score in shuffled.items()}
     result = assess(
@@ -88,8 +89,10 @@ def audit(
     )
     for caution in result.warnings:
         warnings.warn(caution, stacklevel=2)
-    if out is not None:
-        result.write_report(out)
+    if folder:
+        from heteromia.report.audit_report import write_audit
+
+        write_audit(result, folder)
     return result
 
 
@@ -103,6 +106,7 @@ def _scores(
     count: int,
     seed: int,
     workers: int,
+    cautions: list[str],
 ) -> dict[str, Floats]:
     try:
         outputs = predict_logs(estimator, features, classes)
@@ -123,11 +127,20 @@ def _scores(
         None,
         references,
     )
-    return {
-        name: checked_scores(attack, view, generator(seed, "attack", name))
-        for name, attack in all_attacks().items()
-        if "outputs" in attack.needs and attack.needs <= (_OFFERED if count else {"outputs"})
-    }
+    scores = {}
+    with LocalPool(1) as pool:
+        for name, attack in all_attacks().items():
+            if not {"outputs"} <= attack.needs <= (_OFFERED if count else {"outputs"}):
+                continue
+            try:
+                scores[name] = (
+                    checked_scores(attack, view, generator(seed, "attack", name))
+                    if name in built_in()
+                    else scores_on(pool, name, view, seed)
+                )
+            except AttackFailed as failure:
+                cautions.append(f"The attack {name} failed, and is left out ({failure.reason}).")
+    return scores
 
 
 def _check_settings(estimator: Any, reference_models: int, seed: int, workers: int) -> None:

@@ -1,44 +1,97 @@
 """Auditing saved predictions, with the attacks that need no reference models."""
 
-import numpy as np
+import re
+from collections.abc import Iterator, Sequence
+
 import pandas as pd
 
-from heteromia.arrays import Floats, Ints, Mask
+from heteromia import scoring
+from heteromia.arrays import Floats, Ints
 from heteromia.auditing.result import Audit, assess, check_sizes
-from heteromia.auditing.shift import share_warnings
-from heteromia.datasets.columns import category_key
-from heteromia.errors import InputError, match_name
-from heteromia.models.observed import margins, safe_log
+from heteromia.auditing.saved import MEMBER_NAMES, Predictions, named, read_predictions, require
+from heteromia.auditing.shift import share_gap, share_warnings
+from heteromia.datasets.card import Column
+from heteromia.datasets.columns import to_categories, why_left_out
+from heteromia.datasets.joined import Joined
+from heteromia.datasets.table import site_names
+from heteromia.errors import InputError
+from heteromia.models.observed import margins
 from heteromia.names import fold, listed, quoted
-from heteromia.reading.numbers import parse_numbers
 from heteromia.reading.options import Source
-from heteromia.reading.sheets import Sheet, read_sheet
+from heteromia.reading.sheets import read_sheet
 
-_MEMBERSHIP = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
+_FROM_THE_MODEL = re.compile("(?i)pred|loss|correct|score|prob|logit|confiden|entropy|error|^p_")
 
 
-def audit_predictions(source: Source) -> Audit:
-    sheet = read_sheet(source, ["member", "label"])
+def audit_predictions(sources: Sequence[Source], site: str | None = None) -> Audit:
+    """One table with a member column, or the members' table and then the non-members'."""
+    wanted = ["member", "label"][len(sources) - 1 :]
+    table = Joined(sources, [read_sheet(source, wanted) for source in sources])
     try:
-        is_member = _membership(sheet)
-        classes, probabilities = _probabilities(sheet)
-        labels = _labels(sheet, classes)
-        check_sizes(is_member)
+        saved = read_predictions(table)
+        check_sizes(saved.is_member)
         records = pd.DataFrame(
-            {"member": is_member, "row": sheet.cells.index, "label": np.array(classes)[labels]}
+            {
+                "member": saved.is_member,
+                "row": table.index.get_level_values(1),
+                "label": pd.Index(saved.classes).take(saved.labels),
+            }
         )
-        if "site" in map(fold, sheet.cells):
-            sites = _keys(sheet, "site")
-            _require(sites != "", "site is empty")
-            records["site"] = sites.array
+        if site := table.find("site column", site) if site else named(table, ["site"]):
+            sites = site_names(table.cells(site, is_name=True), table)
+            require(sites.notna(), f"{site} is empty")
+            records["site"] = to_categories(sites, Column(), []).astype("str").array
     except InputError as error:
-        raise InputError(f"{source.name}: {error}") from None
+        raise InputError(table.discreet(f"{', '.join(table.files)}: {error}")) from None
     note = (
         "Saved predictions allow only simple attacks, so this is a floor. `heteromia.audit` adds "
         "stronger ones."
     )
-    scores = output_scores(safe_log(probabilities), labels)
-    return assess(scores, records, share_warnings(records), [*sheet.notes, note])
+    swapped = list(_swapped_classes(saved))
+    warnings = [*swapped, *share_warnings(records), *_unused_differences(table, saved, site)]
+    scores = output_scores(saved.log_probabilities, saved.labels)
+    return assess(scores, records, warnings, [*table.notes, note], is_doubted=bool(swapped))
+
+
+def _swapped_classes(saved: Predictions) -> Iterator[str]:
+    """A class's probability should be higher in that class's rows than in the others."""
+    backwards = []
+    for place, name in enumerate(saved.classes):
+        own, others = (
+            saved.log_probabilities[(saved.labels == place) == side, place]
+            for side in (True, False)
+        )
+        if min(len(own), len(others)) >= 10 and (auc := scoring.auc(own, others)) < 0.45:
+            backwards += [quoted(name)] * (auc + 2 * scoring.auc_margin(own, others) < 0.5)
+    if backwards:
+        yield (
+            f"The model is worse than chance for class {listed(backwards)}. The columns "
+            f"{listed(map(quoted, saved.score_columns))} look reversed, or "
+            f"{quoted(saved.label_column)} is coded the other way round."
+        )
+
+
+def _unused_differences(table: Joined, saved: Predictions, site: str | None) -> Iterator[str]:
+    for name in table.names:
+        if (
+            name in (site, saved.label_column)
+            or fold(name) in MEMBER_NAMES
+            or _FROM_THE_MODEL.search(name)
+        ):
+            continue
+        cells = table.cells(name, is_name=True)
+        values = cells.text if cells.stray.any() else cells.numbers
+        if values.nunique() > 50:
+            if why_left_out(cells) in ("identifier", "free text"):
+                continue
+            if not cells.stray.any() or 5 * values.nunique() > len(values):
+                values = (10 * values.rank(pct=True)).round()
+        if gap := share_gap(values, saved.is_member):
+            yield (
+                f"Members and non-members differ in the unused column {quoted(name)}, by "
+                f"{100 * gap:.0f}% of records. An attack can gain from that without any leak. If "
+                "it says where rows come from, give it with --site."
+            )
 
 
 def output_scores(log_probabilities: Floats, labels: Ints) -> dict[str, Floats]:
@@ -49,52 +102,3 @@ def output_scores(log_probabilities: Floats, labels: Ints) -> dict[str, Floats]:
         "loss": loss,
         "loss-by-class": ((by_class.rank() - 0.5) / by_class.transform("size")).to_numpy(),
     }
-
-
-def _keys(sheet: Sheet, name: str) -> pd.Series:
-    return (
-        sheet.cells[match_name("column", name, sheet.cells)]
-        .astype("str")
-        .fillna("")
-        .map(category_key)
-    )
-
-
-def _require(holds: pd.Series, problem: str) -> None:
-    if not holds.all():
-        raise InputError(f"{problem} in row {listed(holds.index[~holds])}.")
-
-
-def _membership(sheet: Sheet) -> Mask:
-    keys = _keys(sheet, "member")
-    _require(keys.isin(list(_MEMBERSHIP)), "member is not 1 or 0")
-    return np.asarray(keys.map(_MEMBERSHIP), bool)
-
-
-def _probabilities(sheet: Sheet) -> tuple[list[str], Floats]:
-    names = [name for name in sheet.cells if name.lower().startswith("p_")]
-    if len(names) < 2:
-        raise InputError(
-            f"it needs a probability column p_<class> for each class, and has {len(names)}."
-        )
-    columns = [parse_numbers(sheet.cells[name], sheet.decimals.get(name))[0] for name in names]
-    for name, column in zip(names, columns, strict=True):
-        _require(column.between(0, 1), f"{quoted(name)} is not a probability from 0 to 1")
-    values = pd.concat(columns, axis=1)
-    _require(
-        (values.sum(axis=1) - 1).abs() <= 0.01 + 0.005 * len(names),
-        "the probabilities do not sum to 1",
-    )
-    return [name[2:] for name in names], values.to_numpy()
-
-
-def _labels(sheet: Sheet, classes: list[str]) -> Ints:
-    places = {category_key(name): place for place, name in enumerate(classes)}
-    if len(places) < len(classes):
-        raise InputError("two p_ columns differ only in case or spacing. Rename those classes.")
-    keys = _keys(sheet, "label")
-    _require(
-        keys.isin(list(places)),
-        f"label has no p_ column (there are {listed(map(quoted, classes))})",
-    )
-    return np.asarray(keys.map(places), np.int64)

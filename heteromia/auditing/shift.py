@@ -18,17 +18,23 @@ def share_warnings(records: pd.DataFrame) -> list[str]:
         ("label", "classes", "Sample both in the same way."),
         ("site", "sites", "Read auc_membership, which compares within each site, and not auc."),
     ):
-        if column not in records:
-            continue
-        counts = pd.crosstab(records["member"], records[column].astype(str)).to_numpy()
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        gap = np.abs(shares[0] - shares[1]).sum() / 2
-        if gap >= 0.1 and stats.chi2_contingency(counts).pvalue < _SURE:
+        if column in records and (gap := share_gap(records[column], records["member"].to_numpy())):
             found.append(
                 f"Members and non-members differ in their {noun}, by {100 * gap:.0f}% of records. "
                 f"An attack gains from that without any leak. {cure}"
             )
     return found
+
+
+def share_gap(values: pd.Series, is_member: Mask) -> float:
+    """The total variation between the two sides' values, or 0 if it is small or could be chance."""
+    codes, names = pd.factorize(values, use_na_sentinel=False)
+    counts = np.array(
+        [np.bincount(codes[s], minlength=len(names)) for s in (is_member, ~is_member)]
+    )
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    gap = float(np.abs(shares[0] - shares[1]).sum() / 2)
+    return gap if gap >= 0.1 and stats.chi2_contingency(counts).pvalue < _SURE else 0.0
 
 
 def feature_warnings(features: pd.DataFrame, is_member: Mask) -> list[str]:

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from heteromia.errors import InputError, RunFailed, unknown_name
-from heteromia.home import home
+from heteromia.home import keep_prefect_at_home
 from heteromia.names import printable
 
 COMMANDS = (
@@ -66,6 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(
             f"{error}. Finished work is in the cache; mend this and run the command again.", 1
         )
+    except MemoryError:
+        return _fail("There is not enough memory for this. Use a sample, or fewer --workers.", 1)
     except KeyboardInterrupt:
         return _fail("Stopped. The same command carries on from here.", 128 + signal.SIGINT)
 
@@ -83,8 +85,8 @@ def _dispatch(words: list[str]) -> int:
     if "execute" not in arguments:
         parser.print_help()
         return 0
-    if words[0] in ("run", "serve") and "PREFECT_API_URL" not in os.environ:
-        os.environ["PREFECT_HOME"] = str(home() / "prefect")
+    if words[0] in ("run", "serve"):
+        keep_prefect_at_home()
     return int(arguments.execute(arguments) or 0)
 
 

@@ -1,7 +1,6 @@
 """Count how many users can be picked out of a history by their features alone."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from heteromia.cli.shared import add_json_flag, add_read_flag, read_settings
 
@@ -61,6 +60,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="A",
         help="an attack's rate at the smallest K, from 0 to 1, to compare",
     )
+    for flag, does in (("--drop", "leave a column out"), ("--include", "use a date or identifier")):
+        parser.add_argument(
+            flag, action="append", default=[], metavar="COL", help=f"{does}; may be repeated"
+        )
     parser.add_argument("--out", metavar="DIR", help="write a report and per-user results here")
     add_read_flag(parser)
     add_json_flag(parser)
@@ -68,14 +71,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     from heteromia.fdi.analysis import inferability
-    from heteromia.files import require_empty, strict_json
+    from heteromia.files import strict_json
     from heteromia.reading.options import Source
     from heteromia.report import terminal
     from heteromia.report.fdi_report import fdi_document, write_fdi_files
     from heteromia.report.folder import write_report
     from heteromia.settings import parse_list
+    from heteromia.store.folders import adding_to, require_empty
 
-    folder = require_empty(Path(arguments.out)) if arguments.out else None
+    folder = require_empty(arguments.out) if arguments.out else None
     history, target = (
         Source.parse({"path": path, "read": read_settings(arguments)}) if path else None
         for path in (arguments.history, arguments.target)
@@ -90,6 +94,8 @@ def execute(arguments: Namespace) -> None:
         "draws",
         "seed",
         "attack_accuracy",
+        "drop",
+        "include",
     )
     result = inferability(
         history,
@@ -99,8 +105,9 @@ def execute(arguments: Namespace) -> None:
     )
     document = fdi_document(result)
     if folder:
-        write_fdi_files(result, folder)
-        write_report(document, folder)
+        with adding_to(folder) as draft:
+            write_fdi_files(result, draft)
+            write_report(document, draft)
     if arguments.json:
         print(strict_json(result.to_dict()))
     else:

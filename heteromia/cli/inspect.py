@@ -1,7 +1,6 @@
 """Show how a file is read, warn of problems, and write a starting card."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from heteromia.cli.shared import add_json_flag, add_table_flags, card_from, warn
 from heteromia.errors import InputError
@@ -17,16 +16,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> None:
     from heteromia.datasets.inspection import describe, starting_card
     from heteromia.datasets.table import read_table
-    from heteromia.files import strict_json, write_text
+    from heteromia.files import strict_json, user_path
+    from heteromia.store.folders import check_writable
 
     card = card_from(arguments.file, arguments)
     table = read_table(card)
     found = describe(table)
     if arguments.card:
-        path = Path(arguments.card).resolve()
+        path = user_path(arguments.card).resolve()
+        text = starting_card(table, card, path.parent)
         if path.exists():
             raise InputError(f"{arguments.card} exists already. Choose another name for the card.")
-        write_text(path, starting_card(table, card, path.parent))
+        check_writable(path.parent)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
     if arguments.json:
         print(strict_json(found))
         return

@@ -68,6 +68,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> None:
     from heteromia.flows.launch import launch, options_for, preview
+    from heteromia.flows.server import configured, without_password
     from heteromia.store.runs import load_run
 
     study, use_cache = _study(arguments), not arguments.no_cache
@@ -91,6 +92,8 @@ def execute(arguments: Namespace) -> None:
     if arguments.dry_run:
         _show_plan(plan)
         return
+    if api := configured().api.url:
+        print(f"Logs and artifacts go to the Prefect server at {without_password(api)}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with _progress_bar(plan.cells):

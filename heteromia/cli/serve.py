@@ -1,15 +1,13 @@
 """Start a Prefect server with its UI, offer the deployments, and run what is triggered."""
 
-import ipaddress
-import os
 import signal
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 
 from heteromia.errors import InputError
+from heteromia.files import user_path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,22 +29,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
 def execute(arguments: Namespace) -> None:
-    if not _is_loopback(arguments.host) and not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+    from heteromia.flows.server import configured, connected, without_password
+    from heteromia.flows.server_process import is_loopback
+
+    if not is_loopback(arguments.host) and not configured().server.api.auth_string:
         raise InputError(
             f"Anyone who can reach {arguments.host or 'this machine'} could run code and read "
             "files here. Set PREFECT_SERVER_API_AUTH_STRING=user:password first."
         )
-    from heteromia.flows.server import connected
     from heteromia.study import load_study
 
-    study_file = str(Path(arguments.study).resolve()) if arguments.study else ""
+    study_file = str(user_path(arguments.study).resolve()) if arguments.study else ""
     load_study(study_file)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     load = partial(import_module, "heteromia.flows.deployments")
@@ -60,8 +54,8 @@ def execute(arguments: Namespace) -> None:
             arguments.cron,
             study_file,
             lambda: print(
-                f"heteromia is ready at {api.removesuffix('/api')} (see Deployments). Ctrl-C "
-                "stops it.",
+                f"heteromia is ready at {without_password(api).removesuffix('/api')} (see "
+                "Deployments). Ctrl-C stops it.",
                 flush=True,
             ),
         )

@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from heteromia.errors import InputError, unknown_name
+from heteromia.files import user_path
 from heteromia.names import fold
 from heteromia.reading.options import ReadOptions, Source, Texts
-from heteromia.settings import Settings, as_list, read_yaml
+from heteromia.reading.yaml_files import read_yaml
+from heteromia.settings import Settings, as_list
 
 BUNDLED = ("students", "heart")
 Kind = Literal["numeric", "categorical", "ignored"]
@@ -25,6 +27,8 @@ class Column(Settings):
     """Further values that mean "not measured" in this column."""
     max_missing: float | None = Field(default=None, ge=0, le=1)
     case_sensitive: bool = False
+    reason: str = ""
+    """Why an ignored column is left out, for the report."""
 
 
 class Label(Settings):
@@ -56,10 +60,14 @@ class Roles(Settings):
     other_clients: Texts = []
     """Sites that train in the federation and are neither attacked nor attacking."""
 
+    @property
+    def sites(self) -> list[str]:
+        return [site for part in self.model_dump().values() for site in as_list(part)]
+
     def over(self, card: "Roles") -> "Roles":
         """These roles, and the card's for the rest, unless its site is now taken."""
         mine = self.model_dump(exclude_defaults=True)
-        taken = {fold(site) for sites in mine.values() for site in as_list(sites)}
+        taken = {*map(fold, self.sites)}
         inherited = {
             role: sites
             for role, sites in card.model_dump(exclude_defaults=True).items()
@@ -69,7 +77,11 @@ class Roles(Settings):
 
 
 def _counts(given: Any) -> Any:
-    return dict.fromkeys(given) if isinstance(given, list) else given
+    if not isinstance(given, list):
+        return given
+    if any(isinstance(name, list | dict | set) for name in given):
+        raise ValueError("give a list of names, such as [a, b], or `name: rows` for each")
+    return dict.fromkeys(given)
 
 
 Counts = Annotated[dict[str, int | None], BeforeValidator(_counts)]
@@ -130,7 +142,7 @@ def load_card(dataset: str | Card) -> Card:
 
         path = Path(data.__file__).with_name(f"{dataset}.yaml")
     elif is_card_path(dataset):
-        path = Path(dataset).expanduser().resolve()
+        path = user_path(dataset).resolve()
     else:
         raise InputError(f"{unknown_name('dataset', dataset, BUNDLED)} Or give a .yaml card.")
     return Card.parse({"name": path.stem} | read_yaml(path), path.name).beside(path.parent)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from heteromia import limits
 from heteromia.arrays import Ints, generator
-from heteromia.datasets.columns import rows_of
+from heteromia.datasets.joined import rows_of
 from heteromia.datasets.table import Table
 from heteromia.names import counted, listed, quoted
 

@@ -2,21 +2,19 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from heteromia import limits
+from heteromia.arrays import Floats
 from heteromia.datasets.card import Column, Kind
+from heteromia.datasets.joined import Cells, rows_of
 from heteromia.errors import InputError
-from heteromia.names import fold, listed, quoted
-from heteromia.reading.numbers import MISSING, is_among
+from heteromia.names import ID_NAME, fold, quoted
+from heteromia.reading.numbers import DASHES, MISSING, is_among
 
-ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|mrn|ssn|index|key|no|nr|number|#)\.?$|^id[\W_]|^unnamed: )"
-    r"|[a-z](Id|ID)$"
-)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     r"(?:\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}-(?:0\d|1[0-2])"
@@ -24,24 +22,14 @@ _DATE = (
     r"|\d{1,2}:\d{2}(?::\d{2})?)(?:[t ,].*)?"
 )
 
-
-@dataclass(frozen=True)
-class Cells:
-    """One column as read from all sources, in both of its possible readings."""
-
-    text: pd.Series
-    numbers: pd.Series
-    stray: pd.Series
-    """True where a cell is neither a number nor missing."""
-
-
-def rows_of(mask: pd.Series) -> str:
-    """Name the rows where `mask` holds, as a user finds them in their files."""
-    several_files = len(mask.index.levels[0]) > 1
-    chosen = mask.index[mask.to_numpy(bool)]
-    shown = [f"{file}:{row}" if several_files else row for file, row in chosen[:8]]
-    rest = f" and {len(chosen) - 8:,} more" if len(chosen) > 8 else ""
-    return f"row{'s' if len(chosen) > 1 else ''} {listed(shown)}{rest}"
+_SIGNS = frozenset(["+", "++", "+++", "++++", "+/-", "+-", "±", "(+)"])
+_PERSON_NAME = re.compile(r"(?i)name|^nom$|nombre|e-?mail|phone|address")
+_TIME_NAME = re.compile(
+    r"(?i:date|datum|fecha|stamp|epoch|(^|[\W_])(dob|dt|ts|time|when|born|birth(day)?)($|[\W_])"
+    r"|[\W_](at|on)$|^(admitted|admission|discharged?|created|updated)$)"
+)
+# Spreadsheets count days from 1900, and computers seconds or milliseconds from 1970.
+_SERIAL_DAYS, _UNIX_SECONDS = (32_874, 51_136), (6.3e8, 2.2e9)  # 1990 to 2040
 
 
 def number_name(value: float) -> str:
@@ -85,12 +73,29 @@ def to_categories(text: pd.Series, rule: Column, notes: list[str]) -> pd.Series:
     return text.map(names).astype(pd.CategoricalDtype(sorted(set(names.values()), key=_order)))
 
 
-def present(cells: Cells, spellings: frozenset[str]) -> pd.Series:
+def blanks_of(text: pd.Series) -> frozenset[str]:
+    """Test results are written + and -, and then a dash is a value."""
+    return MISSING - DASHES if text.dtype == "str" and text.isin(_SIGNS).any() else MISSING
+
+
+def present(cells: Cells, blanks: Collection[str] | None = None) -> pd.Series:
     """The text of a column with its missing values masked."""
     text = cells.text
     if text.dtype != "str":
         return cells.numbers.map(number_name, na_action="ignore").astype("str")
-    return text.mask(is_among(text, spellings))
+    return text.mask(is_among(text, blanks_of(text) if blanks is None else blanks))
+
+
+def why_left_out(cells: Cells) -> str:
+    """Why an undeclared column is no feature, or nothing if it is one."""
+    if is_numeric(cells):
+        return _why_not_numeric(cells.numbers)
+    return _why_not_categorical(present(cells).dropna(), int(cells.numbers.count()))
+
+
+def is_numeric(cells: Cells) -> bool:
+    strays = cells.stray.sum()
+    return bool(cells.numbers.count() >= 4 * strays)
 
 
 def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, str, pd.Series]:
@@ -99,23 +104,26 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
     numbers, strays = int(cells.numbers.count()), int(cells.stray.sum())
     kind = rule.kind or ("categorical" if rule.categories else None)
     if kind == "ignored":
-        return kind, "left out by the card", cells.text
+        return kind, rule.reason or "left out by the card", cells.text
     if kind == "numeric" or rule.min is not None or rule.max is not None:
         # A declared column keeps its stray words, so that validation fails and names their rows.
         as_read = cells.numbers.map(repr, na_action="ignore").mask(cells.stray, "not a number")
         return "numeric", "", as_read.astype("str") if strays else cells.numbers
-    if kind is None and numbers >= 4 * strays:
-        if reason := _why_not_numeric(cells.numbers):
-            return "ignored", reason, cells.text
+    if kind is None and (reason := why_left_out(cells)):
+        return "ignored", reason, cells.text
+    if kind is None and is_numeric(cells):
+        if doubt := doubt_about(cells.numbers):
+            notes.append(
+                f"Column {name} is likely {doubt}, and is used as a number. Drop it, or give it "
+                "`kind: numeric` in the card."
+            )
         if strays:
             notes.append(
                 f"Numeric column {name} holds something other than a number in "
                 f"{rows_of(cells.stray)}; read as missing."
             )
         return "numeric", "", cells.numbers
-    text = present(cells, MISSING)
-    if kind is None and (reason := _why_not_categorical(text.dropna(), numbers)):
-        return "ignored", reason, cells.text
+    text = present(cells)
     if (distinct := text.nunique()) > limits.CATEGORIES:
         raise InputError(
             f"Column {name} has {distinct:,} categories; the limit is {limits.CATEGORIES:,}. "
@@ -127,20 +135,53 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
 
 
 def _why_not_numeric(numbers: pd.Series) -> str:
-    values = numbers.dropna()
-    if values.empty:
+    values, name = _filled(numbers), str(numbers.name)
+    if not len(values):
         return "empty"
-    distinct, name = values.nunique(), str(numbers.name)
-    if not (values == values.round()).all():
+    if _TIME_NAME.search(name) and (are_times(values) or _are_birth_dates(values, name)):
+        return "date"
+    if (values % 1).any():
         return ""
+    distinct = len(pd.unique(values))
     if ID_NAME.search(name) and distinct > (0.9 if distinct < 50 else 0.2) * len(values):
         return "identifier"
-    if distinct == len(values) >= 30 and values.max() - values.min() < 1.1 * len(values):
+    if distinct == len(values) >= 30 and np.ptp(values) < 1.1 * len(values):
         return "identifier"
-    sample = values.head(1000).astype("str").str.removesuffix(".0")
-    if sample.str.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])").all():
-        return "date"
-    return ""
+    years, months, days = values // 10_000, values // 100 % 100, values % 100
+    is_date = _within(years, 1900, 2099) and _within(months, 1, 12) and _within(days, 1, 31)
+    return "date" if is_date else ""
+
+
+def doubt_about(numbers: pd.Series) -> str:
+    """What a column of numbers may be instead of a measurement, when its name does not tell."""
+    values = _filled(numbers)
+    if len(values) < 20:
+        return ""
+    if are_times(values) and len(pd.unique(values)) > 10:
+        return "a date, saved as a count of days or seconds"
+    is_long = values.min() >= 10_000 and not (values % 1).any()
+    return "an identifier" if is_long and len(pd.unique(values)) == len(values) else ""
+
+
+def _filled(numbers: pd.Series) -> Floats:
+    values = numbers.to_numpy(float)
+    return np.asarray(values[~np.isnan(values)])
+
+
+def _within(values: Floats, low: float, high: float) -> bool:
+    return bool(low <= values.min() and values.max() <= high)
+
+
+def are_times(values: Floats) -> bool:
+    return _within(values, *_SERIAL_DAYS) or any(
+        _within(values / unit, *_UNIX_SECONDS) for unit in (1, 1e3, 1e6, 1e9)
+    )
+
+
+def _are_birth_dates(values: Floats, name: str) -> bool:
+    """Days from 1900 that reach back further than other dates do."""
+    is_named = re.search("(?i)date|datum|fecha|dob|born|birthday", name)
+    return bool(is_named and _within(values, 1, _SERIAL_DAYS[1]) and np.median(values) > 10_000)
 
 
 def _why_not_categorical(text: pd.Series, numbers: int) -> str:
@@ -152,7 +193,9 @@ def _why_not_categorical(text: pd.Series, numbers: int) -> str:
     distinct, is_prose = len(counts), text.head(1000).str.count(" ").mean() >= 3
     named_like_id = bool(ID_NAME.search(str(text.name)))
     is_varied = distinct > 0.5 * len(text) and distinct >= (5 if named_like_id else 15)
-    if is_varied or (distinct > 50 and (is_prose or named_like_id)):
+    is_personal = is_prose or named_like_id or _PERSON_NAME.search(str(text.name))
+    is_thin = distinct > limits.CATEGORIES and len(text) < 3 * distinct
+    if is_varied or is_thin or (distinct > 50 and is_personal):
         if numbers > 0.2 * len(text) and not named_like_id:
             return "a mix of numbers and words"
         return "free text" if is_prose else "identifier"

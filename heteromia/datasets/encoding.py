@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import DTypeLike
 
 from heteromia import limits
-from heteromia.arrays import Floats, Ints, Mask
+from heteromia.arrays import Floats, Ints, Mask, near_one
 from heteromia.datasets.cautions import repeated_records
 from heteromia.datasets.table import Table
 from heteromia.errors import InputError
@@ -90,18 +90,19 @@ class Dataset:
             elif column.categories:
                 yield from ((values == code).astype(float) for code in range(column.width))
             else:
-                yield np.where(gaps, 0.0 if gaps.all() else np.nanmedian(values), values)
+                yield np.where(gaps, 0.0 if gaps.all() else 2 * np.nanmedian(values / 2), values)
             if style != "integers" and gaps.any():
                 yield gaps.astype(float)
 
 
 def _z_scores(values: Floats) -> Floats:
-    if np.ptp(values) == 0:
+    if values.min() == values.max():
         return np.zeros_like(values)
+    values = near_one(values)[0]
     return np.asarray((values - values.mean()) / values.std())
 
 
-def to_dataset(table: Table) -> Dataset:
+def check_trainable(table: Table) -> None:
     if table.label is None:
         raise InputError(
             f"{quoted(table.name)} needs a label column: --label, or `label` in a card."
@@ -110,6 +111,11 @@ def to_dataset(table: Table) -> Dataset:
         raise InputError(
             f"{quoted(table.name)} has no usable feature column; see `heteromia inspect`."
         )
+    check_size(table)
+
+
+def to_dataset(table: Table) -> Dataset:
+    check_trainable(table)
     frame = table.frame
     values = np.empty((len(frame), len(table.features)), order="F")
     columns = []
@@ -121,7 +127,7 @@ def to_dataset(table: Table) -> Dataset:
             # Text here is a stray word in a numeric column, which validation reports.
             values[:, position] = pd.to_numeric(frame[name], errors="coerce")
             columns.append(Feature(name))
-    dataset = Dataset(
+    return Dataset(
         values=values,
         columns=tuple(columns),
         labels=frame[table.label].cat.codes.to_numpy(np.int64),
@@ -132,11 +138,16 @@ def to_dataset(table: Table) -> Dataset:
         site_names=tuple(frame[table.site].cat.categories) if table.site else (),
         repeated=repeated_records(table).to_numpy(),
     )
-    width = len(dataset.sources("standardised"))
-    if width > limits.ENCODED_FEATURES or width * len(frame) > limits.ENCODED_VALUES:
+
+
+def check_size(table: Table) -> None:
+    frame = table.frame
+    width = int(frame[table.features].isna().any().sum()) + sum(
+        len(kind.categories) if kind == "category" else 1 for kind in frame.dtypes[table.features]
+    )
+    if width > limits.ENCODED_FEATURES or width * len(frame) > limits.VALUES:
         raise InputError(
             f"{quoted(table.name)} encodes to {len(frame):,} rows of {width:,} features; the "
-            f"limits are {limits.ENCODED_FEATURES:,} features and {limits.ENCODED_VALUES:,} "
+            f"limits are {limits.ENCODED_FEATURES:,} features and {limits.VALUES:,} "
             "values. Drop columns with many categories, or use a sample."
         )
-    return dataset

@@ -10,8 +10,9 @@ import yaml
 
 from heteromia.datasets.card import Card
 from heteromia.datasets.cautions import cautions
+from heteromia.datasets.encoding import check_size
 from heteromia.datasets.table import Table
-from heteromia.errors import match_name
+from heteromia.errors import InputError, match_name
 
 
 def describe(table: Table) -> dict[str, Any]:
@@ -23,8 +24,16 @@ def describe(table: Table) -> dict[str, Any]:
         "columns": [_column(table, name) for name in table.kinds],
         "sites": table.counts(table.site),
         "classes": table.counts(table.label),
-        "warnings": cautions(table),
+        "warnings": _warnings(table),
     }
+
+
+def _warnings(table: Table) -> list[str]:
+    try:
+        check_size(table)
+    except InputError as too_large:
+        return [*table.notes, str(too_large)]
+    return cautions(table)
 
 
 def _column(table: Table, name: str) -> dict[str, Any]:
@@ -35,7 +44,8 @@ def _column(table: Table, name: str) -> dict[str, Any]:
     about |= {"missing": int(values.isna().sum())}
     if values.dtype == "category":
         return about | {"categories": list(values.cat.categories)}
-    return about | {"mean": float(pd.to_numeric(values, errors="coerce").mean())}
+    numbers = pd.to_numeric(values, errors="coerce")
+    return about | {"mean": float((numbers / numbers.count()).sum(min_count=1))}  # never overflows
 
 
 def starting_card(table: Table, card: Card, folder: Path) -> str:
@@ -43,14 +53,14 @@ def starting_card(table: Table, card: Card, folder: Path) -> str:
     given = card.model_dump(mode="json", exclude_defaults=True)
     for source, written in zip(card.source, given["source"], strict=True):
         written["path"] = source.path if source.is_url else os.path.relpath(source.path, folder)
-    every_name = [*table.kinds, *filter(None, (table.label, table.site))]
+    every_name = dict.fromkeys([*table.kinds, *filter(None, (table.label, table.site))])
     columns = {
         match_name("column", name, every_name): rule
         for name, rule in given.pop("columns", {}).items()
     }
     for name in table.kinds:
         rule = columns.setdefault(name, {})
-        if name not in table.with_strays:  # declared numeric, a stray word would fail validation
+        if name not in table.doubtful:  # declaring it would silence a warning, or fail on a stray
             rule["kind"] = table.kinds[name]
         if (
             table.kinds[name] == "categorical"

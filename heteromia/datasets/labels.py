@@ -5,17 +5,10 @@ import pandas as pd
 
 from heteromia import limits
 from heteromia.datasets.card import Column, Label
-from heteromia.datasets.columns import (
-    Cells,
-    category_key,
-    number_name,
-    present,
-    rows_of,
-    to_categories,
-)
+from heteromia.datasets.columns import category_key, number_name, present, to_categories
+from heteromia.datasets.joined import Cells, rows_of
 from heteromia.errors import InputError
 from heteromia.names import quoted
-from heteromia.reading.numbers import MISSING
 
 
 def to_classes(cells: Cells, label: Label, rule: Column, notes: list[str]) -> pd.Series:
@@ -32,9 +25,7 @@ def to_classes(cells: Cells, label: Label, rule: Column, notes: list[str]) -> pd
         codes = np.where(numbers.isna(), -1, numbers >= label.at_least)
         return pd.Series(pd.Categorical.from_codes(codes, names), numbers.index)
     if cells.stray.any() or numbers.isna().all() or label.merge:
-        # Test results are written + and -, and then the dash is a class.
-        signs = {"-"} if (cells.text == "+").any() else set()
-        text = present(cells, MISSING - signs)
+        text = present(cells)
         if 0 < 10 * cells.stray.sum() < numbers.count() and not label.merge:
             notes.append(f"Label {name} is numeric except in {rows_of(cells.stray)}.")
     else:

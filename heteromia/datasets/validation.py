@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from heteromia.datasets.card import Card, Column
-from heteromia.datasets.columns import category_key, rows_of
+from heteromia.datasets.columns import category_key
+from heteromia.datasets.joined import rows_of
 from heteromia.datasets.table import Table
 from heteromia.errors import InputError, match_name
 from heteromia.names import listed, quoted
 
 _LARGEST = 1e30  # beyond this a float32 network overflows
+_RULES_AT_ONCE = 100  # the library's cost grows with the square of a suite's size
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,20 @@ def validate(table: Table, card: Card) -> int:
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
         asset = context.data_sources.add_pandas("table").add_dataframe_asset("table")
-        batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+        whole = asset.add_batch_definition_whole_dataframe("all")
         for position, rule in enumerate(rules):
             rule.expectation.meta = {"rule": position}
-        suite = gx.ExpectationSuite("card", [rule.expectation for rule in rules])
-        outcome = batch.validate(suite, result_format="COMPLETE")
+        results = []
+        for start in range(0, len(rules), _RULES_AT_ONCE):
+            some = [rule.expectation for rule in rules[start : start + _RULES_AT_ONCE]]
+            used = (
+                frame[list({e.column: 0 for e in some if hasattr(e, "column")})] if start else frame
+            )
+            batch, suite = whole.get_batch({"dataframe": used}), gx.ExpectationSuite("card", some)
+            results += batch.validate(suite, result_format="COMPLETE").results
     broken = sorted(
         (result.expectation_config.meta["rule"], result.result.get("unexpected_index_list") or [])
-        for result in outcome.results
+        for result in results
         if not result.success
     )
     if broken:
@@ -65,7 +73,7 @@ def _suite(table: Table, card: Card, expect: Any) -> tuple[pd.DataFrame, list[_R
     # Users' column names and values never become part of an expectation's own syntax.
     keys = {name: f"c{position}" for position, name in enumerate(table.frame.columns)}
     frame = table.frame.reset_index(drop=True).rename(columns=keys)
-    every_name = [*table.kinds, *(name for name in (table.label, table.site) if name)]
+    every_name = dict.fromkeys([*table.kinds, *filter(None, (table.label, table.site))])
     declared = {match_name("column", name, every_name): rule for name, rule in card.columns.items()}
     rules = [
         _Rule(

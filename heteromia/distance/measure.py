@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heteromia.arrays import Floats, Ints, generator
+from heteromia.arrays import Floats, Ints, generator, near_one
 from heteromia.datasets.encoding import Dataset, Style
 from heteromia.distance import gaussian
+from heteromia.distance.gaussian import fit, wasserstein
 from heteromia.distance.names import Distance
 from heteromia.errors import Skip
 
@@ -18,6 +19,8 @@ _SHRUNK = {
     "symmetric-kl": gaussian.symmetric_kl,
 }
 _AUTHORS_PAIRS = 10_000_000
+_Sides = tuple[Floats, int]
+"""One class's rows from both sides, and how many of them are the first side's."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Measurement:
     """Total variation between the two sides' class shares."""
     per_class: dict[str, float]
     classes_left_out: list[str]
-    """Those with under two rows on a side."""
+    """Those with under two rows on a side, or too few for the distance."""
     drivers: dict[str, float]
     """Each column's share of the squared Wasserstein distance, largest first."""
 
@@ -48,56 +51,80 @@ def measure(
     counts = np.array(
         [np.bincount(dataset.labels[s], minlength=len(dataset.classes)) for s in (a, b)]
     )
-    shared = np.flatnonzero(counts.min(axis=0) >= 2)
-    if not len(shared):
+    shared: list[int] = np.flatnonzero(counts.min(axis=0) >= 2).tolist()
+    if not shared:
         raise Skip("no class has two rows on each side")
     floor = p_value = np.nan
     drivers: dict[str, float] = {}
     if metric == "authors":
-        parts = list(_authors_recipe(dataset, a, b, shared))
+        parts = dict(zip(shared, _authors_recipe(dataset, a, b, shared), strict=True))
     else:
-        draws, movement = [], np.zeros(len(dataset.sources(style)))
-        for label in shared:
-            sides = [side[dataset.labels[side] == label] for side in (a, b)]
-            sides.sort(key=lambda side: side[0])  # so that a against b equals b against a
-            rows, cut = dataset.encode(style, np.concatenate(sides), np.float64), len(sides[0])
-            draws.append(_observed_then_shuffled(rows, cut, metric, permutations, int(label)))
-            movement += gaussian.wasserstein_by_feature(
-                gaussian.fit(rows[:cut]), gaussian.fit(rows[cut:])
-            )
-        parts = [each[0] for each in draws]
-        means = np.mean(draws, axis=0)
-        floor, p_value = means[1:].mean(), np.mean(means >= means[0] * (1 - 1e-9))
-        if metric == "wasserstein" and movement.sum() > 0:
-            for name, share in zip(dataset.sources(style), movement / movement.sum(), strict=True):
+        # The other distances do not depend on the columns' units.
+        style = style if metric == "wasserstein" else "standardised"
+        by_class = {label: _of_class(dataset, a, b, label, style) for label in shared}
+        if metric == "wasserstein":
+            draws, movement = _wasserstein(by_class, permutations)
+            for name, share in zip(dataset.sources(style), movement, strict=False):
                 drivers[name] = drivers.get(name, 0.0) + float(share)
+        else:
+            draws = _with_densities(by_class, metric, permutations)
+        parts = {label: each[0] for label, each in draws.items()}
+        means = np.mean(list(draws.values()), axis=0)
+        floor, p_value = means[1:].mean(), np.mean(means >= means[0] * (1 - 1e-9))
     shares = counts / counts.sum(axis=1, keepdims=True)
     return Measurement(
         metric=metric,
-        distance=float(np.mean(parts)),
+        distance=float(np.mean(list(parts.values()))),
         noise_floor=float(floor),
         p_value=float(p_value),
         label_skew=float(np.abs(shares[0] - shares[1]).sum() / 2),
-        per_class={dataset.classes[c]: float(part) for c, part in zip(shared, parts, strict=True)},
-        classes_left_out=[name for c, name in enumerate(dataset.classes) if c not in shared],
+        per_class={dataset.classes[c]: float(part) for c, part in parts.items()},
+        classes_left_out=[name for c, name in enumerate(dataset.classes) if c not in parts],
         drivers=dict(sorted(drivers.items(), key=lambda item: -item[1])),
     )
 
 
-def _observed_then_shuffled(
-    rows: Floats, cut: int, metric: str, permutations: int, label: int
-) -> list[float]:
-    fit, distance = gaussian.fit, gaussian.wasserstein
-    if metric in _SHRUNK:
-        rows, fit, distance = gaussian.whiten(rows), gaussian.fit_shrunk, _SHRUNK[metric]
-    rng, order, found = generator(0, "permutations", label), np.arange(len(rows)), []
-    for _ in range(permutations + 1):
-        found.append(distance(fit(rows[order < cut]), fit(rows[order >= cut])))
+def _of_class(dataset: Dataset, a: Ints, b: Ints, label: int, style: Style) -> _Sides:
+    sides = [side[dataset.labels[side] == label] for side in (a, b)]
+    sides.sort(key=lambda side: side[0])  # so that a against b equals b against a
+    return dataset.encode(style, np.concatenate(sides), np.float64), len(sides[0])
+
+
+def _shuffled(rows: Floats, cut: int, label: int, count: int) -> Iterator[tuple[Floats, Floats]]:
+    """The two sides as observed, and then dealt at random."""
+    rng, order = generator(0, "permutations", label), np.arange(len(rows))
+    for _ in range(count + 1):
+        yield rows[order < cut], rows[order >= cut]
         rng.shuffle(order)
-    return found
 
 
-def _authors_recipe(dataset: Dataset, a: Ints, b: Ints, shared: Ints) -> Iterator[float]:
+def _wasserstein(by_class: dict[int, _Sides], count: int) -> tuple[dict[int, Floats], Floats]:
+    """Each class's distances, and each feature's share of the squares if they are not all 0."""
+    exponent = max(near_one(rows)[1] for rows, _ in by_class.values())
+    draws, movements = {}, []
+    for label, (unscaled, cut) in by_class.items():
+        rows = np.ldexp(unscaled, -exponent)
+        pairs = _shuffled(rows, cut, label, count)
+        draws[label] = np.ldexp([wasserstein(fit(a), fit(b)) for a, b in pairs], exponent)
+        movements.append(gaussian.wasserstein_by_feature(fit(rows[:cut]), fit(rows[cut:])))
+    movement = np.sum(movements, axis=0)
+    return draws, movement / movement.sum() if movement.any() else movement[:0]
+
+
+def _with_densities(by_class: dict[int, _Sides], metric: str, count: int) -> dict[int, Floats]:
+    draws = {}
+    for label, (rows, cut) in by_class.items():
+        white = gaussian.whiten(rows)
+        # n rows that span n − 1 directions whiten to a regular simplex, in which all splits agree.
+        if len(white) > white.shape[1] + 1:
+            pairs = _shuffled(white, cut, label, count)
+            draws[label] = np.array([_SHRUNK[metric](*map(gaussian.fit_shrunk, p)) for p in pairs])
+    if not draws:
+        raise Skip(f"{metric} needs more rows than columns in a class; wasserstein does not")
+    return draws
+
+
+def _authors_recipe(dataset: Dataset, a: Ints, b: Ints, shared: list[int]) -> Iterator[float]:
     """As the paper's code: Yeo-Johnson on each side alone, then the earth mover's distance."""
     import ot
     from scipy.spatial.distance import cdist
@@ -107,16 +134,16 @@ def _authors_recipe(dataset: Dataset, a: Ints, b: Ints, shared: Ints) -> Iterato
         raise Skip(
             f"the authors' recipe compares all pairs of rows, and stops at {_AUTHORS_PAIRS:,}"
         )
-    with warnings.catch_warnings(action="ignore"):
-        first, second = (
-            PowerTransformer(standardize=False).fit_transform(
-                dataset.encode("integers", side, np.float64)
-            )
-            for side in (a, b)
-        )
+    overflow = Skip("the authors' recipe overflows on these columns")
+    sides = [dataset.encode("integers", side, np.float64) for side in (a, b)]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            first, second = map(PowerTransformer(standardize=False).fit_transform, sides)
+    except (ValueError, ArithmeticError, RuntimeError):
+        raise overflow from None
     for label in shared:
         costs = cdist(first[dataset.labels[a] == label], second[dataset.labels[b] == label])
         scale = costs.max() or 1.0
         if not np.isfinite(scale):
-            raise Skip("the authors' recipe overflows on these columns")
+            raise overflow
         yield float(ot.emd2([], [], costs / scale, numItermax=10_000_000) * scale)

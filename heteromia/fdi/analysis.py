@@ -14,9 +14,10 @@ from heteromia.fdi import rates
 from heteromia.fdi.newcomers import Detection, detect
 from heteromia.fdi.noise import Keep, Noise, NoiseFit, Retain, fit_noise
 from heteromia.fdi.overlap import with_values
-from heteromia.fdi.profiles import to_profiles
+from heteromia.fdi.profiles import to_profiles, without_point_zero
 from heteromia.fdi.ranking import Ranker
 from heteromia.fdi.settings import Question
+from heteromia.settings import as_list
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ def inferability(
     draws: int = 5,
     attack_accuracy: float | None = None,
     seed: int = 0,
+    drop: str | Sequence[str] = (),
+    include: str | Sequence[str] = (),
 ) -> Inferability:
     """How many users can be picked out of `history` by their features.
 
@@ -75,7 +78,7 @@ def inferability(
     model (`keep` or `retain`) to make targets from the history. With both, the rate is measured on
     the real targets and the bound is the noise model's. Each table is a file, a long or wide
     DataFrame, or a SciPy or NumPy matrix. `weights` is "uniform", "idf", or a weight for each
-    feature.
+    feature. Identifiers, dates and free text are left out, unless in `include`, as are `drop`.
     """
     question = Question.parse(
         {
@@ -99,8 +102,9 @@ def inferability(
             "Give a target table, or a noise model to make one: --keep P or --retain P."
         )
     layout = match_name("layout", layout, ("auto", "long", "wide"))
-    known = to_profiles(history, layout, as_bits=metric == "hamming")
-    later = known if target is None else to_profiles(target, layout, as_bits=metric == "hamming")
+    as_bits = metric == "hamming"
+    known = to_profiles(history, layout, as_bits, as_list(drop), as_list(include))
+    later = known if target is None else to_profiles(target, layout, as_bits, like=known.layout)
     if target is not None and (known.by_position or later.by_position):
         raise InputError(
             "To be matched, the history and the target each need a column called user."
@@ -117,6 +121,13 @@ def inferability(
         )
     names = known.features.union(later.features)
     unweighted = known.over(names)
+    holders = np.bincount(unweighted.indices, minlength=len(names))
+    entries = later.over(names).indices if target is not None else []
+    if len(entries) and (shared := np.mean(holders[entries] > 0)) < 0.2:
+        notes.append(
+            f"Warning: the tables share almost no feature ({100 * shared:.0f}% of the target's "
+            "entries). If one spells or codes them differently, this rate is far too low."
+        )
     scale = _feature_weights(weights, unweighted, names)
     ranker = Ranker(
         _weighted(unweighted, scale, question),
@@ -136,14 +147,13 @@ def inferability(
         measured = rates.simulate(ranker, noise, rows, ks, draws=draws, seed=seed)
     else:
         views = _weighted(later.over(names), scale, question)
-        entries = views.nnz / len(truth)
         measured = rates.measure(
             ranker,
             lambda block: views[block],
             np.arange(len(truth)),
             truth,
             ks,
-            entries_per_row=entries,
+            entries_per_row=views.nnz / len(truth),
         )
         fit = fit_noise(ranker.history[rows], views[is_known])
     guaranteed = np.full(measured.chance.shape, np.nan)
@@ -166,7 +176,6 @@ def inferability(
     for column, each in enumerate(ks):
         per_user[f"measured_top_{each}"] = chance[:, column]
         per_user[f"guaranteed_top_{each}"] = guaranteed[:, column]
-    holders = np.bincount(unweighted.indices, minlength=len(names))
     features = pd.DataFrame(
         {"feature": names, "users": holders, "bits": rates.identifying_bits(unweighted)}
     )
@@ -181,7 +190,8 @@ def _feature_weights(
 ) -> Floats:
     if not isinstance(weights, str):
         given = pd.Series({str(name): weight for name, weight in weights.items()}, dtype=float)
-        scale = given.reindex(names.astype(str)).to_numpy()
+        given.index = without_point_zero(given.index.astype("str"))
+        scale = given[~given.index.duplicated()].reindex(names.astype(str)).to_numpy()
         if (bad := ~(np.isfinite(scale) & (scale >= 0))).any():
             raise InputError(
                 f"{bad.sum():,} features lack a weight of 0 or more; give one for each."
@@ -201,8 +211,24 @@ def _weighted(matrix: sparse.csr_array, scale: Floats, question: Question) -> sp
         )
     if question.metric == "js" and (values < 0).any():
         raise InputError("Jensen-Shannon compares distributions, so no feature may be negative.")
-    if (scale == 1).all():
-        return with_values(matrix, values)
-    weighted = with_values(matrix, values * scale[matrix.indices]).copy()
-    weighted.eliminate_zeros()
+    weighted = with_values(matrix, values)
+    if (scale != 1).any():
+        weighted = with_values(matrix, values * scale[matrix.indices]).copy()
+        weighted.eliminate_zeros()
+    if weighted.nnz:
+        _check_magnitudes(weighted, question)
     return weighted
+
+
+def _check_magnitudes(matrix: sparse.csr_array, question: Question) -> None:
+    """Distances take powers of the values, and a guarantee squares those."""
+    power = {"l2": 2, "cosine": 2, "lp": question.order}.get(question.metric, 1)
+    digits = (150 if question.keep else 300) / power
+    starts = matrix.indptr[:-1][np.diff(matrix.indptr) > 0]
+    of_users = np.log10(np.maximum.reduceat(np.abs(matrix.data), starts))
+    smallest = of_users.min() if question.metric == "cosine" else of_users.max()
+    if of_users.max() > digits or smallest < -digits:
+        raise InputError(
+            f"With {question.metric}, values must lie within 1e-{digits:.0f} and 1e{digits:.0f} in "
+            "size. Rescale them."
+        )

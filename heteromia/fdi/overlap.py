@@ -1,15 +1,17 @@
 """Sums over the features that two users share: the one loop behind every distance and bound."""
 
-import numba
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
 from heteromia.arrays import Floats, Ints
+from heteromia.compiling import compiled
 
 PRODUCT, MINIMUM, POWER, JENSEN_SHANNON, KEEP_SQUARES = range(5)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@partial(compiled, reorder=False)
 def _accumulate(
     out: Floats,
     rows: tuple[Ints, Ints, Floats],

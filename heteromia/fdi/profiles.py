@@ -1,6 +1,10 @@
 """Users and their features as a sparse matrix, from long tables, wide tables or arrays."""
 
-from collections.abc import Iterable
+import io
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +13,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from heteromia import limits
 from heteromia.arrays import Floats, Ints
-from heteromia.datasets.columns import ID_NAME, number_name
+from heteromia.datasets.columns import number_name, present
+from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.errors import InputError
-from heteromia.names import fold, quoted
-from heteromia.reading.numbers import MISSING, is_among, parse_numbers
+from heteromia.fdi.layouts import Layout, find_layout
+from heteromia.names import quoted
+from heteromia.reading.fetching import fetch, unpack
 from heteromia.reading.options import Source
-from heteromia.reading.sheets import Sheet, frame_sheet, read_sheet
+from heteromia.reading.sheets import frame_sheet, read_sheet
 
-_USER_NAMES = ("user", "user_id", "userid", "id")
-_WEIGHT_NAMES = ("weight", "value", "count", "rating")
+_DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,12 @@ class Profiles:
     features: pd.Index
     """Sorted, like the users, so that nothing depends on the order of a file's rows."""
     notes: tuple[str, ...] = ()
-    by_position: bool = False
-    """A table without a user column, whose rows cannot be matched with another's."""
+    layout: Layout | None = None
+
+    @property
+    def by_position(self) -> bool:
+        """A table without a user column, whose rows cannot be matched with another's."""
+        return self.layout is not None and self.layout.user is None
 
     def over(self, features: pd.Index) -> sparse.csr_array:
         """The matrix with its columns placed among a larger set of features."""
@@ -40,27 +50,65 @@ class Profiles:
         return sparse.csr_array((self.matrix.data, places, self.matrix.indptr), shape=shape)
 
 
-def to_profiles(given: Any, layout: str = "auto", as_bits: bool = False) -> Profiles:
-    """`as_bits` makes each value of a wide table's numeric columns a feature of its own."""
+def to_profiles(
+    given: Any,
+    layout: str = "auto",
+    as_bits: bool = False,
+    drop: Collection[str] = (),
+    include: Collection[str] = (),
+    like: Layout | None = None,
+) -> Profiles:
+    """`as_bits` makes each value of a wide table's numeric columns a feature of its own.
+
+    A target is read `like` its history: it uses and leaves out the same columns, if it has them.
+    """
     if isinstance(given, str | Path):
-        given = Source.parse({"path": str(given)})
+        given = Source.parse({"path": str(given)}).beside(Path())
     if isinstance(given, pd.DataFrame):
-        return _from_sheet(frame_sheet(given), layout, as_bits)
-    if not isinstance(given, Source):
-        return _from_array(given)
-    sheet = None if given.path.endswith(".npz") else read_sheet(given)
+        table = Joined([Source(path="DataFrame")], [frame_sheet(given)])
+    elif isinstance(given, Source) and not given.path.endswith(".npz"):
+        table = Joined([given], [read_sheet(given)])
+    elif drop or include:
+        raise InputError("A matrix has no named columns to drop or include.")
+    else:
+        return _from_array(_load_matrix(given) if isinstance(given, Source) else given)
     try:
-        if sheet:
-            return _from_sheet(sheet, layout, as_bits)
-        return _from_array(sparse.load_npz(given.path))
-    except (OSError, KeyError, ValueError) as error:
-        raise InputError(f"{given.name}: {error}") from None
+        dropped, included = ({table.find("column", n) for n in each} for each in (drop, include))
+        if like:
+            dropped |= {name for name in like.left_out if name in table.names}
+            included |= {*like.features, *filter(None, [like.weight])}
+        found = find_layout(table, layout, [n for n in table.names if n in dropped], included)
+        profiles = _long(table, found) if found.is_long else _wide(table, found, as_bits)
+    except InputError as error:
+        raise InputError(table.discreet(f"{table.files[0]}: {error}")) from None
+    if like:
+        found = replace(
+            found, left_out={n: w for n, w in found.left_out.items() if n not in dropped}
+        )
+    notes = (*table.sheets[0].notes, *map(table.discreet, found.notes))
+    return replace(profiles, notes=notes, layout=found)
+
+
+def _load_matrix(source: Source) -> Any:
+    try:
+        matrix = sparse.load_npz(io.BytesIO(unpack(fetch(source), None)))
+        with suppress(AttributeError):  # only compressed formats trust their indices
+            matrix.check_format()
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from None
+    except _DAMAGE:
+        raise InputError(f"{source.name} is not a matrix saved by SciPy's save_npz.") from None
+    return matrix
 
 
 def _from_array(given: Any) -> Profiles:
     if np.ndim(given) != 2 or 0 in np.shape(given):
         raise InputError(
             "A matrix of users × features needs two dimensions, and neither may be empty."
+        )
+    if max(np.shape(given)) > limits.MATRIX_SIDE:
+        raise InputError(
+            f"The matrix has over the limit of {limits.MATRIX_SIDE:,} rows or columns."
         )
     matrix = sparse.csr_array(given, dtype=np.float64)
     if not matrix.has_canonical_format or (matrix.data == 0).any():
@@ -72,39 +120,8 @@ def _from_array(given: Any) -> Profiles:
     return Profiles(matrix, pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]))
 
 
-def _from_sheet(sheet: Sheet, layout: str, as_bits: bool) -> Profiles:
-    names = list(sheet.cells.columns)
-    named = {fold(name): name for name in names}
-    user = next((named[key] for key in _USER_NAMES if key in named), None)
-    user = user or (names[0] if ID_NAME.search(names[0]) else None)
-    if layout == "auto":
-        could_be_long = len(names) in (2, 3) and sheet.cells[user or names[0]].duplicated().any()
-        if could_be_long and not user and "feature" not in named:
-            raise InputError(
-                "it could be a long table (user, feature, weight) or a wide one (a row for each "
-                "user). Say which with --layout."
-            )
-        layout = "long" if could_be_long or "feature" in named else "wide"
-    if layout == "wide":
-        return _wide(sheet, user, as_bits)
-    user = user or next((name for name in names if fold(name) != "feature"), names[0])
-    others = [name for name in names if name != user]
-    if not others:
-        raise InputError("a long table needs a user column and a feature column.")
-    feature = named.get("feature", others[0])
-    weights = [name for name in others if name != feature]
-    if len(weights) > 1:
-        weights = [name for name in weights if fold(name) in _WEIGHT_NAMES]
-    weight = weights[0] if weights else None
-    note = (
-        f"Read as a long table: user {quoted(user)}, feature {quoted(feature)}, weight "
-        f"{quoted(weight) if weight else 'none'}."
-    )
-    return replace(_long(sheet, user, feature, weight), notes=(*sheet.notes, note))
-
-
 def _names(column: pd.Series, allow_empty: bool = False) -> tuple[Ints, pd.Index]:
-    """Codes and sorted names. 7 in a Parquet file and "7" in a CSV file are one name."""
+    """Codes and sorted names. 7 in a Parquet file, and "7" or "7.0" in a CSV file, are one."""
     codes, values = pd.factorize(column.mask(column == ""))
     if not allow_empty and (codes < 0).any():
         raise InputError(
@@ -117,25 +134,32 @@ def _names(column: pd.Series, allow_empty: bool = False) -> tuple[Ints, pd.Index
             [number_name(v) if isinstance(v, float) else str(v) for v in values], dtype="str"
         )
     )
-    places, names = pd.factorize(texts, sort=True)
+    places, names = pd.factorize(without_point_zero(texts), sort=True)
     return np.append(places, -1)[codes], names
 
 
-def _long(sheet: Sheet, user: str, feature: str, weight: str | None) -> Profiles:
-    rows, users = _names(sheet.cells[user])
+def without_point_zero(names: pd.Index) -> pd.Index:
+    """Unless the point tells codes apart, as it does in 250, 250.0 and 250.1."""
+    plain = names.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    return plain if plain.is_unique or not plain.str.contains(r"\.").any() else names
+
+
+def _long(table: Joined, layout: Layout) -> Profiles:
+    sheet, (feature,), weight = table.sheets[0], layout.features, layout.weight
+    rows, users = _names(sheet.cells[layout.user])
     columns, features = _names(sheet.cells[feature], allow_empty=True)  # a user without features
-    present = columns >= 0
-    if not present.any():
+    is_named = columns >= 0
+    if not is_named.any():
         raise InputError(f"column {quoted(feature)} is empty.")
     values = np.ones(len(rows))
     if weight:
-        values = parse_numbers(sheet.cells[weight], sheet.decimals.get(weight))[0].to_numpy()
-        if (bad := np.isnan(values) & present).any():
+        values = table.cells(weight).numbers.to_numpy()
+        if (bad := np.isnan(values) & is_named).any():
             raise InputError(
                 f"the weight {quoted(weight)} is not a number in row {sheet.cells.index[bad][0]}."
             )
     matrix = sparse.csr_array(
-        (values[present], (rows[present], columns[present])), shape=(len(users), len(features))
+        (values[is_named], (rows[is_named], columns[is_named])), shape=(len(users), len(features))
     )
     matrix.eliminate_zeros()
     if not weight:
@@ -143,11 +167,8 @@ def _long(sheet: Sheet, user: str, feature: str, weight: str | None) -> Profiles
     return Profiles(matrix, users, features)
 
 
-def _wide(sheet: Sheet, user: str | None, as_bits: bool) -> Profiles:
-    cells = sheet.cells
-    first = cells.iloc[:, 0]
-    if user is None and first.is_unique and parse_numbers(first, ".")[1].all():
-        user = str(first.name)
+def _wide(table: Joined, layout: Layout, as_bits: bool) -> Profiles:
+    cells, user = table.sheets[0].cells, layout.user
     rows, users = (
         _names(cells[user]) if user else (np.arange(len(cells)), pd.RangeIndex(len(cells)))
     )
@@ -157,7 +178,7 @@ def _wide(sheet: Sheet, user: str | None, as_bits: bool) -> Profiles:
             "table, call its columns user, feature and weight."
         )
     entries = [
-        entry for name in cells if name != user for entry in _wide_column(sheet, name, as_bits)
+        entry for name in layout.features for entry in _wide_column(table.cells(name), as_bits)
     ]
     if not entries:
         raise InputError("the table has no feature column.")
@@ -168,16 +189,12 @@ def _wide(sheet: Sheet, user: str | None, as_bits: bool) -> Profiles:
         (np.concatenate(values), rows[np.concatenate(places)], starts),
         shape=(len(users), len(names)),
     )
-    note = f"Read as a wide table, with users named by {quoted(user) if user else 'their row'}."
-    return Profiles(
-        matrix.tocsr(), users, pd.Index(names), (*sheet.notes, note), by_position=not user
-    )
+    return Profiles(matrix.tocsr(), users, pd.Index(names))
 
 
-def _wide_column(sheet: Sheet, name: str, as_bits: bool) -> Iterable[tuple[str, Ints, Floats]]:
+def _wide_column(cells: Cells, as_bits: bool) -> Iterable[tuple[str, Ints, Floats]]:
     """A numeric column is one feature; any other is one binary feature for each of its values."""
-    column = sheet.cells[name]
-    numbers, stray = parse_numbers(column, sheet.decimals.get(name))
+    name, numbers, stray = str(cells.text.name), cells.numbers, cells.stray
     if as_bits and not stray.any():
         for value, places in numbers.groupby(numbers.mask(numbers == 0)).indices.items():
             yield (
@@ -190,10 +207,10 @@ def _wide_column(sheet: Sheet, name: str, as_bits: bool) -> Iterable[tuple[str, 
     elif not stray.any():
         places = np.flatnonzero(numbers.fillna(0))
         yield name, places, numbers.to_numpy()[places]
-    elif 4 * stray.sum() <= numbers.count() or column.dtype != "str":
-        raise InputError(
-            f"numeric column {quoted(name)} holds something else in row {stray.idxmax()}."
-        )
+    elif 4 * stray.sum() <= numbers.count() or cells.text.dtype != "str":
+        raise InputError(f"numeric column {quoted(name)} holds something else in {rows_of(stray)}.")
     else:
-        for value, places in column.groupby(column.mask(is_among(column, MISSING))).indices.items():
-            yield f"{name}={value}", places, np.ones(len(places))
+        codes, values = _names(present(cells), allow_empty=True)
+        for code, places in pd.Series(codes).groupby(codes).indices.items():
+            if code >= 0:
+                yield f"{name}={values[code]}", places, np.ones(len(places))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from heteromia.arrays import Floats, Ints
-from heteromia.models.products import compiled, multiply, multiply_transposed
+from heteromia.compiling import compiled
+from heteromia.models.products import multiply, multiply_transposed
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _NEGLIGIBLE = np.float32(1e-18)  # flushed to zero, since denormal numbers are many times slower

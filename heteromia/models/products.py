@@ -6,8 +6,7 @@ those are multiplied where they lie, a tile of registers at a time. Larger ones 
 Numba's disk cache does not see that kernel.py depends on this file: touch that after an edit here.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
@@ -16,16 +15,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from heteromia.arrays import Floats
+from heteromia.compiling import compiled
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _ROWS, _COLUMNS = 6, 16  # twelve of AVX2's sixteen registers
 _CACHED_VALUES = 16_384
-
-
-def compiled(function: _Function) -> _Function:
-    fast = {"reassoc", "contract", "nsz", "arcp"}
-    build = numba.njit(cache=True, nogil=True, fastmath=fast, error_model="numpy")
-    return cast(_Function, build(function))
 
 
 def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

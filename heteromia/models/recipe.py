@@ -1,5 +1,6 @@
 """How a target model is trained. Reference models follow the same recipe."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -53,6 +54,14 @@ class Model(Settings):
             changes["hidden"] = "-".join(map(str, self.hidden))
         shown = (f"{key}={str(value).removesuffix('.0')}" for key, value in changes.items())
         return " ".join([self.kind, *shown])
+
+    def training_bytes(self, rows: int, features: int, classes: int, references: int) -> int:
+        """About what one worker holds while it trains the target, or its reference models."""
+        sizes = (features, *self.hidden, classes)
+        parameters = sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
+        copies = 8 + 2 * max(4 * len(self.watched), references)
+        activations = 2 * len(sizes) * min(self.batch_size, rows) * max(sizes)
+        return 4 * (copies * parameters + activations) if self.is_network else 0
 
     @model_validator(mode="after")
     def _every_setting_applies(self) -> Self:

@@ -18,6 +18,20 @@ _END = "\ue000"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 
 
+def cell_text(value: object) -> str:
+    """A typed value as a text file would hold it."""
+    if not isinstance(value, float):
+        return str(value)
+    text = str(int(value)) if value.is_integer() else repr(float(value))
+    # A fourth decimal keeps a true 1.234 from ever being read as a thousand and more.
+    return text + "0" if re.search(r"\.\d{3}$", text) else text
+
+
+def quotes_na(raw: bytes) -> bool:
+    """R quotes the name "NA", and writes a blank as NA without quotes."""
+    return b'"NA"' in raw and bool(re.search(rb'(?<![\w"])NA(?![\w"])', raw))
+
+
 def _lines(raw: bytes, encoding: str) -> Iterator[str]:
     for line in io.TextIOWrapper(io.BytesIO(raw), encoding=encoding, newline=""):
         # Joined files keep their byte-order marks, and DOS programs end a file with Ctrl-Z.
@@ -27,13 +41,16 @@ def _lines(raw: bytes, encoding: str) -> Iterator[str]:
 def detect_separator(raw: bytes, encoding: str) -> str:
     """The separator that gives the most rows one width; commas last, as numbers hold them too."""
     head = [line for line in islice(_lines(raw, encoding), 300) if line.strip()]
+    head = head[: max(20, 2_000_000 // len(head[-1]))] if head else head  # rows can be very long
     if head and (hint := _EXCEL_HINT.match(head[0])):
         return hint[1]
     fit = {separator: _evenness(head, separator) for separator in _SEPARATORS}
     best = max(fit.values())
-    if _evenness(head, " ") > max(0.9, best) and not _evenness(
-        head[:1], max(fit, key=fit.__getitem__)
-    ):
+    # The first line may not fit: R's header is one name short.
+    body = head[1:] if len(head) > 2 else head
+    spaces = max(_evenness(head, " "), _evenness(body, " "))
+    others = max(best, *(_evenness(body, separator) for separator in _SEPARATORS))
+    if spaces > max(0.9, others) and not _evenness(head[:1], max(fit, key=fit.__getitem__)):
         return " "
     if best == 0:
         return ","

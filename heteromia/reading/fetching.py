@@ -6,6 +6,8 @@ import io
 import time
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 import httpx
@@ -13,18 +15,33 @@ import httpx
 from heteromia import limits
 from heteromia.errors import InputError, match_name
 from heteromia.files import replacing
-from heteromia.home import home
+from heteromia.home import private_folder
 from heteromia.names import listed, quoted
+from heteromia.proxies import usable_proxies
 from heteromia.reading.options import Source
 
 TIMEOUT_SECONDS = 30.0
 RETRY_WAITS = (0.5, 2.0)
 _TOO_LARGE = f"it is larger than the limit of {limits.FILE_BYTES // 1024**3} GB. Use a sample."
-_HARMLESS_BYTES = 64 * 1024**2
+_in_memory: dict[str, list[bytes]] = {}
 
 
-def fetch(source: Source) -> bytes:
-    raw = _downloaded(source) if source.is_url else _from_disk(Path(source.path))
+@contextmanager
+def held_in_memory(path: str, content: bytes) -> Iterator[None]:
+    """Within the block, this process reads `content` for `path`, which need not exist."""
+    held = _in_memory.setdefault(path, [])
+    held.append(content)
+    try:
+        yield
+    finally:
+        held.pop()
+
+
+def fetch(source: Source, cache: Path | None = None) -> bytes:
+    """A source's bytes. A download is kept in `cache`, by default the shared one."""
+    if held := _in_memory.get(source.path):
+        return held[-1]
+    raw = _downloaded(source, cache) if source.is_url else _from_disk(Path(source.path))
     if source.sha256 and not _matches(raw, source):
         raise InputError(
             f"its SHA-256 is {hashlib.sha256(raw).hexdigest()}, not the card's {source.sha256}. "
@@ -41,23 +58,30 @@ def _from_disk(path: Path) -> bytes:
     try:
         if path.stat().st_size > limits.FILE_BYTES:
             raise InputError(_TOO_LARGE)
+        if path.is_char_device() and path.name != "stdin":
+            raise InputError("it is a device, not a file.")
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
 
 
-def _downloaded(source: Source) -> bytes:
-    kept = home() / "cache" / "download" / str(source.sha256).lower()
+def _downloaded(source: Source, cache: Path | None) -> bytes:
+    kept = (cache or private_folder("cache")) / "download" / str(source.sha256).lower()
     if kept.exists() and _matches(raw := kept.read_bytes(), source):
         return raw
-    raw = _get_with_retries(source.path)
+    with usable_proxies():
+        raw, is_encoded = _get_with_retries(source.path)
+    # Servers say "gzip" both of a .gz file and of one that they packed for the journey.
+    if is_encoded and not _matches(raw, source):
+        with suppress(InputError):
+            raw = unpack(raw, None)
     if _matches(raw, source):
         with replacing(kept) as scratch:
             scratch.write_bytes(raw)
     return raw
 
 
-def _get_with_retries(url: str) -> bytes:
+def _get_with_retries(url: str) -> tuple[bytes, bool]:
     for wait in (0.0, *RETRY_WAITS):
         time.sleep(wait)
         try:
@@ -67,26 +91,28 @@ def _get_with_retries(url: str) -> bytes:
             cause = f"the server answered {status}"
             if status < 500 and status not in (408, 429):
                 break
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             cause = f"{type(error).__name__}: {error}"
     raise InputError(f"the download failed ({cause}). Check the address, or give a local copy.")
 
 
-def _get(url: str) -> bytes:
-    body = bytearray()
-    with httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, follow_redirects=True) as response:
+def _get(url: str) -> tuple[bytes, bool]:
+    body, as_it_is = bytearray(), {"Accept-Encoding": "identity"}
+    with httpx.stream(
+        "GET", url, headers=as_it_is, timeout=TIMEOUT_SECONDS, follow_redirects=True
+    ) as response:
         response.raise_for_status()
         announced = int(response.headers.get("content-length", 0))
-        for chunk in response.iter_bytes():
+        for chunk in response.iter_raw():
             body += chunk
             if max(announced, len(body)) > limits.FILE_BYTES:
                 raise InputError(_TOO_LARGE)
-    return bytes(body)
+    return bytes(body), "gzip" in response.headers.get("content-encoding", "")
 
 
 def unpack(raw: bytes, member: str | None) -> bytes:
-    """The table inside a gzip or zip file. Anything else, workbooks included, passes through."""
-    allowed = min(limits.FILE_BYTES, max(_HARMLESS_BYTES, len(raw) * limits.ARCHIVE_EXPANSION))
+    """The table inside a gzip or zip file. Anything else, such as a workbook, passes through."""
+    allowed = limits.archive_bytes(len(raw))
     try:
         if raw.startswith(b"\x1f\x8b"):
             inner = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(allowed + 1)
@@ -96,10 +122,12 @@ def unpack(raw: bytes, member: str | None) -> bytes:
             archive = zipfile.ZipFile(io.BytesIO(raw))
             _check_expansion(sum(entry.file_size for entry in archive.infolist()), allowed)
             names = archive.namelist()
-            if "[Content_Types].xml" in names or "content.xml" in names:
+            if "[Content_Types].xml" in names or "content.xml" in names or "format.npy" in names:
                 return raw
             return archive.read(_choose_member(names, member))
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
         raise InputError(f"the archive cannot be opened ({error}). Unpack it by hand.") from None
     return raw
 

@@ -1,122 +1,109 @@
 """Finding the table among a sheet's titles, blank rows, empty columns and footnotes."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from heteromia import limits
 from heteromia.errors import InputError
-from heteromia.names import counted, fold, listed
+from heteromia.names import counted, listed
 from heteromia.reading.delimited import Row
+from heteromia.reading.header import find_header
 from heteromia.reading.options import ReadOptions
 
 _CHUNK_CELLS = 500_000
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 
 
+def check_width(columns: int) -> None:
+    if columns > limits.COLUMNS:
+        raise InputError(f"it has {columns:,} columns; the limit is {limits.COLUMNS:,}.")
+
+
 def lay_out(
-    rows: Iterable[Row], options: ReadOptions, wanted: Sequence[str], notes: list[str]
-) -> pd.DataFrame:
-    """Text cells under their column names, indexed by row number in the file."""
+    rows: Iterable[Row],
+    options: ReadOptions,
+    wanted: Sequence[str],
+    merged: Sequence[tuple[int, int, int]] = (),
+) -> tuple[pd.DataFrame, tuple[str, ...], bool]:
+    """Text cells under their names, by row number; notes; and whether the header is sure."""
     filled = (row for row in rows if any(map(str.strip, row[1])))
     head = list(islice(filled, 200))
     if not head:
         raise InputError("the file is empty.")
-    names, start = _header(head, options, wanted)
-    if len(names) > limits.COLUMNS:
-        raise InputError(f"it has {len(names):,} columns; the limit is {limits.COLUMNS:,}.")
-    if titles := start - (0 if options.names and not options.header_row else 1):
+    check_width(max(len(cells) for _, cells in head))
+    header, notes = find_header(head, options, wanted), []
+    if titles := header.start - (0 if options.names and not options.header_row else 1):
         notes.append(f"Skipped {counted(titles, 'row')} above the table.")
-    body = _records(chain(head[start:], filled), names, notes)
-    chunks = []
-    while chunk := list(islice(body, max(1, _CHUNK_CELLS // len(names)))):
-        lines, cells = zip(*chunk, strict=True)
-        chunks.append(pd.DataFrame(list(cells), index=list(lines), dtype="str"))
+    names = [""] * header.has_row_names + header.names
+    if not any(names):
+        raise InputError("none of its columns has a name.")
+    lines, columns = _columns(
+        _records(chain(head[header.start :], filled), names, notes), len(names)
+    )
+    _fill_down(columns, lines, merged)
+    if header.has_row_names:
+        notes.append(
+            "The header is one name short, so each row's first field is its name, as in R."
+        )
+        if columns[0].str.isdigit().all():
+            names, columns = names[1:], columns[1:]
+    return name_columns(columns, names), tuple(notes), header.is_sure
+
+
+def _columns(records: Iterator[Row], width: int) -> tuple[pd.Index, list[pd.Series]]:
+    """The cells go through one flat array, which costs little for each column of a wide table."""
+    lines, chunks = [], []
+    while chunk := list(islice(records, max(1, _CHUNK_CELLS // width))):
+        lines.append(np.array([line for line, _ in chunk]))
+        flat = pa.array([cell for _, cells in chunk for cell in cells], pa.large_string())
+        by_column = np.arange(len(flat)).reshape(-1, width).T.ravel()
+        chunks.append(compute.utf8_trim_whitespace(flat).take(by_column))
     if not chunks:
         raise InputError("it has a header but no rows.")
-    return name_columns(pd.concat(chunks).apply(lambda column: column.str.strip()), names)
-
-
-def name_columns(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Drop empty unnamed columns, name the other unnamed ones, and refuse a repeated name."""
-    kept = [i for i, name in enumerate(names) if name or (frame.iloc[:, i] != "").any()]
-    final = [names[i] or f"Unnamed: {i}" for i in kept]
-    if repeated := [name for name, count in Counter(final).items() if count > 1]:
-        raise InputError(
-            "columns "
-            f"{listed(i + 1 for i, name in zip(kept, final, strict=True) if name in repeated)} "
-            "have the same name. Rename them, or give the read setting `names`, with "
-            "`header_row` if the file has a header."
-        )
-    return frame.iloc[:, kept].set_axis(final, axis=1)
-
-
-def _used(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
-
-
-def _header(head: list[Row], options: ReadOptions, wanted: Sequence[str]) -> tuple[list[str], int]:
-    """The column names, and the position in `head` of the first row of data."""
-    if options.header_row:
-        lines = [line for line, _ in head]
-        if options.header_row not in lines:
-            raise InputError(f"`header_row` is {options.header_row}, but that row is empty.")
-        position = lines.index(options.header_row)
-    elif options.names:
-        position = next((i for i, (_, cells) in enumerate(head) if _used(cells) > 1), 0)
-        pairs = zip(head[position][1], options.names, strict=False)
-        repeats_names = 2 * sum(fold(cell) == fold(name) for cell, name in pairs) >= len(
-            options.names
-        )
-        return list(options.names), position + repeats_names
-    else:
-        position = _find_header([cells for _, cells in head], wanted)
-    names = [" ".join(cell.split()) for cell in head[position][1]]
-    names[0] = names[0].removeprefix("# ")
-    return list(options.names) or names, position + 1
-
-
-def _find_header(rows: list[list[str]], wanted: Sequence[str]) -> int:
-    keys = {fold(name) for name in wanted}
-    used = sorted(map(_used, rows))
-    typical = used[len(used) // 2]
-    for position, cells in enumerate(rows):
-        if keys and keys <= {*map(fold, cells)} and 2 * _used(cells) > typical:
-            return position
-    # The header is the first row that is about as full as the data; one corner may be unnamed.
-    position = next(
-        position
-        for position, cells in enumerate(rows)
-        if _used(cells) + (not cells[0].strip() and _used(cells) > 1) >= typical
-        or _used(cells) > max(2, 0.75 * typical)
+    index, sizes = pd.Index(np.concatenate(lines)), [len(each) for each in lines]
+    parts = (
+        [flat.slice(column * size, size) for flat, size in zip(chunks, sizes, strict=True)]
+        for column in range(width)
     )
-    if _looks_like_data(rows[position], rows[position + 1 :]):
-        raise InputError(
-            "it seems to have no header: its first row holds numbers like the others. List the "
-            "columns with the read setting `names`, or set `header_row`."
-        )
-    return position
+    return index, [pd.Series(pa.concat_arrays(each), index, "str") for each in parts]
 
 
-def _looks_like_data(first: list[str], others: list[list[str]]) -> bool:
-    def is_number(cell: str) -> bool:
-        return bool(_NUMBER.fullmatch(cell.strip()))
+def _fill_down(
+    columns: list[pd.Series], lines: pd.Index, merged: Sequence[tuple[int, int, int]]
+) -> None:
+    """A worksheet keeps a merged cell's value in its first row alone."""
+    sources: dict[int, np.ndarray] = {}
+    for first, last, column in merged:
+        start, end = lines.searchsorted([first, last + 1])
+        if start < end and lines[start] == first and column < len(columns):
+            if column not in sources:
+                sources[column] = np.arange(len(lines))
+            sources[column][start:end] = start
+    for column, source in sources.items():
+        columns[column] = columns[column].iloc[source].set_axis(lines)
 
-    numeric = [
-        cell.strip()
-        for column, cell in enumerate(first)
-        if 2 * sum(is_number(row[column]) for row in others if column < len(row)) > len(others)
-    ]
-    numbers = [cell for cell in numeric if is_number(cell)]
-    if len(numbers) > 2 and all(map(str.isdigit, numbers)):
-        values = [*map(int, numbers)]
-        if values == sorted(set(values)):
-            return False  # numbered columns, such as years
-    return bool(numbers) and len(numbers) >= 0.7 * len(numeric)
+
+def name_columns(columns: list[pd.Series], names: list[str]) -> pd.DataFrame:
+    """Drop empty unnamed columns and exact repeats, and name the other unnamed ones."""
+    places: dict[str, int] = {}
+    for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if name or (column != "").any():
+            first = places.setdefault(name or f"Unnamed: {place}", place)
+            if first != place and not column.equals(columns[first]):
+                raise InputError(
+                    f"columns {first + 1}, {place + 1} have the same name and different values. "
+                    "Rename them, or give the read setting `names`, with `header_row` if the file "
+                    "has a header."
+                )
+    if not places:
+        raise InputError("the table is empty.")
+    return pd.DataFrame({name: columns[at].array for name, at in places.items()}, columns[0].index)
 
 
 def _records(rows: Iterator[Row], names: list[str], notes: list[str]) -> Iterator[Row]:

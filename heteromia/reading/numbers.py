@@ -1,33 +1,23 @@
 """Numbers and missing values, as people write them."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
+from heteromia.arrays import Floats
 from heteromia.errors import InputError
 from heteromia.names import quoted
 
-EMPTY = frozenset(
-    [
-        "",
-        "?",
-        "n/a",
-        "n.a.",
-        "#n/a",
-        "#na",
-        "<na>",
-        "nan",
-        "null",
-        "(null)",
-        "\\n",
-        "(blank)",
-        "nat",
-    ]
-)
-"""Missing in any column. "NA" is not here, because it is also a name, of a site for one."""
-MISSING = EMPTY | {"na", "missing", "-", "--", "---", "–", "—", ".", "..", "#null!"}
-_NOT_A_NUMBER = MISSING | {
+DASHES = frozenset(["-", "--", "---", "–", "—"])
+MISSING = DASHES | {
+    *("", "?", ".", "..", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "missing"),
+    *("null", "(null)", "#null!", "\\n", "(blank)"),
+}
+NOT_A_NUMBER = MISSING | {
     *("unknown", "n.d.", "nd", "not available", "not recorded"),
     *("#value!", "#div/0!", "#num!", "#ref!"),
 }
@@ -40,6 +30,8 @@ def _pattern(point: str, group: str) -> str:
 
 _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 _OTHER = {".": ",", ",": "."}
+_PLAIN_LINES = re.compile(r"(?:(?:-?[0-9]++(?:\.[0-9]++)?)?\n)*+")
+_SURE_POINT = re.compile(r"\.(?!\d{3}\n)|^-?(?:0|\d{4,})\.", re.MULTILINE)
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -68,6 +60,25 @@ def _bare(text: pd.Series) -> pd.Series:
     return text.where(~grouped, text.str.replace("[ '’]", "", regex=True))
 
 
+def _plain_marks(text: pd.Series) -> set[str] | None:
+    """The decimal mark, if any, of a column of nothing but numbers that have only one reading.
+
+    This is the usual case, at a tenth of the cost: a table can have thousands of columns.
+    """
+    lines = "\n".join([*pa.array(text.array).to_pylist(), ""])
+    if lines.count("\n") > len(text) or not _PLAIN_LINES.fullmatch(lines):
+        return None
+    return set() if "." not in lines else {"."} if _SURE_POINT.search(lines) else None
+
+
+def plain_numbers(column: pd.Series) -> Floats | None:
+    if column.dtype != "str" or _plain_marks(column) is None:
+        return None
+    text = pa.array(column.array)
+    filled = compute.if_else(compute.equal(text, ""), None, text)
+    return np.array(filled.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
 def settle_decimals(
     cells: pd.DataFrame, stated: str | None, separator: str | None
 ) -> dict[str, str | None]:
@@ -75,12 +86,15 @@ def settle_decimals(
     texts = {name: column for name, column in cells.items() if column.dtype == "str"}
     if stated:
         return dict.fromkeys(texts, stated)
+    plain = {name: marks for name in texts if (marks := _plain_marks(texts[name])) is not None}
     marked = {
-        name: _bare(text[text.str.contains(r"\d[.,]|[.,]\d")]) for name, text in texts.items()
+        name: _bare(text[text.str.contains(r"\d[.,]|[.,]\d")])
+        for name, text in texts.items()
+        if name not in plain
     }
-    shown = {name: _marks_shown(text) for name, text in marked.items()}
+    shown = plain | {name: _marks_shown(text) for name, text in marked.items()}
     in_file = set().union(*shown.values())
-    decimals: dict[str, str | None] = {}
+    decimals: dict[str, str | None] = dict.fromkeys(plain, ".")
     for name, text in marked.items():
         marks = shown[name] or in_file
         if len(marks) == 1:
@@ -110,15 +124,15 @@ def parse_numbers(
         values = _parse_text(column, decimal)
         # Python writes a missing number as "None". A person's "none" may mean 0, so it is a stray.
         stray = (
-            ~np.isfinite(values)
-            & ~is_among(column, [*_NOT_A_NUMBER, *missing])
-            & (column != "None")
+            ~np.isfinite(values) & ~is_among(column, [*NOT_A_NUMBER, *missing]) & (column != "None")
         )
     else:
         values = column.astype("float64")
         stray = np.isinf(values)
-    codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
-    return values.mask(stray | values.isin(codes)), stray
+    if missing:
+        codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
+        values = values.mask(values.isin(codes))
+    return values.mask(stray), stray
 
 
 def _parse_text(column: pd.Series, decimal: str | None) -> pd.Series:
@@ -132,7 +146,7 @@ def _parse_text(column: pd.Series, decimal: str | None) -> pd.Series:
         fits = rest.str.fullmatch(_PATTERNS[mark]).to_numpy(bool)
         plain = rest[fits].str.replace(_OTHER[mark], "").str.replace(mark, ".").str.lstrip("+")
         values[todo[fits]] = plain.astype("float64[pyarrow]").to_numpy(float)
-    is_numeric = 2 * np.isfinite(values).sum() > (~is_among(column, _NOT_A_NUMBER)).sum()
+    is_numeric = 2 * np.isfinite(values).sum() > (~is_among(column, NOT_A_NUMBER)).sum()
     if decimal is None and is_numeric and (either := text.str.fullmatch(_EITHER)).any():
         raise InputError(
             f"column {quoted(str(column.name))}, row {either.idxmax()}: a number written like "

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from heteromia.files import user_path
 from heteromia.settings import Settings, as_list
 
 Texts = Annotated[list[str], BeforeValidator(as_list)]
@@ -62,4 +63,4 @@ class Source(Settings):
         """The same source with a relative path taken from `folder`."""
         if self.is_url:
             return self
-        return self.model_copy(update={"path": str(folder / Path(self.path).expanduser())})
+        return self.model_copy(update={"path": str(folder / user_path(self.path))})

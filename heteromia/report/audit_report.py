@@ -1,18 +1,22 @@
 """The report of an audit."""
 
+import math
 from pathlib import Path
 
 from heteromia import scoring
 from heteromia.auditing.result import Audit
-from heteromia.files import require_empty, strict_json, write_text
+from heteromia.files import strict_json, write_text
 from heteromia.names import counted
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Bullets, Document, Table, section
 from heteromia.report.folder import write_csv, write_report
+from heteromia.store.folders import adding_to
 
 
 def _verdict(audit: Audit) -> str:
     verdict = audit.verdict
+    if verdict.leaks is None and not math.isnan(verdict.p_value):
+        return "Undecided: the input looks wrong. Read the warnings."
     if verdict.leaks is None:
         return (
             "No site has enough of both members and non-members, so leakage cannot be told from "
@@ -23,7 +27,7 @@ def _verdict(audit: Audit) -> str:
         f"AUC of {verdict.auc:.2f} ± {verdict.margin:.2f}, where 0.50 is chance (p = "
         f"{show.p_value(verdict.p_value)}, allowing for their number)."
     )
-    if not verdict.leaks and verdict.auc + verdict.margin >= scoring.SMALL_LEAK:
+    if not verdict.leaks and 0.5 + abs(verdict.auc - 0.5) + verdict.margin >= scoring.SMALL_LEAK:
         return (
             f"There is too little evidence to say whether the model leaks. {evidence} More "
             "records would tell."
@@ -83,7 +87,6 @@ def summary(audit: Audit) -> list[Block]:
 def write_audit(audit: Audit, folder: Path) -> Path:
     from heteromia.report.plots import Series, roc_chart
 
-    require_empty(folder)
     records, best = audit.records, audit.verdict.attack
     members, others = records[records["member"]], records[~records["member"]]
     measurable = scoring.ROC_FPRS * len(others) >= 1
@@ -119,7 +122,8 @@ def write_audit(audit: Audit, folder: Path) -> Path:
             ),
         ],
     )
-    write_text(folder / "audit.json", strict_json(audit.to_dict()))
-    write_csv(records, folder / "scores.csv")
-    write_report(document, folder)
+    with adding_to(folder) as draft:
+        write_text(draft / "audit.json", strict_json(audit.to_dict()))
+        write_csv(records, draft / "scores.csv")
+        write_report(document, draft)
     return folder / "report.html"

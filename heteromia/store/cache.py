@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import threading
 import time
 import weakref
@@ -16,14 +17,15 @@ import numpy as np
 from cachetools import LRUCache
 
 from heteromia.files import replacing
-from heteromia.home import home
+from heteromia.home import private_folder
 from heteromia.provenance import code_digest
 
 _RECENT_BYTES = 32_000_000
+_ENTRY = re.compile(r"[0-9a-f]{40}\.(npz|parquet)|[0-9a-f]{64}|\.[0-9a-f]{32}\.partial")
 
 
 def shared_folder() -> Path:
-    return home() / "cache"
+    return private_folder("cache")
 
 
 class Cache:
@@ -90,18 +92,23 @@ def mark_used(path: Path) -> None:
         os.utime(path)
 
 
+def _entries(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*/*") if _ENTRY.fullmatch(path.name))
+
+
 def usage(folder: Path) -> dict[str, tuple[int, int]]:
     """For each kind of entry, how many there are and their bytes."""
-    sizes = {
-        kind.name: [p.stat().st_size for p in kind.iterdir()] for kind in sorted(folder.glob("*/"))
-    }
-    return {kind: (len(each), sum(each)) for kind, each in sizes.items() if each}
+    sizes: dict[str, list[int]] = {}
+    for path in _entries(folder):
+        with suppress(FileNotFoundError):
+            sizes.setdefault(path.parent.name, []).append(path.stat().st_size)
+    return {kind: (len(each), sum(each)) for kind, each in sizes.items()}
 
 
 def prune(folder: Path, days: float) -> int:
     """Delete the entries that have not been used for this long, and return their number."""
     cutoff, removed = time.time() - days * 86_400, 0
-    for path in folder.glob("*/*"):
+    for path in _entries(folder):
         with suppress(FileNotFoundError):
             being_written = path.suffix == ".partial" and path.stat().st_mtime > time.time() - 3_600
             if path.stat().st_mtime <= cutoff and not being_written:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,13 +12,14 @@ from filelock import FileLock, Timeout
 
 from heteromia.errors import InputError
 from heteromia.files import write_text
-from heteromia.home import home
+from heteromia.home import private_folder
+from heteromia.store import folders
 
 
 @dataclass(frozen=True)
 class Claim:
     draft: Path
-    """Where the run folder is written, beside its final place."""
+    """Where the run folder is written, until it is whole."""
     scratch: Path
     """For the results of a run that does not use the shared cache."""
 
@@ -27,9 +27,8 @@ class Claim:
 @contextmanager
 def claim(folder: Path, flow_run: str) -> Iterator[Claim]:
     key = hashlib.sha256(str(folder).encode()).hexdigest()[:24]
-    record = home() / "running" / f"{key}.json"
-    record.parent.mkdir(exist_ok=True)
-    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.partial")
+    record = private_folder("running") / f"{key}.json"
+    draft = folders.draft_for(folder)
     try:
         held = FileLock(record.with_suffix(".lock")).acquire(timeout=2)
     except Timeout:
@@ -38,7 +37,7 @@ def claim(folder: Path, flow_run: str) -> Iterator[Claim]:
         write_text(record, json.dumps({"draft": str(draft), "flow_run": flow_run}))
         try:
             try:
-                draft.mkdir(parents=True)
+                draft.mkdir(mode=0o700, parents=True)
             except (
                 PermissionError,
                 NotADirectoryError,
@@ -51,15 +50,20 @@ def claim(folder: Path, flow_run: str) -> Iterator[Claim]:
             _clear(record)
 
 
-def _clear(record: Path) -> str:
-    about = json.loads(record.read_bytes())
-    shutil.rmtree(about["draft"], ignore_errors=True)
+def _clear(record: Path) -> str | None:
+    """Remove a run's litter, and return its flow run. A power cut can leave its record empty."""
+    flow_run = None
+    with suppress(ValueError, KeyError, TypeError):
+        about = json.loads(record.read_bytes())
+        folders.discard(Path(about["draft"]))
+        flow_run = str(about["flow_run"])
     shutil.rmtree(record.with_suffix(".scratch"), ignore_errors=True)
     record.unlink()
-    return str(about["flow_run"])
+    return flow_run
 
 
 def clear_dead_runs(on_dead: Callable[[str], None]) -> None:
-    for record in (home() / "running").glob("*.json"):
+    for record in private_folder("running").glob("?" * 24 + ".json"):
         with suppress(Timeout, FileNotFoundError), FileLock(record.with_suffix(".lock"), timeout=0):
-            on_dead(_clear(record))
+            if flow_run := _clear(record):
+                on_dead(flow_run)

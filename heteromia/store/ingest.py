@@ -2,18 +2,23 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 
 import pandas as pd
 
-from heteromia.datasets.card import Card, load_card
+from heteromia.datasets.card import Card, Column, load_card
 from heteromia.datasets.cautions import cautions
-from heteromia.datasets.table import Table, read_table
+from heteromia.datasets.encoding import check_trainable
+from heteromia.datasets.table import Table, read_sheets, type_table
 from heteromia.errors import InputError
 from heteromia.files import replacing
+from heteromia.home import home
 from heteromia.names import quoted
-from heteromia.reading.fetching import fetch
+from heteromia.reading.fetching import fetch, held_in_memory
+from heteromia.reading.options import Source
 from heteromia.reading.sheets import frame_sheet
 from heteromia.store.cache import Cache, mark_used, shared_folder
 from heteromia.study import Study
@@ -39,25 +44,38 @@ def ingest(card: Card, cache: Cache) -> Ingested:
     contents = []
     for source in card.source:
         try:
-            contents.append(fetch(source))
+            contents.append(fetch(source, cache.folder))
         except InputError as error:
             raise InputError(f"{source.name}: {error}") from None
     hashes = [hashlib.sha256(content).hexdigest() for content in contents]
     path = cache.path("table", (hashes, card.model_dump_json()), ".parquet")
     if (table := _read(path)) is None:
-        table = read_table(card, contents)
-        table = replace(table, notes=cautions(table))
+        sheets = read_sheets(card, contents)
+        check_trainable(table := type_table(card, sheets))
+        table = replace(table, notes=[sheets[0].discreet(note) for note in cautions(table)])
         _write(table, path)
     return Ingested(card, table, path, hashes)
 
 
-def keep_frame(frame: pd.DataFrame) -> Path:
-    """Save a DataFrame as a source, since flow parameters are sent to the Prefect server."""
-    cells = frame_sheet(frame).cells.reset_index(drop=True)
-    path = shared_folder() / "frame" / f"{_digest(cells, '')[:40]}.parquet"
-    with replacing(path) as scratch:
-        cells.to_parquet(scratch)
-    return path
+@contextmanager
+def frame_as_source(frame: pd.DataFrame, card: Card, keep: bool) -> Iterator[Card]:
+    """A card that reads a DataFrame, which as a flow's parameter would go to the Prefect server.
+
+    Columns that are left out lose their values first. The rest is cached only if `keep`.
+    """
+    sheet = frame_sheet(frame)
+    left_out = type_table(card, [sheet]).left_out
+    cells = sheet.cells.assign(**dict.fromkeys(left_out, "")).reset_index(drop=True)
+    path, content = (
+        home() / "cache/frame" / f"{_digest(cells, '')[:40]}.parquet",
+        cells.to_parquet(),
+    )
+    if keep:
+        with replacing(shared_folder() / "frame" / path.name) as scratch:
+            scratch.write_bytes(content)
+    columns = {name: Column(kind="ignored", reason=why) for name, why in left_out.items()}
+    with held_in_memory(str(path), content):
+        yield card.model_copy(update={"source": [Source(path=str(path))], "columns": columns})
 
 
 def _digest(frame: pd.DataFrame, about: str) -> str:

@@ -1,23 +1,29 @@
 """Run folders: reading them, and giving a finished one its name."""
 
-import json
-import shutil
+import re
 import uuid
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from heteromia.errors import InputError
-from heteromia.files import strict_json, write_text
-from heteromia.names import slug
+from heteromia.files import strict_json, user_path, write_text
+from heteromia.names import counted, slug
+from heteromia.plan import SETTING
+from heteromia.store import folders
+from heteromia.store.manifest import read_manifest
 from heteromia.study import Study
 
-FORMAT = 1
 TABLES = ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed")
+_SCORES_FILE = re.compile(r"\d{5,}\.parquet")
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,38 +51,49 @@ class Run:
     @property
     def scores(self) -> pd.DataFrame:
         """Every scored record's score. Read on each use, as it can be large."""
-        return pd.read_parquet(self.folder / "scores")
+        with _reading(self.folder, "scores"):
+            files = _scores_files(self)
+            return parquet.read_table(files).to_pandas() if files else pd.DataFrame()
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, {len(self.results):,} results)"
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+@contextmanager
+def _reading(folder: Path, name: str) -> Iterator[None]:
     try:
-        manifest: dict[str, Any] = json.loads((folder / "manifest.json").read_bytes())
-        version = int(manifest["format"])
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{folder} is not a finished run: it has no readable manifest.json."
-        ) from None
-    if version > FORMAT:
-        raise InputError(
-            f"{folder} has format {version}; upgrade heteromia, which reads up to {FORMAT}."
-        )
-    return manifest
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, pa.ArrowException):
+        raise InputError(f"{folder}: {name} is missing or damaged.") from None
+
+
+def _scores_files(run: Run) -> list[Path]:
+    """There is one for each setting that has results, unless writing it failed."""
+    found = sorted(p for p in (run.folder / "scores").glob("*") if _SCORES_FILE.fullmatch(p.name))
+    unwritten = sum(gap["what"] == "aggregate" for gap in run.manifest["failed"])
+    if (absent := len(run.results[SETTING].drop_duplicates()) - unwritten - len(found)) > 0:
+        raise InputError(f"{run.folder}: scores/ lacks {counted(absent, 'file')}. Copy it again.")
+    return found
 
 
 def load_run(folder: str | Path) -> Run:
     """A run folder's manifest, and its tables as DataFrames."""
-    folder = Path(folder).expanduser().resolve()
+    folder = user_path(folder).resolve()
     manifest = read_manifest(folder)
     tables = {}
     for name in TABLES:
-        try:
+        with _reading(folder, f"{name}.parquet"):
             tables[name] = pd.read_parquet(folder / f"{name}.parquet")
-        except (OSError, ValueError):
-            raise InputError(f"{folder}: {name}.parquet is missing or damaged.") from None
-    return Run(folder, manifest, **tables)
+    run = Run(folder, manifest, **tables)
+    if (folder / "scores").exists():
+        for path in _scores_files(run):
+            with _reading(folder, f"scores/{path.name}"):
+                parquet.read_metadata(path)
+    elif len(run.results):  # a run may be passed on without them
+        warnings.warn(f"{folder} has no scores/ folder, so no record's score.", stacklevel=2)
+    return run
 
 
 def new_folder(parent: Path, name: str) -> Path:
@@ -84,17 +101,19 @@ def new_folder(parent: Path, name: str) -> Path:
 
 
 def check_free(folder: Path, study: Study, overwrite: bool) -> None:
-    """A run may replace an incomplete run of its study, or any run if asked; never other files."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+    """A run may replace an incomplete run of its study, or any run if asked."""
+    folders.check_writable(folder)
+    if folders.is_empty(folder):
         return
     try:
         manifest = read_manifest(folder)
-        status, earlier = manifest["status"], manifest["study"]
-    except (InputError, KeyError):
+    except InputError:
         raise InputError(
             f"{folder} exists and is not a run folder. Choose another --out."
         ) from None
-    if not overwrite and (status, earlier) != ("incomplete", study.model_dump(mode="json")):
+    with suppress(InputError):
+        overwrite |= manifest["status"] == "incomplete" and Study.parse(manifest["study"]) == study
+    if not overwrite:
         raise InputError(
             f"{folder} holds an earlier run. Choose another --out, or add --overwrite."
         )
@@ -106,13 +125,42 @@ def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
 
 
 def publish(draft: Path, folder: Path, manifest: dict[str, Any]) -> None:
-    """The manifest and the folder's name come last, so half a run cannot pass for whole."""
-    write_text(draft / "manifest.json", strict_json(manifest))
-    replaced = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.replaced")
-    if folder.exists() and any(folder.iterdir()):
-        folder.rename(replaced)
-    draft.replace(folder)
-    shutil.rmtree(replaced, ignore_errors=True)
+    """Give a finished draft its place. Of an earlier run there, only heteromia's own files go."""
+    write_text(draft / folders.MANIFEST, strict_json(manifest))
+    folders.move_in(draft, folder, own_files(folder), keep=False)
+
+
+def own_files(folder: Path) -> set[str]:
+    """What heteromia wrote in a run folder: by its inventory, or by name in one without."""
+    if not folder.is_dir():
+        return set()
+    if (listed := folders.own_files(folder)) is not None:
+        return listed
+    try:
+        datasets = read_manifest(folder)["datasets"]
+    except InputError:
+        return set()
+
+    def keys(whole: str, of_dataset: str) -> list[str]:
+        return whole.split() + [
+            slug(f"{k}-{name}") for k in of_dataset.split() for name in datasets
+        ]
+
+    tables = keys(
+        "table-1 verdicts attacks most-exposed heterogeneity-parts distances fdi-new-users "
+        "fdi-identifying failed skipped",
+        "table-2 site-map roles models dp-bound",
+    )
+    figures = keys("", "accuracy roc dial utility dp fdi-k fdi-p")
+    names = [
+        *(folders.MANIFEST, "study.yaml", "summary.csv", "report.html", "report.md"),
+        "comparison.md",
+        *(f"{name}.parquet" for name in TABLES),
+        *(f"scores/{p.name}" for p in folder.glob("scores/*") if _SCORES_FILE.fullmatch(p.name)),
+        *(f"tables/{key}.{suffix}" for key in tables for suffix in ("csv", "tex")),
+        *(f"figures/{key}.{suffix}" for key in figures for suffix in ("png", "pdf")),
+    ]
+    return {name for name in names if (folder / name).is_file()}
 
 
 def previous_run(run: Run) -> Run | None:
@@ -130,6 +178,6 @@ def previous_run(run: Run) -> Run | None:
                 and manifest["finished"] < run.manifest["finished"]
             ):
                 earlier.append((manifest["finished"], folder))
-        except (InputError, KeyError):
+        except InputError:
             continue
     return load_run(max(earlier)[1]) if earlier else None

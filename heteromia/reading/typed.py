@@ -1,0 +1,162 @@
+"""Formats that name and type their own columns: Parquet, JSON, Stata, SPSS, SAS and DataFrames."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from heteromia import limits
+from heteromia.errors import InputError
+from heteromia.reading.delimited import cell_text
+from heteromia.reading.layout import check_width, name_columns
+
+STATISTICAL_MARKS = {
+    "Stata": re.compile(b"<stata_dta>|[\x68-\x73][\x01\x02]\x01"),
+    "SPSS": re.compile(rb"\$FL[23]"),
+    "SAS": re.compile(b"\0{12}\xc2\xea\x81\x60"),
+    "SAS transport": re.compile(rb"HEADER RECORD\*{7}LIB"),
+}
+
+
+def read_statistical(content: bytes, kind: str, encoding: str | None) -> pd.DataFrame:
+    """With value labels in place of their codes, and missing-value codes as missing."""
+    import pyreadstat
+
+    labelled = {"apply_value_formats": True, "formats_as_category": False}
+    readers: dict[str, tuple[Any, dict[str, bool]]] = {
+        "Stata": (pyreadstat.read_dta, labelled),
+        "SPSS": (pyreadstat.read_sav, labelled),
+        "SAS": (pyreadstat.read_sas7bdat, {}),
+        "SAS transport": (pyreadstat.read_xport, {}),
+    }
+    read, options = readers[kind]
+    try:
+        about = read(io.BytesIO(content), metadataonly=True, encoding=encoding)[1]
+        _check_cells((about.number_rows or 0) * about.number_columns, len(content))
+        frame = read(io.BytesIO(content), encoding=encoding, **options)[0]
+    except (
+        pyreadstat.ReadstatError,
+        pyreadstat.PyreadstatError,
+        UnicodeError,
+        OverflowError,
+    ) as error:
+        raise InputError(f"it cannot be read as a {kind} file ({error}).") from None
+    return typed_cells(frame)
+
+
+def _check_cells(cells: int, size: int) -> None:
+    if cells > limits.spanned_cells(size):
+        raise InputError(
+            f"its rows and columns span {cells:,} cells; the limit for a file of its size is "
+            f"{limits.spanned_cells(size):,}. If it is sound, save it as CSV."
+        )
+
+
+def read_json(text: str) -> pd.DataFrame:
+    is_array = text.lstrip().startswith("[")
+    records: dict[int, Any] = {}
+    for line, content in enumerate([text] if is_array else re.split("\r\n|\r|\n", text), 1):
+        try:
+            if is_array:
+                records.update(enumerate(json.loads(content), 1))
+            elif content.strip():
+                records[line] = json.loads(content)
+        except json.JSONDecodeError as error:
+            where = error.lineno if is_array else line
+            raise InputError(f"row {where} is not valid JSON: {error.msg}.") from None
+        except RecursionError:
+            raise _too_deep(line) from None
+        except ValueError:
+            raise InputError(f"row {line} holds a number of thousands of digits.") from None
+    if strays := [line for line, record in records.items() if not isinstance(record, dict)]:
+        raise InputError(f"row {strays[0]} is not a JSON object; each record must be one.")
+    width = len({key for line, record in records.items() for key in _keys(record, line, 1)})
+    check_width(width)
+    _check_cells(width * len(records), len(text))
+    try:
+        return typed_cells(pd.json_normalize(list(records.values()))).set_axis(list(records))
+    except (UnicodeError, OverflowError):
+        raise InputError("it holds half a character, or a number too large to use.") from None
+
+
+def _too_deep(line: int) -> InputError:
+    return InputError(f"row {line} is nested more than {limits.NESTING} deep, which is the limit.")
+
+
+def _keys(nested: dict[str, Any] | list[Any], line: int, depth: int) -> Iterator[str]:
+    """The columns that a record makes. A list is one cell."""
+    if depth > limits.NESTING:
+        raise _too_deep(line)
+    for key, value in nested.items() if isinstance(nested, dict) else enumerate(nested):
+        inner = list(_keys(value, line, depth + 1)) if isinstance(value, dict | list) else []
+        yield from (f"{key}.{each}" for each in inner) if isinstance(value, dict) else [str(key)]
+
+
+def read_parquet(content: bytes) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    allowed = limits.parquet_bytes(len(content))
+    try:
+        file = parquet.ParquetFile(io.BytesIO(content))
+        check_width(len(file.schema_arrow))
+        if any(size > allowed for size in _expanding_size(file)):
+            raise MemoryError
+        frame = file.read().to_pandas()
+    except MemoryError:
+        raise InputError(
+            f"it expands to more than {allowed // 1024**2:,} MB, the limit for a Parquet file of "
+            "its size, or than memory holds. Use a sample."
+        ) from None
+    except InputError:
+        raise
+    except (ValueError, OSError, LookupError, TypeError, pa.ArrowException):
+        raise InputError("it is a damaged Parquet file.") from None
+    return typed_cells(frame)
+
+
+def _expanding_size(file: Any) -> Iterator[int]:
+    """Ever closer lower bounds on the table's bytes: by its footer, then by its text in batches."""
+    about = file.metadata
+    chunks = [
+        about.row_group(group).column(column)
+        for group in range(about.num_row_groups)
+        for column in range(about.num_columns)
+    ]
+    yield sum(chunk.total_uncompressed_size for chunk in chunks)
+    yield (size := 8 * sum(chunk.num_values for chunk in chunks))
+    # One long text, stored once, can stand in every row.
+    texts = [chunk for chunk in chunks if chunk.physical_type.endswith("BYTE_ARRAY")]
+    if not texts:
+        return
+    longest = max(chunk.total_uncompressed_size for chunk in texts)
+    rows = max(1, min(65_536, 2**27 // max(longest, 1)), about.num_rows // 5_000)
+    for batch in file.iter_batches(rows, columns=list({chunk.path_in_schema for chunk in texts})):
+        for column in batch.columns:
+            is_coded = pa.types.is_dictionary(column.type)
+            size += (column.dictionary_decode() if is_coded else column).nbytes
+            yield size
+
+
+def typed_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    if frame.empty:
+        raise InputError("the table has no rows.")
+    check_width(frame.shape[1])
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    names = [" ".join(str(name).split()) for name in frame.columns]
+    return name_columns([_typed_column(column) for _, column in frame.items()], names)
+
+
+def _typed_column(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "iu" and not column.hasnans:
+        return column.astype("int64")
+    if column.dtype.kind in "iuf":
+        return column.astype("float64")
+    if not isinstance(column.dtype, pd.StringDtype):
+        column = column.astype(object).map(cell_text, na_action="ignore").astype("str")
+    return column.fillna("").astype("str").str.strip()

@@ -1,0 +1,93 @@
+"""Which of a table's columns an inferability analysis counts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import heteromia
+from heteromia.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("here")
+rng = np.random.default_rng
+# Ten kinds of person, five of each; and four kinds of visitor, ten of each.
+PEOPLE = pd.DataFrame(
+    {"user": [f"u{i}" for i in range(50)], "sex": ["f", "m"] * 25, "town": [*"ABCDE"] * 10}
+)
+VISITS = pd.DataFrame(
+    [(f"u{i}", f"item{i % 4}-{j}") for i in range(40) for j in range(3)], columns=["user", "item"]
+)
+SECONDS = rng(0).integers(1_500_000_000, 1_600_000_000, 120)
+
+
+@pytest.fixture
+def top_1(answer):
+    def call(table, *flags, index=False):
+        table.to_csv("t.csv", index=index)
+        found = answer("fdi", "t.csv", "--keep", 1, "--k", 1, *flags)
+        return round(found["top_k"][0]["measured"], 9), " ".join(found["notes"])
+
+    return call
+
+
+@pytest.mark.parametrize("user", ["user", "patient_id", "patient"])
+def test_a_saved_index_is_no_feature(top_1, user):
+    rate, notes = top_1(PEOPLE.rename(columns={"user": user}), index=True)
+    assert rate == 0.2
+    assert "Left out: 'Unnamed: 0'" in notes
+    assert top_1(VISITS, index=True)[0] == 0.1
+
+
+def test_what_inspect_leaves_out_is_left_out_unless_included(top_1):
+    table = PEOPLE.assign(mrn=np.arange(50) * 7, seen=pd.date_range("2020-01-01", periods=50))
+    rate, notes = top_1(table)
+    assert rate == 0.2
+    assert "'mrn' (identifier), 'seen' (date)" in notes
+    assert top_1(table, "--include", "seen")[0] == 1
+    assert top_1(table, "--drop", "town")[0] == 0.04
+    found = heteromia.inferability(table, table.head(3), k=1, drop="sex")
+    assert found.top_k["measured"].item() == pytest.approx(0.1)
+    assert len(found.features) == 5
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"timestamp": SECONDS},
+        {"t": SECONDS * 1000},
+        {"when": pd.to_datetime(SECONDS, unit="s")},
+        {"visit_id": np.arange(120) ** 2},
+        {"rating": 4, "timestamp": SECONDS},
+        {"timestamp": SECONDS, "stars": 4},
+    ],
+    ids=" ".join,
+)
+def test_a_time_or_an_identifier_is_no_weight(top_1, extra):
+    rate, notes = top_1(VISITS.assign(**extra), "--metric", "cosine")
+    assert rate == 0.1
+    assert ("weight none" in notes) == (len(extra) == 1)
+
+
+def test_ten_and_ten_point_zero_are_one_feature(answer):
+    codes = pd.DataFrame({"user": np.arange(60) // 3, "code": np.arange(60)})
+    codes.to_csv("a.csv", index=False)
+    codes.astype(float).to_csv("b.csv", index=False)
+    codes.assign(code=codes["code"] + 59).to_csv("c.csv", index=False)
+    same, other = (answer("fdi", "a.csv", name, "--k", 1) for name in ("b.csv", "c.csv"))
+    assert same["top_k"][0]["measured"] == 1
+    assert ["share almost no feature" in str(each["notes"]) for each in (same, other)] == [0, 1]
+    diagnoses = pd.DataFrame({"user": [*"abc"], "feature": ["250", "250.0", "250.1"]})
+    assert len(heteromia.inferability(diagnoses, keep=1).features) == 3
+
+
+@pytest.mark.parametrize("scale", [1e300, 1e-170])
+def test_values_whose_squares_do_not_exist_are_refused(scale):
+    with pytest.raises(InputError, match="Rescale"):
+        heteromia.inferability(scale * rng(0).random((9, 3)), metric="l2", keep=0.9)
+
+
+def test_a_damaged_matrix_is_refused(refusal):
+    matrix = sparse.csr_array(np.eye(3))
+    matrix.indices[2] = 10**9
+    sparse.save_npz("m.npz", matrix)
+    assert "not a matrix" in refusal("fdi", "m.npz", "--keep", 1)

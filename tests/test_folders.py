@@ -1,0 +1,117 @@
+"""Nothing of the user's is lost from a folder, and damage to one is named."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import ROOT, patients, study_file
+
+import heteromia
+from heteromia.errors import InputError
+from heteromia.report import folder as report_folder
+
+RELEASED = ROOT / "tests/fixtures/format-1/run"
+SMALL = {"seeds": 1, "attacks": ["loss"], "ratios": [0]}
+
+
+def run(cli, *flags, **settings):
+    return cli("run", study_file(**SMALL | settings), "--out", "out", "--workers", 1, *flags)[0]
+
+
+def test_files_put_there_during_the_run_survive(cli, server, monkeypatch):
+    real = report_folder.html
+
+    def meanwhile(document):
+        Path("out").mkdir()
+        for name in ("notes.txt", "report.md"):
+            Path("out", name).write_text("mine")
+        return real(document)
+
+    monkeypatch.setattr(report_folder, "html", meanwhile)
+    assert run(cli) == 0
+    assert [Path("out", name).read_text() for name in ("notes.txt", "report.kept.md")] == [
+        "mine"
+    ] * 2
+    assert len(heteromia.load_run("out").results) == 2
+
+
+def test_overwriting_removes_only_what_heteromia_wrote(cli, server):
+    Path("out").mkdir()
+    mount_point = Path("out").stat().st_ino  # can be neither removed nor renamed over
+    assert run(cli) == 0
+    patients().to_csv("out/input.csv", index=False)
+    mine = ["tables/mine.csv", "tables/verdicts.tex", "scores/notes.txt"]
+    for name in mine:
+        Path("out", name).write_text("mine")
+    assert (
+        run(cli, "--overwrite", "--data", "out/input.csv", "--label", "outcome", splits="uniform")
+        == 0
+    )
+    assert Path("out/input.csv").exists()
+    assert len([p for p in Path("out").glob("*/*") if p.read_bytes() == b"mine"]) == len(mine)
+    assert not list(Path("out").rglob("*heart*"))
+    assert Path("out").stat().st_ino == mount_point
+
+
+def test_notes_in_an_incomplete_run_survive_its_completion(cli, server):
+    assert run(cli) == 0
+    manifest = Path("out/manifest.json")
+    manifest.write_text(manifest.read_text().replace('"complete"', '"incomplete"'))
+    Path("out/notes.txt").write_text("mine")
+    assert run(cli) == 0
+    assert Path("out/notes.txt").read_text() == "mine"
+
+
+def test_a_released_run_is_overwritten_without_the_users_files(cli, server):
+    shutil.copytree(RELEASED, "out")
+    Path("out/notes.txt").write_text("mine")
+    assert run(cli, "--overwrite") == 0
+    assert Path("out/notes.txt").read_text() == "mine"
+    assert not list(Path("out").rglob("*kept*"))
+    assert set(heteromia.load_run("out").scores["dataset"]) == {"heart"}
+
+
+def test_rebuilding_a_report_keeps_the_users_edits(cli, here):
+    shutil.copytree(RELEASED, "out")
+    assert cli("report", "out")[0] == 0
+    Path("out/report.md").write_text("mine")
+    assert cli("report", "out")[0] == 0
+    assert Path("out/report.kept.md").read_text() == "mine"
+
+
+def test_pruning_the_cache_spares_other_files(cli, here):
+    (mine := here / "home/cache/mine/notes.txt").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    assert cli("cache", "--prune", 0)[0] == 0
+    assert mine.exists()
+
+
+def test_a_missing_scores_file_is_named(here):
+    shutil.copytree(RELEASED, "out")
+    next(Path("out/scores").iterdir()).unlink()
+    with pytest.raises(InputError, match="scores/ lacks 1 file"):
+        heteromia.load_run("out")
+
+
+@pytest.mark.parametrize("damage", [{"datasets": None}, {"study": {}}, {"versions": 1}])
+def test_a_damaged_manifest_is_named(refusal, here, damage):
+    shutil.copytree(RELEASED, "out")
+    manifest = Path("out/manifest.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | damage))
+    assert "manifest.json is damaged" in refusal("compare", RELEASED, "out")
+
+
+def test_an_empty_record_of_a_dead_run_blocks_nothing(cli, server, here):
+    (record := here / f"home/running/{'0' * 24}.json").parent.mkdir(parents=True)
+    record.touch()
+    assert run(cli) == 0
+    assert not record.exists()
+
+
+def test_a_home_or_folder_that_cannot_be_written_is_named_before_any_work(refusal, here):
+    Path("file").touch()
+    assert "not a writable folder" in refusal("run", "--out", "file/out")
+    shutil.rmtree("home")
+    Path("home").touch()
+    assert "Set HETEROMIA_HOME" in refusal("run")
