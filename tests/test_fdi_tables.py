@@ -55,6 +55,7 @@ def test_what_inspect_leaves_out_is_left_out_unless_included(top_1):
     [
         {"timestamp": SECONDS},
         {"t": SECONDS * 1000},
+        {"time": SECONDS % 9999},
         {"when": pd.to_datetime(SECONDS, unit="s")},
         {"visit_id": np.arange(120) ** 2},
         {"rating": 4, "timestamp": SECONDS},
@@ -91,3 +92,22 @@ def test_a_damaged_matrix_is_refused(refusal):
     matrix.indices[2] = 10**9
     sparse.save_npz("m.npz", matrix)
     assert "not a matrix" in refusal("fdi", "m.npz", "--keep", 1)
+
+
+@pytest.mark.parametrize("weight", [np.arange(1, 121), 35_000 + 100 * np.arange(120)])
+def test_a_real_weight_stays_one(top_1, weight):
+    assert "weight 'cost'" in top_1(VISITS.assign(cost=rng(0).permutation(weight)))[1]
+
+
+def test_dates_can_be_the_features_of_a_long_table(top_1):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(VISITS["item"].factorize()[0], "D")
+    assert top_1(VISITS[["user"]].assign(day=days, steps=5))[0] == 0.1
+
+
+@pytest.mark.parametrize("header", ["id,patient_id,item", ",member,item", "visit_id,user,code"])
+def test_row_numbers_are_not_the_users(top_1, header):
+    assert top_1(VISITS.reset_index().set_axis(header.split(","), axis=1))[0] == 0.1
+
+
+def test_a_likely_identifier_is_named(top_1):
+    assert "'chart' is likely an identifier" in top_1(PEOPLE.assign(chart=SECONDS[:50] % 10**6))[1]

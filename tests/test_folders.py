@@ -1,7 +1,9 @@
 """Nothing of the user's is lost from a folder, and damage to one is named."""
 
 import json
+import os
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -63,18 +65,25 @@ def test_notes_in_an_incomplete_run_survive_its_completion(cli, server):
     assert Path("out/notes.txt").read_text() == "mine"
 
 
-def test_a_released_run_is_overwritten_without_the_users_files(cli, server):
+@pytest.mark.parametrize("has_times", [True, False])
+def test_a_released_run_is_overwritten_without_the_users_files(cli, server, has_times):
     shutil.copytree(RELEASED, "out")
-    Path("out/notes.txt").write_text("mine")
+    Path("out/tables").mkdir(exist_ok=True)
+    Path("out/tables/table-2-clinic.csv").write_text("the run's")
+    finished = datetime.fromisoformat(heteromia.load_run("out").manifest["finished"]).timestamp()
+    for path in Path("out").rglob("*") if has_times else ():
+        os.utime(path, (finished + 1, finished + 1))
+    for name in ("notes.txt", "tables/roles-clinic.csv", "study.yaml"):
+        Path("out", name).write_text("mine")
     assert run(cli, "--overwrite") == 0
-    assert Path("out/notes.txt").read_text() == "mine"
-    assert not list(Path("out").rglob("*kept*"))
+    for name in ("notes.txt", "tables/roles-clinic.csv", "study.kept.yaml"):
+        assert Path("out", name).read_text() == "mine"
+    assert Path("out/tables/table-2-clinic.csv").exists() != has_times
     assert set(heteromia.load_run("out").scores["dataset"]) == {"heart"}
 
 
 def test_rebuilding_a_report_keeps_the_users_edits(cli, here):
     shutil.copytree(RELEASED, "out")
-    assert cli("report", "out")[0] == 0
     Path("out/report.md").write_text("mine")
     assert cli("report", "out")[0] == 0
     assert Path("out/report.kept.md").read_text() == "mine"

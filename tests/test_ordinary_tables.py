@@ -52,6 +52,9 @@ def test_na_is_namibia_unless_other_columns_use_it_for_a_blank(inspect):
 def test_plus_and_minus_are_two_results(inspect):
     marker = inspect(CLINIC.assign(marker=["+", "-"] * 60))["columns"]["marker"]
     assert (marker["missing"], sorted(marker["categories"])) == (0, ["+", "-"])
+    assert (
+        inspect(CLINIC.assign(marker=["1+", "2+", "-"] * 40))["columns"]["marker"]["missing"] == 0
+    )
     assert inspect(CLINIC.assign(marker=["x", "-"] * 60))["columns"]["marker"]["missing"] == 60
 
 
@@ -94,6 +97,28 @@ def test_stata_spss_and_sas_files_have_their_labels_and_missing_codes(inspect):
     pyreadstat.write_xport(CLINIC, "t.xpt")
     for name in ("t.dta", "t.sav", "t.xpt"):
         assert content(inspect(None, name)) == expected, name
+
+
+def test_a_scale_with_labelled_ends_keeps_them(inspect):
+    ends = {"pain": {0: "none at all", 10: "worst", 99: "unknown"}}
+    pyreadstat.write_sav(
+        CLINIC.assign(pain=[*range(11), 99] * 10), "t.sav", variable_value_labels=ends
+    )
+    pain = inspect(None, "t.sav")["columns"]["pain"]
+    assert (pain["missing"], pain["mean"]) == (10, pytest.approx(5))
+
+
+def test_a_header_without_its_last_name_is_not_rs(refusal):
+    rows = CLINIC.drop(columns="age").to_csv(index=False).replace(",hospital", "")
+    Path("t.csv").write_text(rows)
+    assert "row 2 has 5 fields" in refusal("inspect", "t.csv")
+
+
+def test_measurements_with_unlucky_names_stay(inspect):
+    pay = rng(0).integers(35_000, 50_000, 2400)
+    drugs = [f"d{i % 60}" for i in range(2400)]
+    found = inspect(patients(2400).assign(candidate_pay=pay, full_time_pay=pay, drug_name=drugs))
+    assert "ignored" not in {column["kind"] for column in found["columns"].values()}
 
 
 def worksheet(table, book=None):

@@ -95,6 +95,7 @@ SPLIT = np.where(MEMBER, "train", "test")
         CLEAN.assign(p_dose=rng(1).random(300)),
         CLEAN.rename(columns={"p_0": "prob_0", "p_1": "prob_1"}).assign(loss=-CONFIDENCE),
         CLEAN.reset_index(),
+        CLEAN[["member", "label"]].assign(logit_1=logit(CLEAN["p_1"]).round(9), logit_gap=3),
     ],
     ids=lambda frame: " ".join(frame),
 )
@@ -136,3 +137,15 @@ def test_an_unused_column_that_differs_is_named_and_can_be_the_site(cli, answer,
     found = answer("audit", tmp_path / "p.csv", "--site", "hospital")
     assert found["verdict"]["leaks"] is False
     assert found["attacks"][0]["auc"] > 0.75 > 0.6 > found["attacks"][0]["auc_membership"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"label": CLEAN["label"], "score": CONFIDENCE}, "as a confidence would be"),
+        ({"label": CLEAN["label"], "score": CLEAN["p_1"], "p": 0.1}, "which of 'p', 'score'"),
+        ({"actual": CLEAN["label"], "class": 1, "p_1": CLEAN["p_1"]}, "Call it label"),
+    ],
+)
+def test_a_column_with_two_meanings_is_not_guessed(cli, tmp_path, columns, message):
+    assert message in audit_file(cli, tmp_path, pd.DataFrame({"member": MEMBER} | columns))[1]

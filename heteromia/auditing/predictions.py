@@ -44,6 +44,7 @@ def audit_predictions(sources: Sequence[Source], site: str | None = None) -> Aud
     except InputError as error:
         raise InputError(table.discreet(f"{', '.join(table.files)}: {error}")) from None
     note = (
+        f"Read {listed(map(quoted, saved.score_columns))} against {quoted(saved.label_column)}. "
         "Saved predictions allow only simple attacks, so this is a floor. `heteromia.audit` adds "
         "stronger ones."
     )

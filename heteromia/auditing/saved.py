@@ -1,7 +1,7 @@
 """Reading saved predictions, under the column names that frameworks and people give them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,6 +56,13 @@ def read_predictions(table: Joined) -> Predictions:
     classes = list(columns.values())
     if len(columns) == 1:
         classes = _two_classes(keys, *next(iter(columns.items())))
+        negatives = values[keys == category_key(classes[0])]
+        if not any(columns.values()) and np.mean(negatives >= (0 if is_logit else 0.5)) > 0.5:
+            raise InputError(
+                f"{quoted(*columns)} is high for class {classes[0]} too, as a confidence would be. "
+                f"If it is for class {classes[1]}, call it "
+                f"{'logit' if is_logit else 'p'}_{classes[1]}."
+            )
         values = np.hstack([0 * values if is_logit else (1 - values).round(15), values])
     if not is_logit:
         require(pd.Series(_sum_to_one(values), table.index), "the probabilities do not sum to 1")
@@ -69,10 +76,12 @@ def read_predictions(table: Joined) -> Predictions:
     return Predictions(is_member, labels, classes, logs, label, list(columns))
 
 
-def named(table: Joined, names: Iterable[str]) -> str | None:
-    """The table's column for the first of these names that it has."""
-    by_fold: dict[str, str] = {fold(name): name for name in table.names}
-    return next((by_fold[name] for name in names if name in by_fold), None)
+def named(table: Joined, names: Sequence[str]) -> str | None:
+    """The column with the first of these names, or else the only one with any of them."""
+    found: list[str] = [column for name in names for column in table.names if fold(column) == name]
+    if len(found) > 1 and fold(found[0]) != names[0]:
+        raise InputError(f"which of {listed(map(quoted, found))} is meant? Call it {names[0]}.")
+    return found[0] if found else None
 
 
 def keys_of(table: Joined, name: str) -> pd.Series:
@@ -113,7 +122,7 @@ def _score_columns(table: Joined, labels: set[str]) -> tuple[dict[str, str], boo
         seen = {n: own for n, own in found.items() if category_key(own) in labels}
         found = {n: c for n, c in found.items() if n in seen or not _STATISTIC.fullmatch(fold(c))}
         if seen and prefix.startswith("logit"):
-            return found, True
+            return _logit_columns(found, seen), True
         if seen:  # a class may have no row, but then its column is needed to make up the sum
             is_whole = len(found) == len(seen) or _sum_to_one(_numbers(table, list(found))).all()
             return found if is_whole else seen, False
@@ -123,6 +132,15 @@ def _score_columns(table: Joined, labels: set[str]) -> tuple[dict[str, str], boo
         "it needs a column p_<class> (or logit_<class>) for each class, spelt as in the label "
         "column. With classes 0 and 1, one column y_score will do."
     )
+
+
+def _logit_columns(found: dict[str, str], seen: dict[str, str]) -> dict[str, str]:
+    """Logits have no sum to show whether a column is for a class without rows."""
+    if all(name.isdecimal() for name in seen.values()):
+        return {column: name for column, name in found.items() if name.isdecimal()}
+    if extra := [quoted(column) for column in found if column not in seen]:
+        raise InputError(f"no row has the class of {listed(extra)}. Rename it, or give p_ columns.")
+    return found
 
 
 def _numbers(table: Joined, names: Sequence[str]) -> Floats:
@@ -148,7 +166,7 @@ def _two_classes(labels: pd.Series, column: str, positive: str) -> list[str]:
     if positive and len(others := found - {category_key(positive)}) == 1:
         return [*others, positive]
     for pair in () if positive else _NEGATIVE_THEN_POSITIVE:
-        if found <= set(pair):
+        if found == set(pair):
             return list(pair)
     raise InputError(
         f"one score, {quoted(column)}, does not say what it means for {len(found):,} classes. "

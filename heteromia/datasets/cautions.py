@@ -1,5 +1,7 @@
 """Things about a table that would make its numbers misleading."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -99,7 +101,9 @@ def _predict(feature: pd.Series, outcome: pd.Series) -> tuple[Ints, Ints]:
             2 * int(codes.max()) + 2,
         )
     tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0)
-    return codes[1::2], tree.fit(values[::2, None], codes[::2]).predict(values[1::2, None])
+    with warnings.catch_warnings(action="ignore"):  # of many classes in few rows
+        tree.fit(values[::2, None], codes[::2])
+    return codes[1::2], tree.predict(values[1::2, None])
 
 
 def _removes_most_error(truth: Ints, guess: Ints) -> bool:

@@ -22,12 +22,13 @@ _DATE = (
     r"|\d{1,2}:\d{2}(?::\d{2})?)(?:[t ,].*)?"
 )
 
-_SIGNS = frozenset(["+", "++", "+++", "++++", "+/-", "+-", "±", "(+)"])
+_POSITIVE = r"(?i)[1-4]?\++|\+/?-|±|\(\+\)|pos(itive?)?"
 _PERSON_NAME = re.compile(r"(?i)name|^nom$|nombre|e-?mail|phone|address")
-_TIME_NAME = re.compile(
-    r"(?i:date|datum|fecha|stamp|epoch|(^|[\W_])(dob|dt|ts|time|when|born|birth(day)?)($|[\W_])"
-    r"|[\W_](at|on)$|^(admitted|admission|discharged?|created|updated)$)"
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\W_])(dates?|datum|fecha|dob|born|birthday)($|[\W_])|(date|datum)$"
+    r"|[\W_](at|on|dt)$|^(when|admitted|admission|discharged?|created|updated)$)|[a-z]Date|^date[A-Z]"
 )
+_TIME_NAME = re.compile(r"(?i)stamp|epoch|time|(^|[\W_])ts$")
 # Spreadsheets count days from 1900, and computers seconds or milliseconds from 1970.
 _SERIAL_DAYS, _UNIX_SECONDS = (32_874, 51_136), (6.3e8, 2.2e9)  # 1990 to 2040
 
@@ -75,7 +76,11 @@ def to_categories(text: pd.Series, rule: Column, notes: list[str]) -> pd.Series:
 
 def blanks_of(text: pd.Series) -> frozenset[str]:
     """Test results are written + and -, and then a dash is a value."""
-    return MISSING - DASHES if text.dtype == "str" and text.isin(_SIGNS).any() else MISSING
+    if text.dtype != "str" or not text.isin(DASHES).any():
+        return MISSING
+    values = pd.Series(text.unique())
+    is_result = values.str.fullmatch(_POSITIVE).any() and not values.str.match("(?i)neg").any()
+    return MISSING - DASHES if is_result else MISSING
 
 
 def present(cells: Cells, blanks: Collection[str] | None = None) -> pd.Series:
@@ -138,7 +143,10 @@ def _why_not_numeric(numbers: pd.Series) -> str:
     values, name = _filled(numbers), str(numbers.name)
     if not len(values):
         return "empty"
-    if _TIME_NAME.search(name) and (are_times(values) or _are_birth_dates(values, name)):
+    is_dated = _DATE_NAME.search(name)
+    if (is_dated and _are_days(values)) or (
+        (is_dated or _TIME_NAME.search(name)) and are_seconds(values)
+    ):
         return "date"
     if (values % 1).any():
         return ""
@@ -157,10 +165,11 @@ def doubt_about(numbers: pd.Series) -> str:
     values = _filled(numbers)
     if len(values) < 20:
         return ""
-    if are_times(values) and len(pd.unique(values)) > 10:
+    distinct = len(pd.unique(values))
+    if distinct > 10 and (_within(values, *_SERIAL_DAYS) or are_seconds(values)):
         return "a date, saved as a count of days or seconds"
-    is_long = values.min() >= 10_000 and not (values % 1).any()
-    return "an identifier" if is_long and len(pd.unique(values)) == len(values) else ""
+    is_long = distinct > 0.95 * len(values) and not (values % 1).any() and np.median(values) >= 1e4
+    return "an identifier" if is_long else ""
 
 
 def _filled(numbers: pd.Series) -> Floats:
@@ -172,16 +181,13 @@ def _within(values: Floats, low: float, high: float) -> bool:
     return bool(low <= values.min() and values.max() <= high)
 
 
-def are_times(values: Floats) -> bool:
-    return _within(values, *_SERIAL_DAYS) or any(
-        _within(values / unit, *_UNIX_SECONDS) for unit in (1, 1e3, 1e6, 1e9)
-    )
+def are_seconds(values: Floats) -> bool:
+    return any(_within(values / unit, *_UNIX_SECONDS) for unit in (1, 1e3, 1e6, 1e9))
 
 
-def _are_birth_dates(values: Floats, name: str) -> bool:
-    """Days from 1900 that reach back further than other dates do."""
-    is_named = re.search("(?i)date|datum|fecha|dob|born|birthday", name)
-    return bool(is_named and _within(values, 1, _SERIAL_DAYS[1]) and np.median(values) > 10_000)
+def _are_days(values: Floats) -> bool:
+    """Dates of birth reach back further than others do."""
+    return _within(values, 1, _SERIAL_DAYS[1]) and bool(np.median(values) > 10_000)
 
 
 def _why_not_categorical(text: pd.Series, numbers: int) -> str:
@@ -193,7 +199,8 @@ def _why_not_categorical(text: pd.Series, numbers: int) -> str:
     distinct, is_prose = len(counts), text.head(1000).str.count(" ").mean() >= 3
     named_like_id = bool(ID_NAME.search(str(text.name)))
     is_varied = distinct > 0.5 * len(text) and distinct >= (5 if named_like_id else 15)
-    is_personal = is_prose or named_like_id or _PERSON_NAME.search(str(text.name))
+    are_people = _PERSON_NAME.search(str(text.name)) and len(text) < 10 * distinct
+    is_personal = is_prose or named_like_id or are_people
     is_thin = distinct > limits.CATEGORIES and len(text) < 3 * distinct
     if is_varied or is_thin or (distinct > 50 and is_personal):
         if numbers > 0.2 * len(text) and not named_like_id:

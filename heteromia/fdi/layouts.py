@@ -1,15 +1,18 @@
 """What a table's columns are to an inferability analysis: user, feature, weight, or unused."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from heteromia.datasets.columns import are_times, why_left_out
+from heteromia.datasets.columns import are_seconds, doubt_about, why_left_out
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.names import ID_NAME, fold, listed, quoted
 
 _USER_NAMES = ("user", "user_id", "userid", "id")
-_PERSON_NAMES = ("person", "patient", "subject", "customer", "name")
+_PERSON = re.compile(r"(?i)(user|person|patient|subject|customer|client|member|name)[\W_]?(id|no)?")
+_FEATURE_NAMES = ("feature", "item")
+_TIME = re.compile("(?i).*stamp.*|time|year|month|week|day|hour")
 _WEIGHT_NAMES = ("weight", "value", "count", "rating", "score", "amount", "quantity", "n")
 _INDEX_NAMES = ("unnamed:0", "index", "level_0", "")
 _JUDGED_ROWS = 2_000
@@ -23,6 +26,7 @@ class Layout:
     is_long: bool = False
     weight: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
 
     @property
     def notes(self) -> list[str]:
@@ -39,7 +43,11 @@ class Layout:
                 f"Left out: {listed(columns, most=30)}. Someone who knows these can pick out more "
                 "users; to count one, give it with --include."
             )
-        return notes
+        return notes + [
+            f"Warning: column {quoted(name)} is likely {doubt}, which alone makes users unique. "
+            "Unless an adversary knows it, leave it out with --drop."
+            for name, doubt in list(self.doubts.items())[:30]
+        ]
 
 
 def find_layout(
@@ -48,13 +56,14 @@ def find_layout(
     cells = table.sheets[0].cells
     left_out = dict.fromkeys(drop, "dropped on request")
     names = [name for name in table.names if name not in drop]
-    if names and names[0] not in include and _starts_with_saved_index(table, names, layout):
+    if len(names) > 2 and names[0] not in include and _starts_with_row_ids(table, names, layout):
         left_out[names.pop(0)] = "a saved index"
     if not names:
         raise InputError("the table has no feature column.")
     named = {fold(name): name for name in names}
     user = next((named[key] for key in _USER_NAMES if key in named), None)
-    user = user or (names[0] if ID_NAME.search(names[0]) else None)
+    is_person = _PERSON.fullmatch(names[0]) and cells[names[0]].nunique() > 2
+    user = user or (names[0] if is_person or ID_NAME.search(names[0]) else None)
     if (
         layout == "auto"
         and "feature" not in named
@@ -74,23 +83,34 @@ def find_layout(
     first = table.cells(names[0], is_name=True)
     if user is None and first.text.is_unique and first.stray.all() and names[0] not in include:
         user = names[0]
-    judged = (name for name in names if name != user and name not in include)
-    reasons = {name: why_left_out(table.cells(name, is_name=True)) for name in judged}
-    left_out |= {name: why for name, why in reasons.items() if why not in ("", "empty")}
-    return Layout(user, [n for n in names if n != user and n not in left_out], left_out=left_out)
+    doubts = {}
+    for name in (name for name in names if name != user and name not in include):
+        column = table.cells(name, is_name=True)
+        if (why := why_left_out(column)) not in ("", "empty"):
+            left_out[name] = why
+        elif doubt := doubt_about(column.numbers):
+            doubts[name] = doubt
+    features = [name for name in names if name != user and name not in left_out]
+    return Layout(user, features, left_out=left_out, doubts=doubts)
 
 
-def _starts_with_saved_index(table: Joined, names: list[str], layout: str) -> bool:
-    """Row numbers are not the users where another column is."""
-    if len(names) < 3 or fold(names[0]) not in _INDEX_NAMES:
-        return False
-    has_user = (
-        any(fold(name) in (*_USER_NAMES, "feature") for name in names)
+def _starts_with_row_ids(table: Joined, names: list[str], layout: str) -> bool:
+    """The first column numbers rows, and another one names the users."""
+    first, second = (table.sheets[0].cells[name] for name in names[:2])
+    is_person = bool(_PERSON.fullmatch(names[1]))
+    # A user's rows in a long table: many values, which repeat.
+    may_be_long = layout != "wide" and len(names) <= 5 and not second.is_unique
+    if fold(names[0]) not in _INDEX_NAMES or table.cells(names[0], is_name=True).stray.any():
+        is_id = ID_NAME.search(names[0]) and not _PERSON.fullmatch(names[0]) and first.is_unique
+        return bool(
+            is_id and may_be_long and (layout == "long" or (is_person and second.nunique() > 2))
+        )
+    return bool(
+        is_person
+        or layout == "long"
         or ID_NAME.search(names[1])
-        or fold(names[1]) in _PERSON_NAMES
-    )
-    return (
-        bool(has_user or layout == "long") and not table.cells(names[0], is_name=True).stray.any()
+        or any(fold(name) in (*_USER_NAMES, "feature") for name in names)
+        or (may_be_long and len(names) <= 4 and "item" in map(fold, names))
     )
 
 
@@ -102,13 +122,9 @@ def _long(table: Joined, names: list[str], user: str | None, include: Collection
     sheet = table.sheets[0]
     sample = Joined(table.sources, [replace(sheet, cells=sheet.cells.head(_JUDGED_ROWS))])
     weighty = [name for name in others if fold(name) in _WEIGHT_NAMES]
-    odd = {
-        n: _no_weight(sample, n, n == others[0])
-        for n in others[:20]
-        if n not in (*weighty, *include)
-    }
-    plain = [name for name in others if odd.get(name) != "date" and name not in weighty]
-    feature = next((name for name in others if fold(name) == "feature"), [*plain, *others][0])
+    odd = {n: _no_weight(sample, n) for n in others[:20] if n not in (*weighty, *include)}
+    named = [name for key in _FEATURE_NAMES for name in others if fold(name) == key]
+    feature = [*named, *(name for name in others if "stamp" not in fold(name)), *others][0]
     weights = [name for name in others if name != feature and not odd.get(name)]
     if len(weights) > 1:
         weights = [name for name in weights if name in include] or weighty
@@ -119,9 +135,10 @@ def _long(table: Joined, names: list[str], user: str | None, include: Collection
     return Layout(user, [feature], True, weight, unused)
 
 
-def _no_weight(sample: Joined, name: str, may_be_codes: bool) -> str:
+def _no_weight(sample: Joined, name: str) -> str:
     cells = sample.cells(name, is_name=True)
     numbers = cells.numbers.dropna().to_numpy()
-    if "stamp" in fold(name) or (len(numbers) and not may_be_codes and are_times(numbers)):
+    if _TIME.fullmatch(name) or (len(numbers) and are_seconds(numbers)):
         return "date"
-    return "identifier" if ID_NAME.search(name) else why_left_out(cells)
+    why = "identifier" if ID_NAME.search(name) else why_left_out(cells)
+    return "" if why == "identifier" and len(numbers) and not ID_NAME.search(name) else why

@@ -50,7 +50,8 @@ def detect_separator(raw: bytes, encoding: str) -> str:
     body = head[1:] if len(head) > 2 else head
     spaces = max(_evenness(head, " "), _evenness(body, " "))
     others = max(best, *(_evenness(body, separator) for separator in _SEPARATORS))
-    if spaces > max(0.9, others) and not _evenness(head[:1], max(fit, key=fit.__getitem__)):
+    is_ahead = spaces > others or (spaces == others and '" "' in "".join(head[:1]))
+    if is_ahead and spaces > 0.9 and not _evenness(head[:1], max(fit, key=fit.__getitem__)):
         return " "
     if best == 0:
         return ","

@@ -12,7 +12,7 @@ from heteromia.reading.options import ReadOptions
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
 _JUDGED_COLUMNS = 300
-_SURE_NAMES = ("user", "userid", "user_id", "id", "feature", "item", "label")
+_SURE_NAME = re.compile("(user|patient|person|subject)(_?id)?|[a-z]+_id|id|feature|item|label")
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,14 @@ def _likeliest(rows: list[list[str]], keys: set[str]) -> int:
 
 
 def _has_row_names(names: list[str], records: list[list[str]]) -> bool:
-    # Under a first name such as `id`, it is the header's last name that is missing.
+    if len(records) < 2 or not names[0] or any(len(row) != len(names) + 1 for row in records):
+        return False
+    # If it is the header's last name that is missing, identifiers or numbers come first.
+    unique = [0, 1] if ID_NAME.search(names[0]) else [0]
     return (
-        len(records) > 1
-        and bool(names[0])
-        and not ID_NAME.search(names[0])
-        and all(len(cells) == len(names) + 1 for cells in records)
-        and any(cells[-1] for cells in records)
-        and len({cells[0] for cells in records}) == len(records)
+        2 * sum(bool(row[-1]) for row in records) > len(records)
+        and all(len({row[column] for row in records}) == len(records) for column in unique)
+        and all(row[0].isdecimal() or not _is_number(row[0]) for row in records)
     )
 
 
@@ -96,7 +96,9 @@ def _check_is_no_record(first: list[str], others: list[list[str]], keys: set[str
         if column >= _JUDGED_COLUMNS and fold(cell) not in keys:
             continue
         below = [cells[column] for cells in others if column < len(cells)]
-        is_named |= (fold(cell) in keys or fold(cell) in _SURE_NAMES) and cell not in below
+        is_named |= (
+            fold(cell) in keys or bool(_SURE_NAME.fullmatch(fold(cell)))
+        ) and cell not in below
         if 2 * sum(map(_is_number, below)) > len(others):
             over_numbers.append(cell)
         elif cell.lower() not in NOT_A_NUMBER:
@@ -116,4 +118,4 @@ def _check_is_no_record(first: list[str], others: list[list[str]], keys: set[str
             "it seems to have no header: its first row holds values like the others. List the "
             "columns with the read setting `names`, or set `header_row`."
         )
-    return is_named or 2 * len(words) > len(over_numbers) + recurring or foreign > 1 + 2 * recurring
+    return is_named or 2 * len(words) > len(over_numbers) + recurring

@@ -78,7 +78,8 @@ def _by_format(content: bytes, options: ReadOptions, wanted: Sequence[str]) -> S
         return Sheet(typed.read_parquet(content), "Parquet")
     for kind, mark in typed.STATISTICAL_MARKS.items():
         if mark.match(content):
-            return Sheet(typed.read_statistical(content, kind, options.encoding), kind)
+            cells, notes = typed.read_statistical(content, kind, options.encoding)
+            return Sheet(cells, kind, notes)
     if content.startswith(_WORKBOOK_MARKS):
         found = read_worksheet(unpack(content, None), options.sheet, wanted)
         cells, notes, is_sure = lay_out(found.rows, options, wanted, found.merged)

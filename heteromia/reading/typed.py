@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from heteromia import limits
 from heteromia.errors import InputError
+from heteromia.names import listed, quoted
 from heteromia.reading.delimited import cell_text
 from heteromia.reading.layout import check_width, name_columns
+from heteromia.reading.numbers import NOT_A_NUMBER, is_among
 
 STATISTICAL_MARKS = {
     "Stata": re.compile(b"<stata_dta>|[\x68-\x73][\x01\x02]\x01"),
@@ -22,22 +24,23 @@ STATISTICAL_MARKS = {
 }
 
 
-def read_statistical(content: bytes, kind: str, encoding: str | None) -> pd.DataFrame:
-    """With value labels in place of their codes, and missing-value codes as missing."""
+def read_statistical(
+    content: bytes, kind: str, encoding: str | None
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The cells, with value labels in place of codes and missing-value codes missing; and notes."""
     import pyreadstat
 
-    labelled = {"apply_value_formats": True, "formats_as_category": False}
-    readers: dict[str, tuple[Any, dict[str, bool]]] = {
-        "Stata": (pyreadstat.read_dta, labelled),
-        "SPSS": (pyreadstat.read_sav, labelled),
-        "SAS": (pyreadstat.read_sas7bdat, {}),
-        "SAS transport": (pyreadstat.read_xport, {}),
+    readers: dict[str, Any] = {
+        "Stata": pyreadstat.read_dta,
+        "SPSS": pyreadstat.read_sav,
+        "SAS": pyreadstat.read_sas7bdat,
+        "SAS transport": pyreadstat.read_xport,
     }
-    read, options = readers[kind]
+    read = readers[kind]
     try:
         about = read(io.BytesIO(content), metadataonly=True, encoding=encoding)[1]
         _check_cells((about.number_rows or 0) * about.number_columns, len(content))
-        frame = read(io.BytesIO(content), encoding=encoding, **options)[0]
+        frame, about = read(io.BytesIO(content), encoding=encoding)
     except (
         pyreadstat.ReadstatError,
         pyreadstat.PyreadstatError,
@@ -45,7 +48,19 @@ def read_statistical(content: bytes, kind: str, encoding: str | None) -> pd.Data
         OverflowError,
     ) as error:
         raise InputError(f"it cannot be read as a {kind} file ({error}).") from None
-    return typed_cells(frame)
+    scales = []
+    for name, labels in about.variable_value_labels.items():
+        words = frame[name].map(labels)
+        if 2 * words.nunique() > frame[name].nunique():
+            frame[name] = words.astype(object).fillna(frame[name])
+        elif words.notna().any():  # a scale with named ends, or a measurement with a few codes
+            frame[name] = frame[name].mask(is_among(words.astype("str"), NOT_A_NUMBER))
+            scales.append(quoted(name))
+    note = (
+        f"Only some values of {listed(scales)} have labels, so all were read as numbers. List any "
+        "that mean no answer under `missing`."
+    )
+    return typed_cells(frame), (note,) * bool(scales)
 
 
 def _check_cells(cells: int, size: int) -> None:

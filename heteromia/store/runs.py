@@ -23,6 +23,7 @@ from heteromia.store.manifest import read_manifest
 from heteromia.study import Study
 
 TABLES = ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed")
+_REPORT_FILES = ("study.yaml", "summary.csv", "report.*", "tables/*", "figures/*")
 _SCORES_FILE = re.compile(r"\d{5,}\.parquet")
 
 
@@ -131,36 +132,23 @@ def publish(draft: Path, folder: Path, manifest: dict[str, Any]) -> None:
 
 
 def own_files(folder: Path) -> set[str]:
-    """What heteromia wrote in a run folder: by its inventory, or by name in one without."""
+    """What heteromia wrote in a run folder: by its inventory, or else by name and time."""
     if not folder.is_dir():
         return set()
     if (listed := folders.own_files(folder)) is not None:
         return listed
     try:
-        datasets = read_manifest(folder)["datasets"]
-    except InputError:
+        finished = datetime.fromisoformat(read_manifest(folder)["finished"]).timestamp()
+    except ValueError:
         return set()
-
-    def keys(whole: str, of_dataset: str) -> list[str]:
-        return whole.split() + [
-            slug(f"{k}-{name}") for k in of_dataset.split() for name in datasets
-        ]
-
-    tables = keys(
-        "table-1 verdicts attacks most-exposed heterogeneity-parts distances fdi-new-users "
-        "fdi-identifying failed skipped",
-        "table-2 site-map roles models dp-bound",
-    )
-    figures = keys("", "accuracy roc dial utility dp fdi-k fdi-p")
-    names = [
-        *(folders.MANIFEST, "study.yaml", "summary.csv", "report.html", "report.md"),
-        "comparison.md",
-        *(f"{name}.parquet" for name in TABLES),
-        *(f"scores/{p.name}" for p in folder.glob("scores/*") if _SCORES_FILE.fullmatch(p.name)),
-        *(f"tables/{key}.{suffix}" for key in tables for suffix in ("csv", "tex")),
-        *(f"figures/{key}.{suffix}" for key in figures for suffix in ("png", "pdf")),
-    ]
-    return {name for name in names if (folder / name).is_file()}
+    results = [folder / folders.MANIFEST, *(folder / f"{name}.parquet" for name in TABLES)]
+    results += [path for path in folder.glob("scores/*") if _SCORES_FILE.fullmatch(path.name)]
+    # The manifest was written last. If it is much younger than the run, copying lost the times.
+    written = results[0].stat().st_mtime
+    editable = [path for pattern in _REPORT_FILES for path in folder.glob(pattern)]
+    if written < finished + 3_600:
+        results += [path for path in editable if finished - 1 <= path.lstat().st_mtime <= written]
+    return {path.relative_to(folder).as_posix() for path in results if path.is_file()}
 
 
 def previous_run(run: Run) -> Run | None:
