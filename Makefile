@@ -8,7 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
-	$(BIN)/python -m heteromia.precompile
+	$(BIN)/python -m heteromia.cli.precompile
 	touch $@
 
 .venv/installed-dev: .venv/installed
@@ -22,7 +22,7 @@ serve: .venv/installed
 	$(BIN)/heteromia serve $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m 'not slow' $(ARGS)
+	$(BIN)/pytest -m 'not slow' -n auto --maxprocesses 4 $(ARGS)
 
 # Needs Chromium, pdflatex and git.
 test-slow: .venv/installed-dev

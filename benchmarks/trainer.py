@@ -16,8 +16,8 @@ from heteromia.datasets.encoding import to_dataset
 from heteromia.datasets.table import read_table
 from heteromia.models.kernel import Step
 from heteromia.models.network import Network
-from heteromia.models.trainer import Learner, Trainer
-from heteromia.pool import LocalPool
+from heteromia.models.trainer import Client, Trainer
+from heteromia.runtime.pool import LocalPool
 
 NETWORKS, ROWS, EPOCHS, BATCH = 100, 324, 200, 200
 NETWORK = Network((54, 64, 32, 2))
@@ -26,9 +26,9 @@ NETWORK = Network((54, 64, 32, 2))
 def ours(features: Floats, labels: Ints, halves: Ints) -> Floats:
     rngs = [generator(int(half[0]), "benchmark", int(half[1])) for half in halves]
     stack = np.stack([NETWORK.initialise(rng) for rng in rngs])
-    learners = [Learner(half, rng) for half, rng in zip(halves, rngs, strict=True)]
+    clients = [Client(half, rng) for half, rng in zip(halves, rngs, strict=True)]
     trainer = Trainer(NETWORK, features, labels, batch_size=BATCH)
-    trainer.train(stack, learners, EPOCHS, Step(batch_penalty=1e-4))
+    trainer.train(stack, clients, EPOCHS, Step(batch_penalty=1e-4))
     return NETWORK.log_probabilities(stack, features).argmax(axis=2) == labels
 
 

@@ -35,7 +35,7 @@ def watch(command: list[str], **options: object) -> Usage:
         with suppress(psutil.Error):
             sizes = []
             for process in [driver, *driver.children(recursive=True)]:
-                is_server = "heteromia.flows.server_process" in process.cmdline()
+                is_server = "heteromia.runtime.server_process" in process.cmdline()
                 role = "driver" if process is driver else "server" if is_server else "workers"
                 usage.cpu[role, process.pid] = sum(process.cpu_times()[:2])
                 sizes.append(process.memory_full_info().pss / 1e9)

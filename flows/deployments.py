@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from heteromia.flows.fdi import fdi_flow
-from heteromia.flows.forms import benchmark_flow, own_dataset_flow
-from heteromia.flows.server import quiet_console
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
 from heteromia.errors import InputError
+from heteromia.flows.fdi import fdi_flow
+from heteromia.flows.forms import benchmark_flow, own_dataset_flow
+from heteromia.flows.server import quiet_console
 
 
 def deployments(cron: str, study_file: str = "") -> list[RunnerDeployment]:

@@ -2,18 +2,17 @@
 
 from typing import Annotated, Any, Literal
 
-from heteromia.flows.forms import RunsFolder, form_field, runs_parent
-from heteromia.flows.pipeline import failing_plainly
-from heteromia.tasks import publishing
-from heteromia.tasks.fdi import analyse
 from prefect import flow
 
 from heteromia.datasets.card import load_card
 from heteromia.errors import match_name
 from heteromia.fdi.settings import Metric
+from heteromia.flows.endings import failing_plainly
+from heteromia.flows.forms import RunsFolder, form_field, runs_parent
 from heteromia.settings import parse_list
-from heteromia.store.folders import adding_to
 from heteromia.store.runs import new_folder
+from heteromia.tasks.fdi import analyse
+from heteromia.tasks.publishing import publish_artifacts
 
 
 @flow(name="heteromia-fdi", validate_parameters=False, persist_result=False)
@@ -59,8 +58,5 @@ def fdi_flow(
     if not target:
         settings[match_name("noise model", noise, ("keep", "retain"))] = probability
     folder = new_folder(runs_parent(runs_folder), "fdi")
-    with adding_to(folder) as draft:
-        document = analyse(history, target, settings, draft)
-        publishing.report(document, draft)
-    publishing.show(document, "fdi", folder)
+    publish_artifacts(analyse(history, target, settings, folder), "fdi", folder)
     return str(folder)

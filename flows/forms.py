@@ -4,28 +4,25 @@ Their fields mirror the command line's flags, and like those are checked by `Stu
 gets the same message either way.
 """
 
+from inspect import unwrap
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from heteromia.flows.options import Options
-from heteromia.flows.pipeline import conclude, execute, failing_plainly
-from heteromia.tasks import publishing
 from prefect import flow
 from pydantic import Field
 
 from heteromia.attacks.registry import all_attacks
-from heteromia.comparison import compare
 from heteromia.datasets.card import card_for
-from heteromia.files import user_path, write_text
-from heteromia.home import private_folder
-from heteromia.names import slug
-from heteromia.presets import Preset
-from heteromia.report import markdown
-from heteromia.report.comparison_report import comparison_document
+from heteromia.flows.endings import failing_plainly
+from heteromia.flows.gathering import THREADS
+from heteromia.flows.options import Options
+from heteromia.flows.pipeline import study_flow
+from heteromia.runtime.files import user_path
+from heteromia.runtime.home import private_folder
 from heteromia.settings import parse_list
-from heteromia.store.folders import adding_to
-from heteromia.store.runs import Run, new_folder, own_files, previous_run
-from heteromia.study import load_study
+from heteromia.store.runs import new_folder
+from heteromia.study.definition import load_study
+from heteromia.study.presets import Preset
 
 
 def form_field(title: str, description: str, **schema: Any) -> Any:
@@ -80,7 +77,10 @@ def runs_parent(folder: str) -> Path:
     return user_path(folder).resolve() if folder else private_folder("runs")
 
 
-def _run(study_file: str, runs_folder: str, workers: int, dask: str, **fields: Any) -> Run:
+def _run(
+    study_file: str, runs_folder: str, workers: int, dask: str, compare: bool = False, **fields: Any
+) -> str:
+    """The pipeline's tasks join this flow run, so that its page has them and their artifacts."""
     given = {key: value or None for key, value in fields.items()} | {
         "ratios": parse_list(fields["ratios"])
     }
@@ -88,10 +88,13 @@ def _run(study_file: str, runs_folder: str, workers: int, dask: str, **fields: A
         del given["preset"]
     study = load_study(study_file, **given)
     out = new_folder(runs_parent(runs_folder), study.name)
-    return execute(study, Options.parse({"out": out, "workers": workers, "dask": dask}))
+    options = Options.parse({"out": out, "workers": workers, "dask": dask, "compare": compare})
+    return str(unwrap(study_flow.fn)(study, options))
 
 
-@flow(name="heteromia-benchmark", validate_parameters=False, persist_result=False)
+@flow(
+    name="heteromia-benchmark", task_runner=THREADS, validate_parameters=False, persist_result=False
+)
 @failing_plainly
 def benchmark_flow(
     preset: PresetField = "default",
@@ -110,11 +113,12 @@ def benchmark_flow(
     dask: DaskField = "",
 ) -> str:
     """Membership inference across sites on the bundled tables, or any study file."""
-    run = _run(
+    return _run(
         study_file,
         runs_folder,
         workers,
         dask,
+        compare_with_previous,
         preset=preset,
         datasets=datasets,
         seeds=seeds,
@@ -122,16 +126,14 @@ def benchmark_flow(
         ratios=ratios,
         leakage_limit=leakage_limit,
     )
-    if compare_with_previous:
-        before = previous_run(run)
-        document = comparison_document(before, run, compare(before, run) if before else None)
-        with adding_to(run.folder, own_files(run.folder)) as draft:
-            write_text(draft / "comparison.md", markdown.page(document))
-        publishing.show(document, slug(run.manifest["study"]["name"]))
-    return conclude(run)
 
 
-@flow(name="heteromia-own-dataset", validate_parameters=False, persist_result=False)
+@flow(
+    name="heteromia-own-dataset",
+    task_runner=THREADS,
+    validate_parameters=False,
+    persist_result=False,
+)
 @failing_plainly
 def own_dataset_flow(
     data: Annotated[
@@ -165,7 +167,7 @@ def own_dataset_flow(
     """The same tables and report for a table of your own."""
     roles = {"target": target, "attacker": attacker, "third_party": third_party}
     card = card_for(data, label=label, site=site, roles=roles, drop=parse_list(drop))
-    run = _run(
+    return _run(
         "",
         runs_folder,
         workers,
@@ -178,4 +180,3 @@ def own_dataset_flow(
         ratios=ratios,
         leakage_limit=leakage_limit,
     )
-    return conclude(run)

@@ -7,18 +7,18 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
-from heteromia.flows.options import Options
-from heteromia.flows.server import connected, quiet_console, wait_for_history
 
+from heteromia.benchmark.experiment import prepare
 from heteromia.datasets.card import card_for
 from heteromia.errors import InputError
-from heteromia.files import user_path
-from heteromia.plan import Plan
-from heteromia.store.cache import Cache, shared_folder
-from heteromia.store.ingest import Ingested, cards_of, frame_as_source, ingest
+from heteromia.flows.options import Options
+from heteromia.flows.server import connected, quiet_console, wait_for_history
+from heteromia.runtime.cache import Cache, shared_folder
+from heteromia.runtime.files import user_path
+from heteromia.store.ingest import Ingested, cards_of, frame_as_source, ingest_card
 from heteromia.store.runs import Run, check_free, load_run, new_folder
-from heteromia.study import Study, anchored, load_study
-from heteromia.workbench import prepare
+from heteromia.study.definition import Study, anchored, load_study
+from heteromia.study.plan import Plan
 
 
 def run(
@@ -71,7 +71,7 @@ def preview(study: Study, use_cache: bool) -> tuple[list[Ingested], Plan]:
     """Read the tables and make the plan, so that bad input fails before any server starts."""
     with TemporaryDirectory() as scratch:
         cache = Cache(shared_folder() if use_cache else Path(scratch))
-        ingested = [ingest(card, cache) for card in cards_of(study)]
+        ingested = [ingest_card(card, cache) for card in cards_of(study)]
     return ingested, prepare(study, ingested)[1]
 
 

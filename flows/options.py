@@ -21,3 +21,5 @@ class Options(Settings):
     """0 means one for each core."""
     dask: str = ""
     cache: bool = True
+    compare: bool = False
+    """With the previous run of the same study."""

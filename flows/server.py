@@ -11,11 +11,11 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import httpx
-from heteromia.flows.local_server import FLUSH_SECONDS, is_up, local_server
-from heteromia.flows.server_process import is_loopback
 
 from heteromia.errors import InputError
-from heteromia.proxies import usable_proxies
+from heteromia.runtime.local_server import FLUSH_SECONDS, is_up, local_server
+from heteromia.runtime.proxies import usable_proxies
+from heteromia.runtime.server_process import is_loopback
 
 if TYPE_CHECKING:
     from prefect.settings import Settings
@@ -123,6 +123,8 @@ def wait_for_history(flow_run: str | None, seconds: float = 120) -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
+    from heteromia.tasks.publishing import PUBLISH
+
     # In a thread, since under a notebook's event loop these return without waiting.
     with ThreadPoolExecutor(1) as thread:
         for worker in (EventsWorker, APILogWorker):
@@ -131,7 +133,7 @@ def wait_for_history(flow_run: str | None, seconds: float = 120) -> None:
         return
     of_run = {"flow_run_id": {"any_": [flow_run]}}
     unfinished = of_run | {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
-    last_task = of_run | {"name": {"any_": ["report"]}}
+    last_task = of_run | {"name": {"any_": [PUBLISH]}}
     started = time.monotonic()
     with get_client(sync_client=True) as client:
         while (waited := time.monotonic() - started) < seconds:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from heteromia.home import switch_off_telemetry
+from heteromia.runtime.home import switch_off_telemetry
 
 if TYPE_CHECKING:
     from heteromia.auditing.own_model import audit
@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from heteromia.fdi.analysis import inferability
     from heteromia.flows.launch import run
     from heteromia.store.runs import load_run
-    from heteromia.study import Study
+    from heteromia.study.definition import Study
 
 __all__ = ["Study", "audit", "heterogeneity", "inferability", "load_run", "run"]
 
 # Imported on first use, so that `heteromia --help` and pool workers load only what they need.
 _MODULES = {
-    "Study": "study",
+    "Study": "study.definition",
     "audit": "auditing.own_model",
     "heterogeneity": "distance.sites",
     "inferability": "fdi.analysis",

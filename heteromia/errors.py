@@ -23,14 +23,6 @@ class OverLimit(RunFailed):
     """A run is whole, and found more leakage than its study allows."""
 
 
-class AttackFailed(RuntimeError):
-    """One attack raised, or killed its worker. The other attacks carry on."""
-
-    def __init__(self, attack: str, reason: str) -> None:
-        super().__init__(attack, reason)
-        self.attack, self.reason = attack, reason
-
-
 class Skip(Exception):
     """A cell that cannot exist. The message is the reason, and reaches the report."""
 

@@ -1,25 +1,27 @@
 """Tasks that get a table ready."""
 
-from prefect import get_run_logger, task
-from prefect.cache_policies import NO_CACHE
+from pathlib import Path
 
+from prefect import get_run_logger
+
+from heteromia.datasets import validation
 from heteromia.datasets.card import Card
-from heteromia.datasets.validation import validate
-from heteromia.store.cache import Cache
-from heteromia.store.ingest import Ingested, ingest
+from heteromia.runtime.cache import Cache
+from heteromia.store.ingest import Ingested, ingest_card
+from heteromia.tasks.stage import stage
 
 
-@task(task_run_name="ingest {card.name}", cache_policy=NO_CACHE, persist_result=False)
-def ingest_table(card: Card, cache: Cache) -> Ingested:
-    ingested = ingest(card, cache)
+@stage("ingest {card.name}")
+def ingest(card: Card, cache: Path) -> Ingested:
+    ingested = ingest_card(card, Cache(cache))
     for warning in ingested.table.notes:
         get_run_logger().warning("%s: %s", card.name, warning)
     return ingested
 
 
-@task(task_run_name="validate {ingested.card.name}", cache_policy=NO_CACHE, persist_result=False)
-def validate_table(ingested: Ingested, cache: Cache) -> int:
-    found = cache.get(
-        "validation", ingested.path.name, lambda: {"met": validate(ingested.table, ingested.card)}
+@stage("validate {table.card.name}")
+def validate(table: Ingested, cache: Path) -> int:
+    """The number of expectations met."""
+    return Cache(cache).get(
+        "validation", table.path.name, lambda: validation.validate(table.table, table.card)
     )
-    return int(found["met"])

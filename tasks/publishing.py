@@ -2,20 +2,56 @@
 
 from pathlib import Path
 
-from prefect import task
+from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
-from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
 
+from heteromia.benchmark.results import Results
 from heteromia.names import slug
 from heteromia.report import markdown
+from heteromia.report.benchmark import write_benchmark
+from heteromia.report.comparison_report import comparison_document
 from heteromia.report.document import Document, Figure, Table
-from heteromia.report.folder import write_report
+from heteromia.runtime.files import write_text
+from heteromia.runtime.folders import adding_to
+from heteromia.store import runs
+from heteromia.store.comparison import compare
+from heteromia.store.tables import to_tables
+from heteromia.study.plan import nothing_to_run
+from heteromia.tasks.stage import stage
 
+PUBLISH = "publish artifacts"
 _ARTIFACT_CHARACTERS = 900_000
 
 
-def show(document: Document, key: str, folder: Path | None = None) -> None:
+@stage("report")
+def report(
+    results: Results, checks: list[int], draft: Path, out: Path
+) -> tuple[runs.Run, Document]:
+    """Write the tables and the report, and give the whole run its place."""
+    tables = to_tables(results.rows)
+    if tables["results"].empty and not results.failed:
+        raise nothing_to_run(results.skipped)
+    run = runs.Run(out, results.manifest(checks) | {"flow_run": str(flow_run.id)}, **tables)
+    document = write_benchmark(run, draft)
+    runs.publish(run, draft)
+    get_run_logger().info("The run folder is %s", out)
+    return run, document
+
+
+@stage("compare with the previous run")
+def compare_with_previous(folder: Path) -> Document:
+    before = runs.previous_run(run := runs.load_run(folder))
+    document = comparison_document(before, run, compare(before, run) if before else None)
+    with adding_to(folder, runs.own_files(folder)) as draft:
+        write_text(draft / "comparison.md", markdown.page(document))
+    return document
+
+
+@stage(PUBLISH)
+def publish_artifacts(document: Document, name: str, folder: Path | None = None) -> None:
     """One artifact for each section, and one for each main table. Private tables stay on disk."""
+    key = slug(name)
     for position, section in reversed(list(enumerate(document.sections))):
         blocks = [b for b in section.blocks if not (isinstance(b, Table) and b.is_private)]
         if position == 0 and folder:
@@ -30,8 +66,3 @@ def show(document: Document, key: str, folder: Path | None = None) -> None:
                 create_table_artifact(
                     rows, slug(f"{key}-{table.key}"), markdown.escape(table.title)
                 )
-
-
-@task(task_run_name="report", cache_policy=NO_CACHE, persist_result=False)
-def report(document: Document, folder: Path) -> None:
-    write_report(document, folder)

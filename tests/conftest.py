@@ -11,13 +11,13 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ.pop("PREFECT_API_URL", None)
 
 import pytest  # noqa: E402
-from heteromia.flows.local_server import local_server  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from heteromia.cli import main  # noqa: E402
 from heteromia.datasets.card import load_card  # noqa: E402
 from heteromia.datasets.encoding import to_dataset  # noqa: E402
 from heteromia.datasets.table import read_table  # noqa: E402
+from heteromia.runtime.local_server import local_server  # noqa: E402
 
 # A shell's background job ignores Ctrl-C, and would pass that on to the processes we interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

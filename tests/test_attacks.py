@@ -8,16 +8,22 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import approx_fprime
+from scipy.special import expit, logit
 from support import dataset_of
 
-from heteromia import scoring, trial
-from heteromia.attacks import lira, nasr, registry, rmia, trajectory
+from heteromia import statistics
+from heteromia.attacks import lira, lira_joint, nasr, registry, rmia, trajectory
+from heteromia.attacks.protocol import Attack, View
 from heteromia.attacks.registry import all_attacks
-from heteromia.errors import Skip
+from heteromia.benchmark import trial
+from heteromia.errors import InputError
+from heteromia.evaluation.views import run_attack, view_for
 from heteromia.models.network import Network
+from heteromia.models.observed import References
 from heteromia.models.recipe import Model
 from heteromia.splits.partition import Group
 from heteromia.splits.roles import Assignment
+from heteromia.study.plan import Scenario, Trial
 
 MODEL = Model(hidden=[64], rounds=60, learning_rate=0.005, observed_rounds=6)
 every_attack = pytest.mark.parametrize("attack", all_attacks().values(), ids=all_attacks())
@@ -31,25 +37,26 @@ def memorised():
     dataset = dataset_of(
         frame.assign(outcome=rng(1).integers(2, size=1500), hospital=list("aabcd") * 300)
     )
-    deal = trial.Deal("t", "natural", Assignment("a", ("b",), ("c",)), 0)
+    own = Trial(Scenario("t", "natural", Assignment("a", ("b",), ("c",)), MODEL), 0)
     references = {
-        style: trial.train_references(dataset, deal, MODEL, style, 8)
-        for style in ("online", "offline")
+        style: trial.references(dataset, own, style, 8) for style in ("online", "offline")
     }
-    return dataset, deal, trial.train(dataset, deal, MODEL), references
+    return dataset, own, trial.train(dataset, own), references
 
 
 def view_of(attack, trained, ratio=0.0):
-    return trial.view_for(
-        attack, trained, memorised()[3].get(trial.reference_style(attack)), MODEL, ratio
-    )
+    references = memorised()[3].get(attack.reference_style)
+    return view_for(attack, trained.target, trained.knowledge(ratio), references)
 
 
-def membership_auc(attack, trained):
-    scores = registry._scores_or_reason(attack.name, view_of(attack, trained), 0)
-    return scoring.auc(
-        *(scores[trained["groups"] == group] for group in (Group.MEMBER, Group.HELD_OUT))
-    )
+def scores_of(attack, trained, ratio=0.0, **changes):
+    changed = replace(trained, target=replace(trained.target, **changes))
+    return run_attack(attack.name, view_of(attack, changed, ratio), 0)
+
+
+def membership_auc(attack, trained, **changes):
+    scores, groups = scores_of(attack, trained, **changes), trained.rows.groups
+    return statistics.auc(scores[groups == Group.MEMBER], scores[groups == Group.HELD_OUT])
 
 
 @every_attack
@@ -60,43 +67,34 @@ def test_finds_members_of_a_model_that_memorised_them(attack):
 
 @every_attack
 def test_is_at_chance_on_a_model_that_saw_none_of_the_challenge(attack):
-    dataset, deal, trained, _ = memorised()
-    other = trial.train(dataset, replace(deal, roles=Assignment("d", ("b",))), MODEL)
-    outputs = Network((40, 64, 2)).log_probabilities(other["parameters"][-1], trained["features"])
-    weights = {
-        name: other[name] for name in ("parameters", "sent", "target_update", "attacker_update")
-    }
-    assert abs(membership_auc(attack, trained | weights | {"outputs": outputs}) - 0.5) < 0.08
+    dataset, own, trained, _ = memorised()
+    elsewhere = replace(own.scenario, roles=Assignment("d", ("b",)))
+    other = trial.train(dataset, Trial(elsewhere, 0)).target
+    outputs = other.network.log_probabilities(other.rounds[-1].parameters, trained.target.features)
+    assert abs(membership_auc(attack, trained, outputs=outputs, rounds=other.rounds) - 0.5) < 0.08
 
 
 @every_attack
 def test_is_repeatable_and_cannot_see_the_challenges_membership(attack):
     trained = memorised()[2]
-    groups = trained["groups"].copy()
+    groups = trained.rows.groups.copy()
     challenge = groups <= Group.THIRD_PARTY
     groups[challenge] = rng(0).permutation(groups[challenge])
-    first, second = (
-        registry._scores_or_reason(attack.name, view_of(attack, t, 0.5), 0)
-        for t in (trained, trained | {"groups": groups})
-    )
-    np.testing.assert_array_equal(first, second)
+    shuffled = replace(trained, rows=replace(trained.rows, groups=groups))
+    np.testing.assert_array_equal(scores_of(attack, trained, 0.5), scores_of(attack, shuffled, 0.5))
     assert attack.threat_model
 
 
 @pytest.mark.parametrize("name", ["nasr", "blind", "shadow"])
 def test_no_challenge_row_reaches_an_attacks_training(name):
-    trained = memorised()[2]
-    changed = (trained["groups"] <= Group.THIRD_PARTY) & (
-        np.arange(len(trained["groups"])) % 2 == 0
-    )
+    trained, attack = memorised()[2], all_attacks()[name]
+    changed = trained.rows.groups <= Group.THIRD_PARTY
+    changed[::2] = False
     noisy = {
-        key: np.where(changed[:, None], trained[key] - 9, trained[key])
+        key: getattr(trained.target, key) - 9 * changed[:, None].astype("float32")
         for key in ("features", "outputs")
     }
-    first, second = (
-        registry._scores_or_reason(name, view_of(all_attacks()[name], t, 0.5), 0)
-        for t in (trained, trained | noisy)
-    )
+    first, second = scores_of(attack, trained, 0.5), scores_of(attack, trained, 0.5, **noisy)
     np.testing.assert_allclose(first[~changed], second[~changed], atol=1e-6)
     assert not np.allclose(first[changed], second[changed])
 
@@ -105,11 +103,15 @@ def test_views_hold_only_what_the_threat_model_allows():
     _, _, trained, references = memorised()
     with pytest.raises(LookupError):
         _ = view_of(all_attacks()["blind"], trained).outputs
+    assert len(view_of(all_attacks()["loss"], trained).known) == 0
     assert view_of(all_attacks()["nasr"], trained).white_box[1][0].target_update is None
-    assert not references["offline"]["trained_on"][:, trained["groups"] <= Group.THIRD_PARTY].any()
-    assert (references["online"]["trained_on"].sum(axis=0) == 4).all()
-    with pytest.raises(Skip, match="needs gradients"):
-        trial.view_for(all_attacks()["nasr"], trained, None, Model(kind="forest"), 0)
+    assert not references["offline"].trained_on[:, trained.rows.groups <= Group.THIRD_PARTY].any()
+    assert (references["online"].trained_on.sum(axis=0) == 4).all()
+
+
+def test_an_unknown_need_is_an_error():
+    with pytest.raises(InputError, match="Did you mean 'outputs'"):
+        Attack("mine", "", frozenset({"ouputs"}), len)
 
 
 def test_the_nasr_networks_gradient_equals_finite_differences():
@@ -170,6 +172,57 @@ def test_rmia_counts_the_population_that_a_record_dominates():
     np.testing.assert_allclose(
         rmia.scores(np.log(target), marginal), (pairs > 1).mean(axis=1) + 0.5 / 30
     )
+
+
+def test_lira_pools_each_records_variance_with_all_records():
+    signals = np.array([[0.0, 0], [2, 6]])  # variances 2 and 18, so 10 together, worth 8 models
+    assert lira.moments(signals, np.ones((2, 2), bool))[1] == pytest.approx([82 / 9, 98 / 9])
+
+
+def test_offline_lira_is_the_log_odds_of_the_normal_cdf():
+    found = lira.offline_scores(np.array([3.0]), np.array([[0.0], [2]]), np.zeros((2, 1), bool))
+    assert found == pytest.approx(logit(stats.norm.cdf(3, 1, np.sqrt(2))))
+
+
+@pytest.mark.parametrize("style", ["online", "offline"])
+def test_rmia_divides_by_the_papers_marginal(style):
+    target, chances = rng(0).random(40), rng(1).random((4, 40))
+    inside = rng(2).permuted(np.tile(np.arange(4)[:, None] < 1, 40), axis=0)
+    when_in, when_out = (np.ma.array(chances, mask=mask).mean(0) for mask in (~inside, inside))
+    # Zarifzadeh et al.: offline, P(x | in) is taken to be a · P(x | out) + 1 − a, with a = 0.3.
+    marginal = (when_out + (when_in if style == "online" else 0.3 * when_out + 0.7)) / 2
+    logs = [np.log(np.stack([p, 1 - p], axis=-1)) for p in (target, chances)]
+    view = View(
+        None, np.zeros(40, int), None, None, None, logs[0], None, References(logs[1], inside)
+    )
+    expected = (stats.rankdata(target / marginal) - 0.5) / 40
+    np.testing.assert_allclose(getattr(rmia, style)(view, None), expected)
+
+
+def test_joint_lira_equals_gaussian_conditioning_written_out():
+    signals = 3 * rng(0).normal(size=(60, 1)) + rng(1).normal(size=(60, 5))  # shared by all rows
+    inside = rng(2).random((60, 5)) < 0.5
+    signals, target = signals + 2 * inside, np.array([4.0, 6, 3, 7, 5])
+    drawn, seen = np.arcsinh(signals / 5), np.arcsinh(target / 5)
+    means, variances = zip(*(lira.moments(drawn, side) for side in (inside, ~inside)), strict=True)
+    means, scales = np.array(means), np.sqrt(variances)
+    noise = (drawn - np.where(inside, *means)) / np.where(inside, *scales)
+    covariance = noise.T @ noise + 500 * np.eye(5)
+
+    def log_ratio(shift):
+        return np.subtract(*stats.t.logpdf(seen, 10, means + shift * scales, scales))
+
+    expected = log_ratio(0)
+    for _ in range(8):
+        deviation = ((seen - means) / scales * [expit(expected), expit(-expected)]).sum(axis=0)
+        others = [np.delete(np.arange(5), row) for row in range(5)]
+        predicted = [
+            covariance[row, rest] @ np.linalg.solve(covariance[np.ix_(rest, rest)], deviation[rest])
+            for row, rest in enumerate(others)
+        ]
+        expected = (expected + log_ratio(np.array(predicted))) / 2
+    np.testing.assert_allclose(lira_joint.joint_scores(target, signals, inside), expected)
+    assert not np.allclose(expected, log_ratio(0), atol=0.02)
 
 
 def test_another_package_can_add_an_attack(tmp_path, monkeypatch):

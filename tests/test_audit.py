@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -16,8 +17,12 @@ from sklearn.tree import DecisionTreeClassifier
 from support import patients
 
 from heteromia import audit
-from heteromia.auditing import references
+from heteromia.attacks.protocol import Attack
+from heteromia.attacks.registry import all_attacks, built_in
 from heteromia.errors import InputError
+from heteromia.evaluation.references import train_references
+from heteromia.models.estimators import Clones, is_plain_mlp
+from heteromia.models.learner import learner_like
 from heteromia.models.observed import margins
 
 rng = np.random.default_rng
@@ -84,17 +89,37 @@ def test_stacked_references_behave_like_sklearns():
     model = MLPClassifier(
         (32,), learning_rate_init=0.01, max_iter=60, alpha=0.3, random_state=0
     ).fit(X[:120], Y[:120])
-    assert references.matches_stacked_trainer(model)
-    assert not references.matches_stacked_trainer(
-        MLPClassifier(activation="tanh", max_iter=2).fit(X, Y)
-    )
-    plan = references.membership_plan(240, 120, 12, 0)
-    ours, theirs = (
-        margins(train(model, X, Y, [0, 1], plan, 0, 0), Y)
-        for train in (references._stacked, references._cloned)
-    )
-    assert np.corrcoef(ours.mean(axis=0), theirs.mean(axis=0))[0, 1] > 0.95
-    assert ours[plan].mean() == pytest.approx(theirs[plan].mean(), rel=0.1)
+    assert is_plain_mlp(model)
+    assert not is_plain_mlp(MLPClassifier(activation="tanh", max_iter=2).fit(X, Y))
+    found = [
+        train_references(
+            learner(model, X, Y, [0, 1]), [np.arange(240)], np.arange(240), count=12, seed=0
+        )
+        for learner in (learner_like, Clones)
+    ]
+    (ours, theirs), inside = (margins(f.log_probabilities, Y) for f in found), found[0].trained_on
+    assert 0.95 < np.corrcoef(ours.mean(axis=0), theirs.mean(axis=0))[0, 1] < 1 - 1e-6
+    assert ours[inside].mean() == pytest.approx(theirs[inside].mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("given", [np.asarray, pd.DataFrame, sparse.csr_array])
+def test_an_audits_attack_sees_the_records_in_an_order_that_says_nothing(monkeypatch, given):
+    seen = []
+    spy = Attack("spy", "", frozenset({"outputs"}), lambda v, _: seen.append(v) or v.features[:, 3])
+    for attacks in (all_attacks(), built_in()):
+        monkeypatch.setitem(attacks, "spy", spy)
+    found = audited(DecisionTreeClassifier(), given(X), reference_models=2)
+    np.testing.assert_allclose(found.records["spy"], X[:, 3], rtol=1e-6)
+    assert seen[0].features.shape == X.shape
+    assert 40 < np.isin(seen[0].features[:120, 0], X[:120, 0].astype("float32")).sum() < 80
+    with pytest.raises(LookupError):
+        _ = seen[0].references
+
+
+def test_non_members_that_equal_members_are_counted():
+    with pytest.warns(UserWarning, match="30 non-members equal a member"):
+        rows = np.r_[:210, :30]
+        audited(DecisionTreeClassifier(), X[rows], Y[rows], reference_models=0)
 
 
 def test_non_members_from_elsewhere_draw_a_warning():

@@ -12,9 +12,9 @@ from scipy.spatial import distance
 from support import ORIGINALS, needs_originals
 
 from heteromia import inferability
+from heteromia.benchmark.inferability import binarise
 from heteromia.errors import InputError
 from heteromia.fdi import paper, ranking
-from heteromia.fdi.benchmark import binarise
 
 METRICS = ["hamming", "l1", "l2", "lp", "cosine", "js"]
 rng = np.random.default_rng
@@ -87,7 +87,16 @@ def test_no_bound_exceeds_the_enumerated_rate(metric, noise, data, p):
         history, k=ks, metric=metric, weights=dict(enumerate(weights)), draws=1, **{noise: p}
     )
     assert (found.per_user[[f"guaranteed_top_{k}" for k in ks]].to_numpy() <= true + 1e-9).all()
-    assert (found.top_k.get("paper_bound", 0) <= true.mean(axis=0) + 1e-9).all()
+
+
+@pytest.mark.parametrize("retain", [0.9, 0.1])
+def test_the_papers_bound_has_its_value_and_stays_under_the_exact_rate(retain):
+    history = np.arange(60) < np.array([[0], [20], [60]])  # the users differ in 20, 40 and 60 bits
+    gaps = np.array([[20, 60], [20, 40], [40, 60]])
+    chances = 2 * np.exp(-0.64 * gaps / 8)
+    found = inferability(history, k=[1, 2], retain=retain, draws=1).top_k["paper_bound"]
+    assert list(found) == pytest.approx([1 - chances.sum(1).mean(), 1 - chances[:, 1].mean()])
+    assert 0.5 < found[0] < 1 - stats.binom.cdf(gaps // 2, gaps, 0.9).sum(1).mean()
 
 
 @pytest.mark.parametrize("metric", METRICS[:-1])

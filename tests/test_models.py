@@ -7,19 +7,28 @@ from scipy.optimize import approx_fprime
 from sklearn.neural_network import MLPClassifier
 
 from heteromia.errors import InputError
-from heteromia.models import kernel, privacy, products, trainer
+from heteromia.models import kernel, privacy, trainer
 from heteromia.models.kernel import Step
+from heteromia.models.learner import learner_for
 from heteromia.models.network import Network
 from heteromia.models.observed import of_label
 from heteromia.models.recipe import Model
-from heteromia.models.trainer import Learner, Trainer, workspace
-from heteromia.models.training import Problem, train_many, train_target
+from heteromia.models.trainer import Client, Trainer, workspace
+from heteromia.models.training import Networks
 
 rng = np.random.default_rng
 X = rng(0).normal(size=(90, 5)).astype(np.float32)
 Y = rng(1).integers(3, size=90)
-PROBLEM, ROWS = Problem(X, Y, 3), np.arange(90)
+ROWS = np.arange(90)
 CLIENTS = [ROWS[:40], ROWS[40:65], ROWS[65:]]
+
+
+def train_many(model, *training):
+    return learner_for(model, X, Y, 3).fit_and_predict(*training)
+
+
+def train_target(model, *training):
+    return Networks.of(model, X, Y, 3).fit_and_watch(*training)
 
 
 @pytest.mark.parametrize("rows", [1, 5, 6, 7, 25])
@@ -27,9 +36,9 @@ CLIENTS = [ROWS[:40], ROWS[40:65], ROWS[65:]]
 def test_products_equal_numpys_and_stay_inside_their_output(rows, inner, columns):
     left, right = (rng(0).random(shape, np.float32) for shape in ((rows, inner), (inner, columns)))
     for multiply in (
-        lambda out: products.multiply(left, right, out),
-        lambda out: products.multiply(left.T.copy().T, right, out),
-        lambda out: products.multiply_transposed(left, right.T.copy(), np.empty_like(right), out),
+        lambda out: kernel.multiply(left, right, out),
+        lambda out: kernel.multiply(left.T.copy().T, right, out),
+        lambda out: kernel.multiply_transposed(left, right.T.copy(), np.empty_like(right), out),
     ):
         padded = np.full((rows + 2, columns), np.nan, np.float32)
         multiply(padded[1:-1])
@@ -81,7 +90,7 @@ def test_training_follows_sklearns_step_for_step(classes):
             weights[:], biases[:] = layer[:-1], layer[-1]
         theirs.set_params(max_iter=30).fit(X.astype(float), labels)
     Trainer(network, X, labels, batch_size=200).train(
-        stack, [Learner(ROWS, rng(0))], 30, Step(0.01, batch_penalty=0.5)
+        stack, [Client(ROWS, rng(0))], 30, Step(0.01, batch_penalty=0.5)
     )
     np.testing.assert_allclose(
         np.exp(network.log_probabilities(stack[0], X)), theirs.predict_proba(X), atol=1e-4
@@ -104,17 +113,17 @@ def test_training_follows_sklearns_step_for_step(classes):
 def test_the_stack_equals_flower_one_at_a_time(settings):
     model = Model(hidden=[8], rounds=10, batch_size=16, learning_rate=0.01, **settings)
     plans = [CLIENTS, [rows[::2] for rows in CLIENTS], CLIENTS[::-1]]
-    stacked = train_many(PROBLEM, model, plans, ROWS, [rng(seed) for seed in range(3)])
+    stacked = train_many(model, plans, ROWS, [rng(seed) for seed in range(3)])
     for seed, clients in enumerate(plans):
         np.testing.assert_allclose(
-            stacked[seed], train_target(PROBLEM, model, clients, ROWS, rng(seed))[0], atol=1e-5
+            stacked[seed], train_target(model, clients, ROWS, rng(seed))[0], atol=1e-5
         )
 
 
 def test_shuffling_less_at_once_changes_nothing(monkeypatch):
     def train():
         return train_many(
-            PROBLEM, Model(kind="central", rounds=4), [CLIENTS, CLIENTS[:2]], ROWS, [rng(0), rng(1)]
+            Model(kind="central", rounds=4), [CLIENTS, CLIENTS[:2]], ROWS, [rng(0), rng(1)]
         )
 
     whole = train()
@@ -126,7 +135,7 @@ def first_round(**settings):
     model = Model(
         hidden=[8], rounds=1, local_epochs=20, batch_size=8, learning_rate=0.01, **settings
     )
-    return train_target(PROBLEM, model, CLIENTS[:2], ROWS, rng(0))[1][0]
+    return train_target(model, CLIENTS[:2], ROWS, rng(0))[1][0]
 
 
 def test_each_strategy_changes_training_as_it_should():
@@ -157,7 +166,6 @@ def test_each_strategy_changes_training_as_it_should():
 def test_epsilon_equals_the_examples_published_with_tensorflow_privacy(
     noise, rate, steps, delta, published
 ):
-    assert privacy.epsilon_spent(noise, rate, steps, delta) == pytest.approx(published)
     assert privacy.noise_multiplier(published, delta, rate, steps) == pytest.approx(noise, rel=2e-3)
 
 
@@ -169,7 +177,6 @@ def test_the_trainer_does_what_the_accountant_assumes(monkeypatch):
         lambda p, x, y, batch, noise, *rest: seen.append((batch, noise.std())),
     )
     train_many(
-        PROBLEM,
         Model(kind="central", rounds=200, batch_size=30, epsilon=2, clip_norm=3),
         [CLIENTS],
         ROWS,
@@ -178,14 +185,14 @@ def test_the_trainer_does_what_the_accountant_assumes(monkeypatch):
     sizes, deviation = [len(set(batch)) for batch, _ in seen], np.mean([each for _, each in seen])
     assert len(seen) == 600
     assert (np.mean(sizes), np.var(sizes)) == pytest.approx(stats.binom.stats(90, 1 / 3), rel=0.15)
-    assert privacy.epsilon_spent(deviation / 3, 1 / 3, 600, 1e-5) == pytest.approx(2, rel=0.01)
+    assert deviation / 3 == pytest.approx(privacy.noise_multiplier(2, 1e-5, 1 / 3, 600), rel=0.01)
     assert privacy.advantage_bound(1, 0.1) == pytest.approx((np.e - 1 + 0.2) / (np.e + 1))
 
 
 @pytest.mark.parametrize("kind", ["federated", "logistic", "forest", "boosting"])
 def test_a_class_missing_from_training_gets_next_to_no_probability(kind):
     model = Model(kind=kind, **({"learning_rate": 0.02} if kind == "federated" else {}))
-    outputs = train_many(PROBLEM, model, [[ROWS[Y != 1]]], ROWS, [rng(0)])[0]
+    outputs = train_many(model, [[ROWS[Y != 1]]], ROWS, [rng(0)])[0]
     assert np.isfinite(outputs).all()
     assert np.exp(outputs[:, 1]).mean() < 0.01
 

@@ -5,22 +5,25 @@ import errno
 import json
 import re
 import shutil
+from functools import partial
 
 import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from heteromia.flows.fdi import fdi_flow
-from heteromia.flows.forms import benchmark_flow, own_dataset_flow
-from heteromia.flows.server import connected, quiet_console
+from scipy import stats
 from sklearn.metrics import roc_auc_score
 from support import ROOT, TINY, patients, study_file
 
 import heteromia
-from heteromia import files, provenance, rows
+from heteromia.attacks.registry import built_in
+from heteromia.benchmark import rows
 from heteromia.errors import RunFailed
-from heteromia.home import home
-from heteromia.store import cache
+from heteromia.flows.fdi import fdi_flow
+from heteromia.flows.forms import benchmark_flow, own_dataset_flow
+from heteromia.flows.server import connected, quiet_console
+from heteromia.runtime import cache, files, provenance
+from heteromia.runtime.home import home
 
 pytestmark = pytest.mark.usefixtures("server")
 
@@ -29,10 +32,12 @@ def run(**settings):
     return heteromia.run(**TINY | {"workers": 1} | settings)
 
 
+def posted(server, kind, wanted):
+    return httpx.post(f"{server}/{kind}/filter", json={kind: wanted}).raise_for_status().json()
+
+
 def artifacts(server, flow_run):
-    return httpx.post(
-        f"{server}/artifacts/filter", json={"artifacts": {"flow_run_id": {"any_": [flow_run]}}}
-    ).json()
+    return posted(server, "artifacts", {"flow_run_id": {"any_": [flow_run]}})
 
 
 def test_the_quick_preset_shows_site_recognition(cli, server):
@@ -77,10 +82,84 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     assert {"markdown", "table", "progress"} == {
         a["type"] for a in artifacts(server, found.manifest["flow_run"])
     }
+    released = heteromia.load_run(ROOT / "tests/fixtures/format-1/run")
+    for name in ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed", "scores"):
+        pd.testing.assert_series_equal(getattr(found, name).dtypes, getattr(released, name).dtypes)
     before = (found.folder / "report.html").read_bytes()
     (found.folder / "report.html").unlink()
     assert cli("report", "out")[0] == 0
     assert (found.folder / "report.html").read_bytes() == before
+
+
+def test_every_stage_is_a_task_and_a_passing_fault_is_retried(server, monkeypatch):
+    real, faults = rows.heterogeneity_rows, [OSError(errno.EIO, "Input/output error")]
+
+    def flaky(*given):
+        if faults:
+            raise faults.pop()
+        yield from real(*given)
+
+    monkeypatch.setattr(rows, "heterogeneity_rows", flaky)
+    found = run(seeds=1, ratios=0, fdi={})
+    tasks = posted(server, "task_runs", {"flow_run_id": {"any_": [found.manifest["flow_run"]]}})
+    by_stage = {task["name"].split()[0].rstrip(":"): task for task in tasks}
+    assert {stage: task["run_count"] for stage, task in by_stage.items()} == {
+        **dict.fromkeys(["ingest", "validate", "train", "attack", "FDI", "aggregate"], 1),
+        **{"heterogeneity": 2, "report": 1, "publish": 1},
+    }
+    assert by_stage["train"]["id"] in str(by_stage["attack"]["task_inputs"])
+
+
+def test_stored_verdicts_and_exposures_follow_from_the_stored_scores():
+    found = run(seeds=4, attacks=["loss", "blind", "lira"])
+    scores = found.scores.query("known_ratio == 0")
+    aucs, exposures, sites = {}, {}, {}
+    for key, own in scores.groupby(["attack", "seed"]):
+        inside, near, far = (
+            own[own["group"] == group].set_index("row")["score"]
+            for group in ("member", "held_out", "third_party")
+        )
+        exposures[key] = inside.map(partial(stats.percentileofscore, near, kind="mean")) / 100
+        aucs[key] = stats.mannwhitneyu(inside, near).statistic / len(inside) / len(near)
+        sites[key] = stats.mannwhitneyu(near, far).statistic / len(near) / len(far)
+    stored = found.results.query("ratio == 0").groupby(["attack", "seed"])["auc_site"].first()
+    assert stored.to_dict() == pytest.approx(sites)
+    (verdict,), aucs = found.verdicts.itertuples(), pd.Series(aucs).drop("blind", level=0)
+    best = aucs.groupby(level=0).mean().idxmax()
+    low, high = stats.ttest_1samp(aucs[best], 0).confidence_interval()
+    assert (verdict.attack, verdict.attacks_tried) == (best, 2)
+    assert (verdict.auc_membership_low, verdict.auc_membership_high) == pytest.approx((low, high))
+    by_row = pd.concat(exposures)[best].groupby("row").agg(["mean", "size"]).query("size >= 2")
+    assert list(found.exposed["exposure"]) == pytest.approx(list(by_row["mean"].nlargest(10)))
+    assert list(found.exposed["exposure"]) == pytest.approx(
+        list(by_row["mean"][found.exposed["row"]])
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["paper", "full"])
+def test_the_large_presets_run_at_a_small_size(preset):
+    study = heteromia.Study(preset=preset).model_dump(exclude_defaults=True)
+    for part in (study, *study.get("variations", [])):
+        for model in part.setdefault("models", [{}]) if part is study else part.get("models", []):
+            if model.get("kind", "federated") in ("federated", "central"):
+                model["rounds"] = model.get("rounds", 100) // 10 + 1
+    small = {"datasets": ["heart"], "seeds": 1, "ratios": [0, 1], "reference_models": 2}
+    found = heteromia.run(**study | small, permutations=19)
+    planned = {
+        "paper": ({"nasr", "loss", "blind"}, 2, {"wasserstein", "authors"}),
+        "full": (set(built_in()), 9, {"wasserstein", "hellinger", "bhattacharyya", "symmetric-kl"}),
+    }
+    splits = {
+        *found.results["split"],
+        *(gap["where"].split()[1] for gap in found.manifest["skipped"]),
+    }
+    metrics = set(found.heterogeneity["metric"])
+    assert (set(found.results["attack"]), len(splits), metrics) == planned[preset]
+    assert found.results["auc_membership"].notna().all()
+    page = (found.folder / "report.md").read_text()
+    for title in ("From uniform to natural", "who plays which role", "The DP bound on advantage"):
+        assert (title in page) == (preset == "full")
 
 
 def test_results_depend_on_neither_workers_nor_other_cells_nor_the_cache():
@@ -135,7 +214,7 @@ def test_the_key_follows_the_librarys_code(tmp_path, monkeypatch):
     shutil.copytree(
         ROOT / "heteromia", tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__")
     )
-    monkeypatch.setattr(provenance, "__file__", str(tmp_path / "copy/provenance.py"))
+    monkeypatch.setattr(provenance, "__file__", str(tmp_path / "copy/runtime/provenance.py"))
     monkeypatch.setattr(cache, "code_digest", provenance.code_digest.__wrapped__)
     before = cache.Cache(tmp_path).path("target", 1, ".npz")
     (tmp_path / "copy/attacks/loss.py").write_text("")
@@ -160,7 +239,9 @@ def test_a_failing_cell_lets_the_others_finish_and_the_same_command_completes_it
         patch.setattr(
             rows,
             "cell_rows",
-            lambda b, s, seed, ratio: 1 / 0 if (seed, ratio) == (1, 1) else real(b, s, seed, ratio),
+            lambda e, cell: (
+                (1 / 0 for _ in "x") if (cell.trial.seed, cell.ratio) == (1, 1) else real(e, cell)
+            ),
         )
         status, _, err = cli("run", study_file(), "--out", "out", "--workers", 1)
     broken = heteromia.load_run("out")
@@ -182,11 +263,11 @@ def test_a_run_in_which_all_training_fails_still_says_why():
 def test_a_full_disk_loses_nothing(cli, monkeypatch):
     real, written = np.savez, []
 
-    def fills_up(file, **arrays):
+    def fills_up(file, *arrays, **options):
         if len(written) >= 5:
             file.write(b"PK half an entry")
             raise OSError(errno.ENOSPC, "No space left on device")
-        written.append(real(file, **arrays))
+        written.append(real(file, *arrays, **options))
 
     with monkeypatch.context() as patch:
         patch.setattr(np, "savez", fills_up)
@@ -226,8 +307,14 @@ def test_users_text_stays_text_and_records_stay_off_the_server(server):
     assert r"\$x\_\{1\}\$ \& {[}b{]}" in (found.folder / "tables/roles-data.tex").read_text()
     assert f"'{sites[1]}" in pd.read_csv(found.folder / "summary.csv")["target"].array
     assert set(found.results["target"]) == set(sites)
-    sent = [httpx.post(f"{server}/{kind}/filter", json={}).text for kind in ("logs", "flow_runs")]
-    assert "SECRET" not in json.dumps([artifacts(server, found.manifest["flow_run"]), sent])
+    of_run = found.manifest["flow_run"]
+    logs = json.dumps(posted(server, "logs", {"flow_run_id": {"any_": [of_run]}}))
+    parameters = httpx.get(f"{server}/flow_runs/{of_run}").text
+    shown = json.dumps(artifacts(server, of_run))
+    assert ("The run folder is" in logs, "hospital" in parameters, "Table 1" in shown) == (
+        True,
+    ) * 3
+    assert "SECRET" not in logs + parameters + shown
 
 
 def test_a_table_without_sites_runs_uniformly_on_a_forest():

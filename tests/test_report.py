@@ -19,7 +19,7 @@ from heteromia.report.document import Table
 from heteromia.report.findings import findings, over_limit
 from heteromia.report.folder import write_report
 from heteromia.report.selection import Selection
-from heteromia.study import load_study
+from heteromia.study.definition import load_study
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 
@@ -47,17 +47,19 @@ def test_format_1_opens_whole(run, cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("leaks", "high", "sentence"),
+    ("leaks", "auc", "margin", "sentence"),
     [
-        (True, 0.8, "the model leaks membership."),
-        (True, 0.55, "the model leaks membership, though little"),
-        (False, 0.55, "found no leak"),
-        (False, 0.7, "too little evidence"),
-        (False, np.nan, "too little evidence"),
+        (True, 0.7, 0.1, "the model leaks membership."),
+        (True, 0.53, 0.02, "the model leaks membership, though little"),
+        (False, 0.5, 0.05, "found no leak"),
+        (False, 0.55, 0.15, "too little evidence"),
+        (False, 0.4, 0.12, "too little evidence"),
+        (False, 0.5, np.nan, "too little evidence"),
     ],
 )
-def test_the_first_sentence_follows_the_evidence(run, leaks, high, sentence):
-    verdicts = run.verdicts.assign(leaks=leaks, auc_membership_high=high)
+def test_the_first_sentence_follows_the_evidence(run, leaks, auc, margin, sentence):
+    ends = {"auc_membership_low": auc - margin, "auc_membership_high": auc + margin}
+    verdicts = run.verdicts.assign(leaks=leaks, auc_membership=auc, **ends)
     assert sentence in next(findings(Selection(replace(run, verdicts=verdicts))))
 
 

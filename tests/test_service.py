@@ -138,7 +138,7 @@ def test_a_schedule_fires_and_every_task_reaches_its_final_state(service):
     }
     wait_until(
         lambda: (
-            [task["state_type"] for task in service.of_run("task_runs", run)] == ["COMPLETED"] * 9
+            [task["state_type"] for task in service.of_run("task_runs", run)] == ["COMPLETED"] * 14
         ),
         30,
     )

@@ -3,13 +3,15 @@ import pandas as pd
 import pytest
 from support import dataset_of, patients
 
+from heteromia.benchmark import trial
 from heteromia.datasets.card import Roles
 from heteromia.distance.measure import measure
 from heteromia.errors import InputError
-from heteromia.splits.kinds import deal_parties, kind_of
+from heteromia.models.recipe import Model
+from heteromia.splits.kinds import kind_of, split_rows
 from heteromia.splits.partition import Group, partition
 from heteromia.splits.roles import MADE, Assignment, assign, every_assignment
-from heteromia.trial import Deal
+from heteromia.study.plan import Scenario, Trial
 
 ROLES = Assignment("VA", ("CH",), ("CL",), ("HU",))
 
@@ -28,7 +30,7 @@ ROLES = Assignment("VA", ("CH",), ("CL",), ("HU",))
 )
 @pytest.mark.parametrize("ratio", [0, 0.25, 0.5, 0.75, 1])
 def test_challenges_are_balanced_and_apart_from_all_training(heart, split, ratio):
-    parties = deal_parties(heart, split, MADE if kind_of(split).makes_sites else ROLES, 1)
+    parties = split_rows(heart, split, MADE if kind_of(split).makes_sites else ROLES, 1)
     rows = partition(parties, heart.repeated, 1)
     members, others = (set(rows.scored[side]) for side in rows.challenge(ratio))
     trained = np.concatenate(rows.clients)
@@ -49,7 +51,7 @@ def test_duplicates_train_but_are_counted_and_never_scored():
     frame = patients()
     dataset = dataset_of(pd.concat([frame, frame.head(30).assign(hospital="NA")]))
     rows = partition(
-        deal_parties(dataset, "natural", assign(dataset, Roles()), 0), dataset.repeated, 0
+        split_rows(dataset, "natural", assign(dataset, Roles()), 0), dataset.repeated, 0
     )
     twins = [*range(30), *range(300, 330)]
     assert rows.duplicates == 60
@@ -58,18 +60,18 @@ def test_duplicates_train_but_are_counted_and_never_scored():
 
 
 def test_position_says_nothing_about_membership(heart):
-    rows = partition(deal_parties(heart, "natural", ROLES, 0), heart.repeated, 0)
+    rows = partition(split_rows(heart, "natural", ROLES, 0), heart.repeated, 0)
     assert abs(rows.positions(Group.MEMBER).mean() / len(rows.scored) - 0.5) < 0.07
 
 
 def test_the_dial_runs_from_uniform_to_natural(heart):
     for end, split in (("dial:0", "uniform"), ("dial:1", "natural")):
         np.testing.assert_array_equal(
-            *(deal_parties(heart, s, ROLES, 3).target for s in (end, split))
+            *(split_rows(heart, s, ROLES, 3).target for s in (end, split))
         )
     means = []
     for share in (0, 0.25, 0.5, 0.75, 1):
-        dealt = [deal_parties(heart, f"dial:{share}", ROLES, seed) for seed in range(12)]
+        dealt = [split_rows(heart, f"dial:{share}", ROLES, seed) for seed in range(12)]
         assert {(len(p.target), len(p.attacker)) for p in dealt} == {(200, 123)}
         means.append(
             np.mean([measure(heart, p.target, p.attacker, permutations=1).distance for p in dealt])
@@ -89,7 +91,7 @@ def test_the_dial_runs_from_uniform_to_natural(heart):
 )
 def test_only_feature_shifts_rise_above_the_floor(students, split, differs):
     roles = MADE if kind_of(split).makes_sites else Assignment("GP", ("MS",))
-    dealt = [deal_parties(students, split, roles, seed) for seed in range(8)]
+    dealt = [split_rows(students, split, roles, seed) for seed in range(8)]
     found = [measure(students, p.target, p.attacker, permutations=19) for p in dealt]
     excess = np.mean([each.distance / each.noise_floor for each in found]) - 1
     assert excess > 0.1 if differs else abs(excess) < 0.03
@@ -98,7 +100,7 @@ def test_only_feature_shifts_rise_above_the_floor(students, split, differs):
 
 
 def test_a_biased_attribute_orders_the_sites_and_is_hidden(heart):
-    seen, parties = Deal("heart", "attribute:age", MADE, 0).apply(heart)
+    seen, parties = trial.split(heart, Trial(Scenario("heart", "attribute:age", MADE, Model()), 0))
     assert heart.values[parties.target, 0].max() <= heart.values[parties.attacker, 0].min()
     assert "age" not in seen.sources("standardised")
 

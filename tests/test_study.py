@@ -6,9 +6,9 @@ import yaml
 from support import ROOT
 
 import heteromia
-from heteromia.cli import COMMANDS, main
+from heteromia.cli import COMMANDS
 from heteromia.errors import InputError
-from heteromia.study import Study, load_study
+from heteromia.study.definition import Study, load_study
 
 
 def test_flags_go_before_the_file_and_the_file_before_its_preset(tmp_path):
@@ -62,10 +62,9 @@ def test_a_dry_run_counts_the_default_study(cli):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help(command, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        main([command, "--help"])
-    assert f"usage: heteromia {command}" in capsys.readouterr().out
+def test_every_command_has_help(cli, command):
+    status, out, _ = cli(command, "-h")
+    assert (status, out.split()[1:3]) == (0, ["heteromia", command])
 
 
 @pytest.mark.parametrize(

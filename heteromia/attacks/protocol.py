@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from heteromia.arrays import Floats, Ints, Mask
+from heteromia.errors import unknown_name
 from heteromia.models.network import Network
 from heteromia.models.observed import References, Round
 
 Need = Literal["known", "outputs", "weights", "updates", "online", "offline"]
+ReferenceStyle = Literal["online", "offline"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,9 @@ class View:
     """The rows to score, and only what the attack's `needs` ask for besides."""
 
     features: Floats
+    """(rows, features), finite."""
     labels: Ints
+    """(rows,) positions among the classes."""
     own: Mask
     """Rows that the attacker itself holds."""
     known: Ints
@@ -57,6 +61,15 @@ class Attack:
     score: Callable[[View, np.random.Generator], Floats]
     """One finite score a row; higher means member. The threshold is set on the known rows' scores,
     so an attack that learns from those rows must score them out of sample."""
+
+    def __post_init__(self) -> None:
+        for need in self.needs:
+            if need not in get_args(Need):
+                raise unknown_name(f"need of the attack {self.name}:", str(need), get_args(Need))
+
+    @property
+    def reference_style(self) -> ReferenceStyle | None:
+        return next((style for style in get_args(ReferenceStyle) if style in self.needs), None)
 
     @property
     def is_control(self) -> bool:

@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from heteromia import attacks
-from heteromia.arrays import Floats, generator
-from heteromia.attacks.protocol import Attack, View, checked_scores
-from heteromia.errors import AttackFailed, InputError
-from heteromia.pool import Pool
+from heteromia.attacks.protocol import Attack
+from heteromia.errors import InputError
 
 ENTRY_POINT_GROUP = "heteromia.attacks"
 
@@ -51,24 +49,6 @@ def _load(point: EntryPoint) -> Attack:
         raise ImportError(f"the plug-in {point.value} cannot be loaded ({problem})")
 
     return Attack(point.name, "Unknown.", frozenset({"outputs"}), fail)
-
-
-def scores_on(pool: Pool, name: str, view: View, seed: int) -> Floats:
-    """An attack's scores, computed where it can harm nothing else."""
-    try:
-        scores = pool.call(_scores_or_reason, name, view, seed)
-    except Exception as error:
-        scores = str(error)
-    if isinstance(scores, str):
-        raise AttackFailed(name, scores)
-    return scores
-
-
-def _scores_or_reason(name: str, view: View, seed: int) -> Floats | str:
-    try:
-        return checked_scores(all_attacks()[name], view, generator(seed, "attack", name))
-    except BaseException as error:  # sys.exit too; and as text, since not every error can travel
-        return f"{type(error).__name__}: {error}"
 
 
 @cache

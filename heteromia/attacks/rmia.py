@@ -5,7 +5,7 @@ import numpy as np
 from heteromia.arrays import Floats
 from heteromia.attacks.protocol import Attack, View
 from heteromia.models.observed import of_label
-from heteromia.scoring import placements
+from heteromia.statistics import placements
 
 OFFLINE_A = 0.3
 

@@ -5,7 +5,7 @@ import numpy as np
 from heteromia.arrays import Floats, Ints, sklearn_seed
 from heteromia.attacks.protocol import Attack, View
 from heteromia.models.observed import margins
-from heteromia.scoring import placements
+from heteromia.statistics import placements
 
 _TRAINING_PAIRS = 50_000
 

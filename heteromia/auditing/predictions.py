@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from heteromia import scoring
+from heteromia import statistics
 from heteromia.arrays import Floats, Ints
-from heteromia.auditing.result import Audit, assess, check_sizes
+from heteromia.auditing.result import Audit, check_sizes
 from heteromia.auditing.saved import MEMBER_NAMES, Predictions, named, read_predictions, require
 from heteromia.auditing.shift import share_gap, share_warnings
 from heteromia.datasets.card import Column
-from heteromia.datasets.columns import to_categories, why_left_out
+from heteromia.datasets.columns import LeftOut, to_categories, why_left_out
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.table import site_names
 from heteromia.errors import InputError
@@ -51,7 +51,7 @@ def audit_predictions(sources: Sequence[Source], site: str | None = None) -> Aud
     swapped = list(_swapped_classes(saved))
     warnings = [*swapped, *share_warnings(records), *_unused_differences(table, saved, site)]
     scores = output_scores(saved.log_probabilities, saved.labels)
-    return assess(scores, records, warnings, [*table.notes, note], is_doubted=bool(swapped))
+    return Audit.of(scores, records, warnings, [*table.notes, note], is_doubted=bool(swapped))
 
 
 def _swapped_classes(saved: Predictions) -> Iterator[str]:
@@ -62,8 +62,8 @@ def _swapped_classes(saved: Predictions) -> Iterator[str]:
             saved.log_probabilities[(saved.labels == place) == side, place]
             for side in (True, False)
         )
-        if min(len(own), len(others)) >= 10 and (auc := scoring.auc(own, others)) < 0.45:
-            backwards += [quoted(name)] * (auc + 2 * scoring.auc_margin(own, others) < 0.5)
+        if min(len(own), len(others)) >= 10 and (auc := statistics.auc(own, others)) < 0.45:
+            backwards += [quoted(name)] * (auc + 2 * statistics.auc_margin(own, others) < 0.5)
     if backwards:
         yield (
             f"The model is worse than chance for class {listed(backwards)}. The columns "
@@ -83,7 +83,7 @@ def _unused_differences(table: Joined, saved: Predictions, site: str | None) -> 
         cells = table.cells(name, is_name=True)
         values = cells.text if cells.stray.any() else cells.numbers
         if values.nunique() > 50:
-            if why_left_out(cells) in ("identifier", "free text"):
+            if why_left_out(cells) in (LeftOut.IDENTIFIER, LeftOut.FREE_TEXT):
                 continue
             if not cells.stray.any() or 5 * values.nunique() > len(values):
                 values = (10 * values.rank(pct=True)).round()

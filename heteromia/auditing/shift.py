@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from heteromia import scoring
-from heteromia.arrays import Floats, Mask, generator
+from heteromia import statistics
+from heteromia.arrays import Floats, Mask
+from heteromia.attacks.protocol import View
+from heteromia.evaluation.views import TrainedTarget, run_attack
 
 _SURE = 0.001
 _SAMPLE_ROWS = 5_000
@@ -37,29 +39,33 @@ def share_gap(values: pd.Series, is_member: Mask) -> float:
     return gap if gap >= 0.1 and stats.chi2_contingency(counts).pvalue < _SURE else 0.0
 
 
-def feature_warnings(features: pd.DataFrame, is_member: Mask) -> list[str]:
-    """The blind control: a forest that tries to tell the two sides apart without the model."""
-    from sklearn.ensemble import RandomForestClassifier
+def feature_warnings(target: TrainedTarget, is_member: Mask) -> list[str]:
+    found = []
+    if blind := _blind_auc(target.features, is_member):
+        found.append(
+            "Members and non-members come from different distributions: their features alone "
+            f"tell them apart with an AUC of {blind:.2f}, without the model. The attacks' results "
+            "may be site recognition and not leakage. Use non-members from the members' own "
+            "source, or give sites."
+        )
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(target.features), index=False).to_numpy()
+    records = hashes + target.labels.astype(np.uint64)
+    if (twins := np.isin(records[~is_member], records[is_member])).mean() > 0.01:
+        found.append(
+            f"{twins.sum():,} non-members equal a member in every feature and the label. No attack "
+            "can tell those apart, so leakage will look lower."
+        )
+    return found
 
-    rng = generator(0, "shift")
-    rows = np.concatenate(
-        [rng.permutation(np.flatnonzero(side))[:_SAMPLE_ROWS] for side in (is_member, ~is_member)]
+
+def _blind_auc(features: Floats, is_member: Mask) -> float:
+    """Of the control attack when it knows every row, or 0 if that is small or could be chance."""
+    rows = np.concatenate([np.flatnonzero(s)[:_SAMPLE_ROWS] for s in (is_member, ~is_member)])
+    ranks, truth = stats.rankdata(features[rows], axis=0), is_member[rows]
+    everyone = np.arange(len(rows))
+    votes = run_attack("blind", View(ranks, 0 * everyone, everyone >= 0, everyone, truth), 0)
+    auc, test = (
+        statistics.auc(votes[truth], votes[~truth]),
+        stats.mannwhitneyu(votes[truth], votes[~truth], alternative="greater"),
     )
-    values = np.column_stack([_ordinal(column.iloc[rows]) for _, column in features.items()])
-    forest = RandomForestClassifier(100, min_samples_leaf=3, oob_score=True, random_state=0)
-    votes = forest.fit(values, is_member[rows]).oob_decision_function_[:, 1]
-    members, others = votes[is_member[rows]], votes[~is_member[rows]]
-    blind = scoring.auc(members, others)
-    if blind < 0.6 or stats.mannwhitneyu(members, others, alternative="greater").pvalue >= _SURE:
-        return []
-    return [
-        "Members and non-members come from different distributions: their features alone "
-        f"tell them apart with an AUC of {blind:.2f}, without the model. The attacks' results "
-        "may be site recognition and not leakage. Use non-members from the members' own "
-        "source, or give sites."
-    ]
-
-
-def _ordinal(column: pd.Series) -> Floats:
-    comparable = column if column.dtype.kind in "iufb" else column.astype(str)
-    return np.asarray(pd.factorize(comparable, sort=True)[0], np.float32)
+    return auc if auc >= 0.6 and test.pvalue < _SURE else 0.0

@@ -1,53 +1,41 @@
 """The command line. Each command imports what it needs only when it runs, so --help is quick."""
 
-import argparse
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from typing import NoReturn
+from importlib.metadata import version
+from typing import Annotated
 
+import click
+import typer
+
+from heteromia.cli import audit, cache, compare, fdi, heterogeneity, inspect, report, run, serve
 from heteromia.errors import InputError, RunFailed, unknown_name
-from heteromia.home import keep_prefect_at_home
 from heteromia.names import printable
 
-COMMANDS = (
-    "run",
-    "inspect",
-    "heterogeneity",
-    "fdi",
-    "audit",
-    "compare",
-    "report",
-    "serve",
-    "cache",
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (run, inspect, heterogeneity, fdi, audit, compare, report, serve, cache)
+}
+_app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+for _name, _module in COMMANDS.items():
+    _app.command(_name, help=_module.__doc__, short_help=_module.__doc__)(_module.command)
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="heteromia",
-        description=(
-            "Measure what a model leaks about its training records when data comes from "
-            "different sites."
-        ),
-    )
-    parser.add_argument("--version", action="store_true", help="show the version and exit")
-    commands = parser.add_subparsers(metavar="COMMAND")
-    for name in COMMANDS:
-        module = import_module(f"{__name__}.{name}")
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
-        module.add_arguments(command)
-        command.set_defaults(execute=module.execute)
-    return parser
+@_app.callback(invoke_without_command=True)
+def _heteromia(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Measure what a model leaks about its training records when sites differ."""
+    if show_version or not context.invoked_subcommand:
+        print(version("heteromia") if show_version else context.get_help())
+        raise typer.Exit
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -75,19 +63,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(words: list[str]) -> int:
     if words and not words[0].startswith("-") and words[0] not in COMMANDS:
         raise unknown_name("command", words[0], COMMANDS)
-    parser = _parser()
-    arguments = parser.parse_args(words)
-    if arguments.version:
-        from importlib.metadata import version
-
-        print(version("heteromia"))
-        return 0
-    if "execute" not in arguments:
-        parser.print_help()
-        return 0
-    if words[0] in ("run", "serve"):
-        keep_prefect_at_home()
-    return int(arguments.execute(arguments) or 0)
+    command = typer.main.get_command(_app)
+    try:  # not through Typer's own main, which words errors and interruptions for itself
+        with command.make_context("heteromia", words) as context:
+            command.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "heteromia"
+        raise InputError(f"{error.format_message()} See `{path} --help`.") from None
+    return 0
 
 
 def _fail(message: str, status: int) -> int:

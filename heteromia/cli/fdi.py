@@ -1,114 +1,71 @@
 """Count how many users can be picked out of a history by their features alone."""
 
-from argparse import ArgumentParser, Namespace
+from typing import Annotated
 
-from heteromia.cli.shared import add_json_flag, add_read_flag, read_settings
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "history",
-        metavar="HISTORY",
-        help="a long table (user, feature, optional weight), a wide one, or a SciPy .npz",
-    )
-    parser.add_argument(
-        "target",
-        nargs="?",
-        metavar="TARGET",
-        help="later data of the same users, and perhaps new ones",
-    )
-    parser.add_argument("--k", default="1,10", metavar="1,10", help="sizes of the candidate list")
-    parser.add_argument(
-        "--metric",
-        default="hamming",
-        metavar="NAME",
-        help="hamming (default), l1, l2, lp, cosine or js",
-    )
-    parser.add_argument(
-        "--order", type=float, default=3.0, metavar="P", help="the p of --metric lp (default: 3)"
-    )
-    parser.add_argument(
-        "--keep",
-        type=float,
-        metavar="P",
-        help="noise: each of a user's features is seen with this probability",
-    )
-    parser.add_argument(
-        "--retain",
-        type=float,
-        metavar="P",
-        help="the paper's noise: each bit stays with this probability",
-    )
-    parser.add_argument(
-        "--weights", default="uniform", metavar="NAME", help="uniform (default) or idf"
-    )
-    parser.add_argument(
-        "--layout",
-        default="auto",
-        metavar="NAME",
-        help="long or wide, if the column names do not say",
-    )
-    parser.add_argument(
-        "--draws", type=int, default=5, metavar="N", help="noisy views of each user (default: 5)"
-    )
-    parser.add_argument(
-        "--seed", type=int, default=0, metavar="N", help="of the noise (default: 0)"
-    )
-    parser.add_argument(
-        "--attack-accuracy",
-        type=float,
-        metavar="A",
-        help="an attack's rate at the smallest K, from 0 to 1, to compare",
-    )
-    for flag, does in (("--drop", "leave a column out"), ("--include", "use a date or identifier")):
-        parser.add_argument(
-            flag, action="append", default=[], metavar="COL", help=f"{does}; may be repeated"
-        )
-    parser.add_argument("--out", metavar="DIR", help="write a report and per-user results here")
-    add_read_flag(parser)
-    add_json_flag(parser)
+from heteromia.cli.shared import (
+    Drop,
+    Json,
+    Out,
+    Read,
+    Repeated,
+    Text,
+    argument,
+    flag,
+    read_settings,
+)
 
 
-def execute(arguments: Namespace) -> None:
+def command(
+    history: Annotated[str, argument("HISTORY", "A long or wide table, or a SciPy .npz.")],
+    target: Annotated[Text, argument("[TARGET]", "Later data of the same and new users.")] = None,
+    k: Annotated[str, flag("1,10", "Sizes of the candidate list.")] = "1,10",
+    metric: Annotated[str, flag("NAME", "hamming, l1, l2, lp, cosine or js.")] = "hamming",
+    order: Annotated[float, flag("P", "The p of --metric lp.")] = 3.0,
+    keep: Annotated[float | None, flag("P", "Noise: the chance that a feature is seen.")] = None,
+    retain: Annotated[float | None, flag("P", "The paper's: the chance that a bit stays.")] = None,
+    weights: Annotated[str, flag("NAME", "uniform or idf.")] = "uniform",
+    layout: Annotated[str, flag("NAME", "long or wide, if the column names do not say.")] = "auto",
+    draws: Annotated[int, flag("N", "Noisy views of each user.")] = 5,
+    seed: Annotated[int, flag("N", "Of the noise.")] = 0,
+    attack_accuracy: Annotated[
+        float | None, flag("A", "An attack's rate at the smallest K, from 0 to 1, to compare.")
+    ] = None,
+    drop: Drop = None,
+    include: Annotated[Repeated, flag("COL", "Use a date or identifier. May be repeated.")] = None,
+    out: Out = None,
+    read: Read = None,
+    json: Json = False,
+) -> None:
     from heteromia.fdi.analysis import inferability
-    from heteromia.files import strict_json
     from heteromia.reading.options import Source
     from heteromia.report import terminal
-    from heteromia.report.fdi_report import fdi_document, write_fdi_files
-    from heteromia.report.folder import write_report
+    from heteromia.report.fdi_report import fdi_document, write_fdi
+    from heteromia.runtime.files import strict_json
+    from heteromia.runtime.folders import require_empty
     from heteromia.settings import parse_list
-    from heteromia.store.folders import adding_to, require_empty
 
-    folder = require_empty(arguments.out) if arguments.out else None
-    history, target = (
-        Source.parse({"path": path, "read": read_settings(arguments)}) if path else None
-        for path in (arguments.history, arguments.target)
-    )
-    names = (
-        "metric",
-        "order",
-        "keep",
-        "retain",
-        "weights",
-        "layout",
-        "draws",
-        "seed",
-        "attack_accuracy",
-        "drop",
-        "include",
-    )
+    folder = require_empty(out) if out else None
+    tables = [
+        Source.parse({"path": path, "read": read_settings(read)})
+        for path in (history, *filter(None, [target]))
+    ]
     result = inferability(
-        history,
-        target,
-        k=parse_list(arguments.k) or [],
-        **{name: getattr(arguments, name) for name in names},
+        *tables,
+        k=parse_list(k) or [],
+        metric=metric,
+        order=order,
+        keep=keep,
+        retain=retain,
+        weights=weights,
+        layout=layout,
+        draws=draws,
+        seed=seed,
+        attack_accuracy=attack_accuracy,
+        drop=drop or [],
+        include=include or [],
     )
-    document = fdi_document(result)
-    if folder:
-        with adding_to(folder) as draft:
-            write_fdi_files(result, draft)
-            write_report(document, draft)
-    if arguments.json:
+    document = write_fdi(result, folder) if folder else fdi_document(result)
+    if json:
         print(strict_json(result.to_dict()))
     else:
         terminal.show([document.subtitle, *document.sections[0].blocks])

@@ -1,46 +1,52 @@
 """Measure how far apart each pair of a table's sites is."""
 
-from argparse import ArgumentParser, Namespace
+from typing import Annotated
 
-from heteromia.cli.shared import add_json_flag, add_table_flags, card_from, warn
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a table, its .yaml card, heart or students")
-    add_table_flags(parser)
-    parser.add_argument(
-        "--metric",
-        default="wasserstein",
-        metavar="NAME",
-        help="wasserstein (default), hellinger, bhattacharyya, symmetric-kl or authors",
-    )
-    parser.add_argument(
-        "--raw", action="store_true", help="keep each column's own units instead of z-scores"
-    )
-    parser.add_argument(
-        "--permutations",
-        type=int,
-        default=199,
-        metavar="N",
-        help="shuffles for the noise floor and p-value (default: 199)",
-    )
-    add_json_flag(parser)
+from heteromia.cli.shared import (
+    AtLeast,
+    Drop,
+    Json,
+    Label,
+    Read,
+    Site,
+    argument,
+    flag,
+    read_settings,
+    switch,
+    warn,
+)
 
 
-def execute(arguments: Namespace) -> None:
+def command(
+    file: Annotated[str, argument("FILE", "A table, its .yaml card, heart or students.")],
+    label: Label = None,
+    at_least: AtLeast = None,
+    site: Site = None,
+    drop: Drop = None,
+    read: Read = None,
+    metric: Annotated[
+        str, flag("NAME", "wasserstein, hellinger, bhattacharyya, symmetric-kl or authors.")
+    ] = "wasserstein",
+    raw: Annotated[bool, switch("--raw", "Keep each column's own units, not z-scores.")] = False,
+    permutations: Annotated[int, flag("N", "Shuffles for the noise floor and p-value.")] = 199,
+    json: Json = False,
+) -> None:
+    from heteromia.datasets.card import card_for
     from heteromia.distance.sites import heterogeneity
-    from heteromia.files import strict_json
     from heteromia.report import formats as show
     from heteromia.report import terminal
-    from heteromia.report.document import SHOWN_ROWS, Table
+    from heteromia.report.document import Table
+    from heteromia.runtime.files import strict_json
 
     pairs = heterogeneity(
-        card_from(arguments.file, arguments),
-        metric=arguments.metric,
-        standardise=not arguments.raw,
-        permutations=arguments.permutations,
+        card_for(
+            file, label=label, at_least=at_least, site=site, drop=drop, read=read_settings(read)
+        ),
+        metric=metric,
+        standardise=not raw,
+        permutations=permutations,
     )
-    if arguments.json:
+    if json:
         print(strict_json({"pairs": pairs.to_dict("records"), "warnings": pairs.attrs["warnings"]}))
         return
     rows = [
@@ -71,14 +77,5 @@ def execute(arguments: Namespace) -> None:
     caption = (
         "A distance means something only above its noise floor, which is what shuffled sites give."
     )
-    terminal.show(
-        Table(
-            "pairs",
-            f"Heterogeneity ({arguments.metric})",
-            caption,
-            header,
-            rows[i : i + SHOWN_ROWS],
-        )
-        for i in range(0, len(rows), SHOWN_ROWS)
-    )
+    terminal.show_whole(Table("pairs", f"Heterogeneity ({metric})", caption, header, rows))
     warn(pairs.attrs["warnings"])

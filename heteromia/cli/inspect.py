@@ -1,41 +1,58 @@
 """Show how a file is read, warn of problems, and write a starting card."""
 
-from argparse import ArgumentParser, Namespace
+from typing import Annotated
 
-from heteromia.cli.shared import add_json_flag, add_table_flags, card_from, warn
+from heteromia.cli.shared import (
+    AtLeast,
+    Drop,
+    Json,
+    Label,
+    Read,
+    Site,
+    Text,
+    argument,
+    flag,
+    read_settings,
+    warn,
+)
 from heteromia.errors import InputError
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a table, or its .yaml card")
-    add_table_flags(parser)
-    parser.add_argument("--card", metavar="CARD.yaml", help="write a starting card here")
-    add_json_flag(parser)
-
-
-def execute(arguments: Namespace) -> None:
+def command(
+    file: Annotated[str, argument("FILE", "A table, or its .yaml card.")],
+    label: Label = None,
+    at_least: AtLeast = None,
+    site: Site = None,
+    drop: Drop = None,
+    read: Read = None,
+    card: Annotated[Text, flag("CARD.yaml", "Write a starting card here.")] = None,
+    json: Json = False,
+) -> None:
+    from heteromia.datasets.card import card_for
     from heteromia.datasets.inspection import describe, starting_card
     from heteromia.datasets.table import read_table
-    from heteromia.files import strict_json, user_path
-    from heteromia.store.folders import check_writable
+    from heteromia.runtime.files import strict_json, user_path
+    from heteromia.runtime.folders import check_writable
 
-    card = card_from(arguments.file, arguments)
-    table = read_table(card)
+    given = card_for(
+        file, label=label, at_least=at_least, site=site, drop=drop, read=read_settings(read)
+    )
+    table = read_table(given)
     found = describe(table)
-    if arguments.card:
-        path = user_path(arguments.card).resolve()
-        text = starting_card(table, card, path.parent)
+    if card:
+        path = user_path(card).resolve()
+        text = starting_card(table, given, path.parent)
         if path.exists():
-            raise InputError(f"{arguments.card} exists already. Choose another name for the card.")
+            raise InputError(f"{card} exists already. Choose another name for the card.")
         check_writable(path.parent)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
-    if arguments.json:
+    if json:
         print(strict_json(found))
         return
     from heteromia.names import counted, listed
     from heteromia.report import terminal
-    from heteromia.report.document import SHOWN_ROWS, Bullets, Table
+    from heteromia.report.document import Bullets, Table
 
     rows = [
         [
@@ -55,19 +72,13 @@ def execute(arguments: Namespace) -> None:
         if found[kind]
     ]
     hint = (
-        f"Wrote {arguments.card}; run it with --data."
-        if arguments.card
+        f"Wrote {card}; run it with --data."
+        if card
         else "Add --card NAME.yaml to write a starting card."
     )
-    pages = [rows[start : start + SHOWN_ROWS] for start in range(0, len(rows), SHOWN_ROWS)]
-    terminal.show(
-        [
-            Bullets(facts),
-            *(
-                Table("columns", "Columns", "", ["Name", "Kind", "Missing", "Values"], page)
-                for page in pages
-            ),
-            hint,
-        ]
+    terminal.show([Bullets(facts)])
+    terminal.show_whole(
+        Table("columns", "Columns", "", ["Name", "Kind", "Missing", "Values"], rows)
     )
+    terminal.show([hint])
     warn(found["warnings"])

@@ -1,86 +1,81 @@
 """Run a study: the bundled benchmark, a study file, or a table of your own."""
 
 import signal
-from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
-from heteromia.cli.shared import add_table_flags, card_from, warn
+from heteromia.cli.shared import (
+    AtLeast,
+    Drop,
+    Label,
+    Read,
+    Repeated,
+    Site,
+    Text,
+    argument,
+    flag,
+    read_settings,
+    switch,
+    warn,
+)
 from heteromia.errors import InputError, RunFailed
 from heteromia.names import counted
+from heteromia.runtime.home import keep_prefect_at_home
 
 if TYPE_CHECKING:
-    from heteromia.plan import Plan
     from heteromia.store.runs import Run
-    from heteromia.study import Study
-
-_ROLES = ("target", "attacker", "third_party")
+    from heteromia.study.plan import Plan
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "study", nargs="?", metavar="STUDY.yaml", help="a study file; flags go before its keys"
-    )
-    parser.add_argument("--preset", metavar="NAME", help="quick, default, paper or full")
-    parser.add_argument("--seeds", type=int, metavar="N", help="how often each cell is repeated")
-    parser.add_argument(
-        "--attacks", metavar="A,B", help="such as nasr,loss,blind,lira,rmia,shadow,trajectory"
-    )
-    parser.add_argument("--ratios", metavar="0,0.5,1", help="shares of third-party non-members")
-    parser.add_argument(
-        "--leakage-limit",
-        type=float,
-        metavar="AUC",
-        help="exit 1 if a membership AUC is above this",
-    )
-    parser.add_argument("--data", metavar="FILE", help="your own table, or its .yaml card")
-    add_table_flags(parser)
-    parser.add_argument(
-        "--target", metavar="SITE", help="the site under attack (default: the largest)"
-    )
-    parser.add_argument(
-        "--attacker", action="append", metavar="SITE", help="the attacker's site; may be repeated"
-    )
-    parser.add_argument(
-        "--third-party",
-        action="append",
-        metavar="SITE",
-        help="where other non-members come from; may be repeated",
-    )
-    parser.add_argument(
-        "--out", metavar="DIR", help="the run folder (default: a new one under runs/)"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier run in --out")
-    parser.add_argument(
-        "--workers", type=int, default=0, metavar="N", help="processes (default: one for each core)"
-    )
-    parser.add_argument(
-        "--dask", default="", metavar="ADDRESS", help="compute on this Dask scheduler"
-    )
-    parser.add_argument(
-        "--no-cache", action="store_true", help="neither read nor keep cached results"
-    )
-    parser.add_argument(
-        "--dry-run", action="store_true", help="list what would be computed, and stop"
-    )
-
-
-def execute(arguments: Namespace) -> None:
+def command(
+    study_file: Annotated[Text, argument("[STUDY.yaml]", "Flags go before its keys.")] = None,
+    preset: Annotated[Text, flag("NAME", "quick, default, paper or full.")] = None,
+    seeds: Annotated[int | None, flag("N", "How often each cell is repeated.")] = None,
+    attacks: Annotated[Text, flag("A,B", "Such as nasr,loss,blind,lira,rmia,shadow.")] = None,
+    ratios: Annotated[Text, flag("0,0.5,1", "Shares of third-party non-members.")] = None,
+    leakage_limit: Annotated[float | None, flag("AUC", "Exit 1 above this membership AUC.")] = None,
+    data: Annotated[Text, flag("FILE", "Your own table, or its .yaml card.")] = None,
+    label: Label = None,
+    at_least: AtLeast = None,
+    site: Site = None,
+    drop: Drop = None,
+    read: Read = None,
+    target: Annotated[Text, flag("SITE", "The site under attack, if not the largest.")] = None,
+    attacker: Annotated[Repeated, flag("SITE", "The attacker's site. May be repeated.")] = None,
+    third_party: Annotated[Repeated, flag("SITE", "Of other non-members. May be repeated.")] = None,
+    out: Annotated[Text, flag("DIR", "The run folder, if not a new one under runs/.")] = None,
+    overwrite: Annotated[bool, switch("--overwrite", "Replace an earlier run in --out.")] = False,
+    workers: Annotated[int, flag("N", "Processes; 0 means one for each core.")] = 0,
+    dask: Annotated[Text, flag("ADDRESS", "Compute on this Dask scheduler.")] = None,
+    no_cache: Annotated[bool, switch("--no-cache", "Neither read nor keep the cache.")] = False,
+    dry_run: Annotated[bool, switch("--dry-run", "List what would be computed, and stop.")] = False,
+) -> None:
+    keep_prefect_at_home()
+    from heteromia.datasets.card import card_for
     from heteromia.flows.launch import launch, options_for, preview
     from heteromia.flows.server import configured, without_password
+    from heteromia.settings import parse_list
     from heteromia.store.runs import load_run
+    from heteromia.study.definition import load_study
 
-    study, use_cache = _study(arguments), not arguments.no_cache
-    options = options_for(
-        study,
-        None if arguments.dry_run else arguments.out,
-        overwrite=arguments.overwrite,
-        workers=arguments.workers,
-        dask=arguments.dask,
-        cache=use_cache,
+    settings: dict[str, Any] = {"attacks": parse_list(attacks), "ratios": parse_list(ratios)}
+    table: dict[str, Any] = {"label": label, "at_least": at_least, "site": site, "drop": drop}
+    roles = {"target": target, "attacker": attacker, "third_party": third_party}
+    if data:
+        card = card_for(data, **table, roles=roles, read=read_settings(read))
+        settings |= {"datasets": [card], "name": None if study_file else card.name}
+    elif given := [key for key, value in (table | roles | {"read": read}).items() if value]:
+        raise InputError(
+            f"--{given[0].replace('_', '-')} describes a table, so it needs --data (a file, a "
+            "card, heart or students)."
+        )
+    study = load_study(
+        study_file, preset=preset, seeds=seeds, leakage_limit=leakage_limit, **settings
     )
-    ingested, plan = preview(study, use_cache)
+    how = {"overwrite": overwrite, "workers": workers, "dask": dask or "", "cache": not no_cache}
+    options = options_for(study, None if dry_run else out, **how)
+    ingested, plan = preview(study, options.cache)
     # The bundled tables' warnings are known, and stand in the report.
     warn(
         note
@@ -89,43 +84,20 @@ def execute(arguments: Namespace) -> None:
         for note in each.table.notes
     )
     del ingested
-    if arguments.dry_run:
+    if dry_run:
         _show_plan(plan)
         return
     if api := configured().api.url:
         print(f"Logs and artifacts go to the Prefect server at {without_password(api)}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with _progress_bar(plan.cells):
+        with _progress_bar(plan.cell_count):
             run = launch(study, options)
     except RunFailed as error:
         if error.folder:
             _show_results(load_run(error.folder))
         raise
     _show_results(run)
-
-
-def _study(arguments: Namespace) -> "Study":
-    from heteromia.settings import parse_list
-    from heteromia.study import load_study
-
-    settings = {key: getattr(arguments, key) for key in ("preset", "seeds", "leakage_limit")}
-    settings |= {key: parse_list(getattr(arguments, key)) for key in ("attacks", "ratios")}
-    if arguments.data:
-        card = card_from(
-            arguments.data, arguments, {role: getattr(arguments, role) for role in _ROLES}
-        )
-        settings |= {"datasets": [card], "name": None if arguments.study else card.name}
-    elif given := [
-        key
-        for key in ("label", "at_least", "site", "drop", "read", *_ROLES)
-        if getattr(arguments, key)
-    ]:
-        raise InputError(
-            f"--{given[0].replace('_', '-')} describes a table, so it needs --data (a file, a "
-            "card, heart or students)."
-        )
-    return load_study(arguments.study, **settings)
 
 
 @contextmanager
@@ -157,14 +129,14 @@ def _show_plan(plan: "Plan") -> None:
     from heteromia.names import printable
     from heteromia.report.formats import share
 
-    for setting, by_ratio in plan.attacks.items():
-        roles = setting.roles.columns()
+    for scenario, by_ratio in plan.attacks.items():
+        roles = scenario.roles.columns()
         print(
             printable(
-                f"{plan.name(setting)}: target {roles['target']}, attacker {roles['attacker']}, "
+                f"{scenario.name}: target {roles['target']}, attacker {roles['attacker']}, "
                 f"third party {roles['third_party'] or 'none'}; shares "
-                f"{', '.join(map(share, by_ratio))}; {', '.join(plan.attacks_of(setting))}; "
-                f"heterogeneity{', FDI' if setting in plan.with_fdi else ''}"
+                f"{', '.join(map(share, by_ratio))}; {', '.join(plan.attacks_of(scenario))}; "
+                f"heterogeneity{', FDI' if scenario in plan.with_fdi else ''}"
             )
         )
     for gap in plan.skipped:
@@ -172,7 +144,7 @@ def _show_plan(plan: "Plan") -> None:
     seeds = len(plan.seeds)
     print(
         f"{counted(len(plan.attacks), 'setting')} × {counted(seeds, 'seed')}: "
-        f"{counted(len(plan.attacks) * seeds, 'target model')}, {counted(plan.cells, 'cell')}."
+        f"{counted(len(plan.attacks) * seeds, 'target model')}, {counted(plan.cell_count, 'cell')}."
     )
 
 

@@ -1,79 +1,50 @@
 """Flags and output that several commands have."""
 
 import sys
-from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
+
+import typer
 
 from heteromia.errors import InputError
 from heteromia.names import printable
 
-if TYPE_CHECKING:
-    from heteromia.datasets.card import Card
+
+def flag(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=meaning)
 
 
-def add_read_flag(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--read",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help=(
-            "a read setting, if detection fails: separator, decimal, encoding, sheet, member, "
-            "header_row, names or missing"
-        ),
-    )
+def switch(name: str, meaning: str) -> Any:
+    return typer.Option(name, help=meaning)
 
 
-def add_table_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--label", metavar="COL", help="the column that the model predicts")
-    parser.add_argument(
-        "--at-least",
-        type=float,
-        metavar="N",
-        help="make two classes of a numeric label: below N, and N or more",
-    )
-    parser.add_argument("--site", metavar="COL", help="the column that says where a row comes from")
-    parser.add_argument(
-        "--drop",
-        action="append",
-        default=[],
-        metavar="COL",
-        help="leave a column out; may be repeated",
-    )
-    add_read_flag(parser)
+def argument(metavar: str, meaning: str) -> Any:
+    return typer.Argument(metavar=metavar, help=meaning)
 
 
-def add_json_flag(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print strict JSON and nothing else")
+Text = str | None
+Repeated = list[str] | None
+Label = Annotated[Text, flag("COL", "The column that the model predicts.")]
+AtLeast = Annotated[float | None, flag("N", "Cut a numeric label in two: below N, and N or more.")]
+Site = Annotated[Text, flag("COL", "The column that says where a row comes from.")]
+Drop = Annotated[Repeated, flag("COL", "Leave a column out. May be repeated.")]
+Out = Annotated[Text, flag("DIR", "Write a report here.")]
+Json = Annotated[bool, switch("--json", "Print strict JSON and nothing else.")]
+_READ_KEYS = "separator, decimal, encoding, sheet, member, header_row, names or missing"
+Read = Annotated[Repeated, flag("KEY=VALUE", f"A read setting, if detection fails: {_READ_KEYS}.")]
 
 
-def read_settings(arguments: Namespace) -> dict[str, Any]:
+def read_settings(given: Repeated) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    for given in arguments.read:
-        key, equals, value = given.partition("=")
+    for pair in given or []:
+        key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(
-                f"--read takes KEY=VALUE, such as decimal=, or sheet=Data, not {given!r}."
+                f"--read takes KEY=VALUE, such as decimal=, or sheet=Data, not {pair!r}."
             )
-        settings[key] = (
-            [item.strip() for item in value.split(",")] if key in ("names", "missing") else value
-        )
+        is_list = key in ("names", "missing")
+        settings[key] = [item.strip() for item in value.split(",")] if is_list else value
     return settings
-
-
-def card_from(data: str, arguments: Namespace, roles: dict[str, Any] | None = None) -> "Card":
-    from heteromia.datasets.card import card_for
-
-    return card_for(
-        data,
-        label=arguments.label,
-        at_least=arguments.at_least,
-        site=arguments.site,
-        roles=roles,
-        drop=arguments.drop,
-        read=read_settings(arguments),
-    )
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from heteromia.errors import InputError, unknown_name
-from heteromia.files import user_path
 from heteromia.names import fold
 from heteromia.reading.options import ReadOptions, Source, Texts
 from heteromia.reading.yaml_files import read_yaml
+from heteromia.runtime.files import user_path
 from heteromia.settings import Settings, as_list
 
 BUNDLED = ("students", "heart")

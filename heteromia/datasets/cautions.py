@@ -5,11 +5,12 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from heteromia import limits
 from heteromia.arrays import Ints, generator
+from heteromia.datasets.columns import LeftOut
 from heteromia.datasets.joined import rows_of
 from heteromia.datasets.table import Table
 from heteromia.names import counted, listed, quoted
+from heteromia.runtime import limits
 
 _SAMPLE_ROWS = 4_000
 
@@ -20,7 +21,7 @@ def cautions(table: Table) -> list[str]:
     if unasked := [
         f"{quoted(name)} ({reason})"
         for name, reason in table.left_out.items()
-        if reason not in ("dropped on request", "left out by the card")
+        if reason not in (LeftOut.DROPPED, LeftOut.BY_CARD)
     ]:
         found.append(
             f"Left out: {listed(unasked, most=30)}. To keep one, give its `kind` in the card."

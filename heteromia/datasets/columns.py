@@ -3,17 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 
-from heteromia import limits
 from heteromia.arrays import Floats
 from heteromia.datasets.card import Column, Kind
 from heteromia.datasets.joined import Cells, rows_of
 from heteromia.errors import InputError
 from heteromia.names import ID_NAME, fold, quoted
 from heteromia.reading.numbers import DASHES, MISSING, is_among
+from heteromia.runtime import limits
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
@@ -31,6 +32,16 @@ _DATE_NAME = re.compile(
 _TIME_NAME = re.compile(r"(?i)stamp|epoch|time|(^|[\W_])ts$")
 # Spreadsheets count days from 1900, and computers seconds or milliseconds from 1970.
 _SERIAL_DAYS, _UNIX_SECONDS = (32_874, 51_136), (6.3e8, 2.2e9)  # 1990 to 2040
+
+
+class LeftOut(StrEnum):
+    DROPPED = "dropped on request"
+    BY_CARD = "left out by the card"
+    EMPTY = "empty"
+    IDENTIFIER = "identifier"
+    DATE = "date"
+    FREE_TEXT = "free text"
+    MIXED = "a mix of numbers and words"
 
 
 def number_name(value: float) -> str:
@@ -109,7 +120,7 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
     numbers, strays = int(cells.numbers.count()), int(cells.stray.sum())
     kind = rule.kind or ("categorical" if rule.categories else None)
     if kind == "ignored":
-        return kind, rule.reason or "left out by the card", cells.text
+        return kind, rule.reason or LeftOut.BY_CARD, cells.text
     if kind == "numeric" or rule.min is not None or rule.max is not None:
         # A declared column keeps its stray words, so that validation fails and names their rows.
         as_read = cells.numbers.map(repr, na_action="ignore").mask(cells.stray, "not a number")
@@ -142,22 +153,22 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
 def _why_not_numeric(numbers: pd.Series) -> str:
     values, name = _filled(numbers), str(numbers.name)
     if not len(values):
-        return "empty"
+        return LeftOut.EMPTY
     is_dated = _DATE_NAME.search(name)
     if (is_dated and _are_days(values)) or (
         (is_dated or _TIME_NAME.search(name)) and are_seconds(values)
     ):
-        return "date"
+        return LeftOut.DATE
     if (values % 1).any():
         return ""
     distinct = len(pd.unique(values))
     if ID_NAME.search(name) and distinct > (0.9 if distinct < 50 else 0.2) * len(values):
-        return "identifier"
+        return LeftOut.IDENTIFIER
     if distinct == len(values) >= 30 and np.ptp(values) < 1.1 * len(values):
-        return "identifier"
+        return LeftOut.IDENTIFIER
     years, months, days = values // 10_000, values // 100 % 100, values % 100
     is_date = _within(years, 1900, 2099) and _within(months, 1, 12) and _within(days, 1, 31)
-    return "date" if is_date else ""
+    return LeftOut.DATE if is_date else ""
 
 
 def doubt_about(numbers: pd.Series) -> str:
@@ -192,9 +203,9 @@ def _are_days(values: Floats) -> bool:
 
 def _why_not_categorical(text: pd.Series, numbers: int) -> str:
     if text.empty:
-        return "empty"
+        return LeftOut.EMPTY
     if text.head(1000).str.lower().str.fullmatch(_DATE).mean() > 0.8:
-        return "date"
+        return LeftOut.DATE
     counts = Counter(text.map(category_key) if len(text) < 10_000 else text)
     distinct, is_prose = len(counts), text.head(1000).str.count(" ").mean() >= 3
     named_like_id = bool(ID_NAME.search(str(text.name)))
@@ -204,6 +215,6 @@ def _why_not_categorical(text: pd.Series, numbers: int) -> str:
     is_thin = distinct > limits.CATEGORIES and len(text) < 3 * distinct
     if is_varied or is_thin or (distinct > 50 and is_personal):
         if numbers > 0.2 * len(text) and not named_like_id:
-            return "a mix of numbers and words"
-        return "free text" if is_prose else "identifier"
+            return LeftOut.MIXED
+        return LeftOut.FREE_TEXT if is_prose else LeftOut.IDENTIFIER
     return ""

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from heteromia import limits
 from heteromia.arrays import Floats, Ints, Mask, near_one
 from heteromia.datasets.cautions import repeated_records
 from heteromia.datasets.table import Table
 from heteromia.errors import InputError
 from heteromia.names import quoted
+from heteromia.runtime import limits
 
 Style = Literal["standardised", "unscaled", "integers"]
 

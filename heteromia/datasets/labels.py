@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from heteromia import limits
 from heteromia.datasets.card import Column, Label
 from heteromia.datasets.columns import category_key, number_name, present, to_categories
 from heteromia.datasets.joined import Cells, rows_of
 from heteromia.errors import InputError
 from heteromia.names import quoted
+from heteromia.runtime import limits
 
 
 def to_classes(cells: Cells, label: Label, rule: Column, notes: list[str]) -> pd.Series:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from heteromia import limits
 from heteromia.datasets.card import Card, Column, Kind
-from heteromia.datasets.columns import doubt_about, present, to_categories, type_feature
+from heteromia.datasets.columns import LeftOut, doubt_about, present, to_categories, type_feature
 from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.datasets.labels import to_classes
 from heteromia.errors import InputError
 from heteromia.names import counted, fold, listed, quoted
 from heteromia.reading.numbers import MISSING, is_among
 from heteromia.reading.sheets import Sheet, read_sheet
+from heteromia.runtime import limits
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _typed(card: Card, joined: Joined) -> Table:
     for name in joined.names:
         rule = rules.get(name) or Column()
         if name in dropped and name not in (label, site):
-            kinds[name], left_out[name] = "ignored", "dropped on request"
+            kinds[name], left_out[name] = "ignored", LeftOut.DROPPED
             continue
         cells = joined.cells(name, rule.missing, is_name=name == site)
         if card.label and name == label:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from heteromia import limits
 from heteromia.datasets.card import Card, card_for
 from heteromia.datasets.cautions import cautions
 from heteromia.datasets.encoding import Style, to_dataset
@@ -19,6 +18,7 @@ from heteromia.distance.names import Distance
 from heteromia.errors import InputError, Skip, match_name
 from heteromia.names import quoted
 from heteromia.reading.sheets import frame_sheet
+from heteromia.runtime import limits
 
 
 def heterogeneity(

@@ -166,7 +166,7 @@ def inferability(
     top_k["ties_lose"] = measured.ties_lose[is_known].mean(axis=0)
     top_k["guaranteed"] = guaranteed[is_known].mean(axis=0)
     if retain is not None and ranker.is_lp and (scale == 1).all():
-        top_k = top_k.assign(**rates.paper_rates(ranker, retain, rows, ks))
+        top_k = top_k.assign(**asdict(rates.paper_rates(ranker, retain, rows, ks)))
     detection = detect(measured.nearest[is_known], measured.nearest[~is_known, 0], seed)
     per_user = pd.DataFrame(
         {"user": later.users, "in_history": is_known, "nearest": measured.nearest[:, 0]}

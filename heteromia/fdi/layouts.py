@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from heteromia.datasets.columns import are_seconds, doubt_about, why_left_out
+from heteromia.datasets.columns import LeftOut, are_seconds, doubt_about, why_left_out
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.names import ID_NAME, fold, listed, quoted
@@ -15,6 +15,7 @@ _FEATURE_NAMES = ("feature", "item")
 _TIME = re.compile("(?i).*stamp.*|time|year|month|week|day|hour")
 _WEIGHT_NAMES = ("weight", "value", "count", "rating", "score", "amount", "quantity", "n")
 _INDEX_NAMES = ("unnamed:0", "index", "level_0", "")
+_NOT_NEEDED = "not needed"
 _JUDGED_ROWS = 2_000
 
 
@@ -54,7 +55,7 @@ def find_layout(
     table: Joined, layout: str, drop: Collection[str], include: Collection[str]
 ) -> Layout:
     cells = table.sheets[0].cells
-    left_out = dict.fromkeys(drop, "dropped on request")
+    left_out: dict[str, str] = dict.fromkeys(drop, LeftOut.DROPPED)
     names = [name for name in table.names if name not in drop]
     if len(names) > 2 and names[0] not in include and _starts_with_row_ids(table, names, layout):
         left_out[names.pop(0)] = "a saved index"
@@ -72,7 +73,7 @@ def find_layout(
         layout = "wide"
     if layout != "wide":
         long = _long(table, names, user, include)
-        is_narrow = len(names) in (2, 3) or (user and "not needed" not in long.left_out.values())
+        is_narrow = len(names) in (2, 3) or (user and _NOT_NEEDED not in long.left_out.values())
         if layout == "long" or "feature" in named or (user and (is_narrow or "item" in named)):
             return replace(long, left_out=left_out | long.left_out)
         if is_narrow:
@@ -86,7 +87,7 @@ def find_layout(
     doubts = {}
     for name in (name for name in names if name != user and name not in include):
         column = table.cells(name, is_name=True)
-        if (why := why_left_out(column)) not in ("", "empty"):
+        if (why := why_left_out(column)) not in ("", LeftOut.EMPTY):
             left_out[name] = why
         elif doubt := doubt_about(column.numbers):
             doubts[name] = doubt
@@ -130,7 +131,7 @@ def _long(table: Joined, names: list[str], user: str | None, include: Collection
         weights = [name for name in weights if name in include] or weighty
     weight = next((name for name in weights if name != feature), None)
     unused = {
-        name: odd.get(name) or "not needed" for name in others if name not in (feature, weight)
+        name: odd.get(name) or _NOT_NEEDED for name in others if name not in (feature, weight)
     }
     return Layout(user, [feature], True, weight, unused)
 
@@ -139,6 +140,6 @@ def _no_weight(sample: Joined, name: str) -> str:
     cells = sample.cells(name, is_name=True)
     numbers = cells.numbers.dropna().to_numpy()
     if _TIME.fullmatch(name) or (len(numbers) and are_seconds(numbers)):
-        return "date"
-    why = "identifier" if ID_NAME.search(name) else why_left_out(cells)
-    return "" if why == "identifier" and len(numbers) and not ID_NAME.search(name) else why
+        return LeftOut.DATE
+    why = LeftOut.IDENTIFIER if ID_NAME.search(name) else why_left_out(cells)
+    return "" if why == LeftOut.IDENTIFIER and len(numbers) and not ID_NAME.search(name) else why

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heteromia import scoring
+from heteromia import statistics
 from heteromia.arrays import Floats, Ints, generator
 
 
@@ -35,10 +35,10 @@ def detect(known: Floats, new: Floats, seed: int) -> Detection | None:
     if len(known) < 4 or not np.isfinite(known).all():
         return None
     held_out, tested = np.array_split(-generator(seed, "new users").permutation(known), 2)
-    cut = scoring.best_threshold(held_out[:, 0], held_out[:, 1])
+    cut = statistics.best_threshold(held_out[:, 0], held_out[:, 1])
     strangers = -new if len(new) else tested[:, 1]
     return Detection(
-        auc=scoring.auc(tested[:, 0], strangers),
+        auc=statistics.auc(tested[:, 0], strangers),
         threshold=-cut,
         known_accepted=float(np.mean(tested[:, 0] > cut)),
         new_detected=float(np.mean(strangers <= cut)),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from heteromia.arrays import Floats, Ints
-from heteromia.compiling import compiled
+from heteromia.runtime.compiling import compiled
 
 PRODUCT, MINIMUM, POWER, JENSEN_SHANNON, KEEP_SQUARES = range(5)
 

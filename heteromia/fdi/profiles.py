@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from heteromia import limits
 from heteromia.arrays import Floats, Ints
 from heteromia.datasets.columns import number_name, present
 from heteromia.datasets.joined import Cells, Joined, rows_of
@@ -23,6 +22,7 @@ from heteromia.names import quoted
 from heteromia.reading.fetching import fetch, unpack
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import frame_sheet, read_sheet
+from heteromia.runtime import limits
 
 _DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, zipfile.BadZipFile, zlib.error)
 

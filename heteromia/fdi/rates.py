@@ -21,6 +21,17 @@ class Measured:
     nearest: Floats
 
 
+@dataclass(frozen=True)
+class PaperRates:
+    """For each K, what the paper's bound gives and whom its conditions certify."""
+
+    paper_bound: Floats
+    paper_pairs_certified: Floats
+    paper_users_certified: Floats
+    paper_delta: Floats
+    paper_gap_needed: Floats
+
+
 def measure(
     ranker: Ranker,
     views: Callable[[Ints], sparse.csr_array],
@@ -88,8 +99,7 @@ def guarantee(ranker: Ranker, noise: Noise, rows: Ints, ks: list[int], threads: 
 
 def paper_rates(
     ranker: Ranker, retain: float, rows: Ints, ks: list[int], threads: int = 0
-) -> dict[str, Floats]:
-    """For each K, what the paper's bound gives and whom its conditions certify."""
+) -> PaperRates:
     users, features = ranker.history.shape
 
     def work(block: Ints) -> tuple[Floats, Floats, Floats]:
@@ -105,13 +115,8 @@ def paper_rates(
     shares = [
         paper.certified_share(gaps[:, i], features, retain, users, k) for i, k in enumerate(ks)
     ]
-    return {
-        "paper_bound": bound.mean(axis=0),
-        "paper_pairs_certified": np.full(len(ks), pairs.mean() / max(users - 1, 1)),
-        "paper_users_certified": (gaps >= needed).mean(axis=0),
-        "paper_delta": np.array(shares),
-        "paper_gap_needed": needed,
-    }
+    of_pairs = np.full(len(ks), pairs.mean() / max(users - 1, 1))
+    return PaperRates(bound.mean(0), of_pairs, (gaps >= needed).mean(0), np.array(shares), needed)
 
 
 def rate_interval(rate: float, trials: int) -> tuple[float, float]:

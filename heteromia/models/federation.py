@@ -15,16 +15,16 @@ from heteromia.models.kernel import Step
 from heteromia.models.observed import Round
 from heteromia.models.recipe import Model
 from heteromia.models.stacked import SERVER_BETAS, SERVER_TAU
-from heteromia.models.trainer import Learner, Trainer
+from heteromia.models.trainer import Client, Trainer
 
 logging.getLogger("flwr").setLevel(logging.ERROR)
 
 
 def federate(
-    trainer: Trainer, start: Floats, learners: Sequence[Learner], model: Model
+    trainer: Trainer, start: Floats, clients: Sequence[Client], model: Model
 ) -> list[Round]:
-    """Train, and return the watched rounds. Learners 0 and 1 are the target and the attacker."""
-    grid = _LocalGrid([_client(trainer, learner, model) for learner in learners])
+    """Train, and return the watched rounds. Clients 0 and 1 are the target and the attacker."""
+    grid = _LocalGrid([_client_app(trainer, client, model) for client in clients])
     watched, rounds = set(model.watched), []
 
     def watch(number: int, arrays: ArrayRecord) -> None:
@@ -35,7 +35,7 @@ def federate(
             )
             rounds.append(Round(_vector(arrays), sent, target, attacker))
 
-    _strategy(model, len(learners)).start(grid, _record(start), model.rounds, evaluate_fn=watch)
+    _strategy(model, len(clients)).start(grid, _record(start), model.rounds, evaluate_fn=watch)
     return rounds
 
 
@@ -56,7 +56,7 @@ def _strategy(model: Model, clients: int) -> FedAvg:
     return FedAvg(fraction_evaluate=0.0, min_available_nodes=clients)
 
 
-def _client(trainer: Trainer, learner: Learner, model: Model) -> ClientApp:
+def _client_app(trainer: Trainer, client: Client, model: Model) -> ClientApp:
     app = ClientApp()
 
     @app.train()
@@ -65,8 +65,8 @@ def _client(trainer: Trainer, learner: Learner, model: Model) -> ClientApp:
         # FedProx only announces its mu; adding the term is the client's job.
         mu = message.content.config_records["config"].get("proximal-mu", 0.0)
         step = Step(model.learning_rate, model.weight_decay, proximal_mu=cast(float, mu))
-        trainer.train(stack, [learner], model.local_epochs, step)
-        metrics = MetricRecord({"num-examples": len(learner.rows)})
+        trainer.train(stack, [client], model.local_epochs, step)
+        metrics = MetricRecord({"num-examples": len(client.rows)})
         return Message(
             RecordDict({"arrays": _record(stack[0]), "metrics": metrics}), reply_to=message
         )

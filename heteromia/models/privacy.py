@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -40,38 +40,26 @@ def poisson_batch(rows: Ints, rate: float, rng: np.random.Generator) -> Ints:
     return rng.choice(rows, rng.binomial(len(rows), rate), replace=False)
 
 
-def epsilon_spent(noise: float, sampling_rate: float, steps: int, delta: float) -> float:
-    accountant = _accountant().compose(_event(noise, sampling_rate, steps))
-    return float(accountant.get_epsilon(delta))
-
-
 @cache
 def noise_multiplier(epsilon: float, delta: float, sampling_rate: float, steps: int) -> float:
-    """The least noise, to within 0.1%, that keeps within the budget."""
-    low, high = 1e-2, 1e7
-    while high > 1.001 * low:
-        middle = math.sqrt(low * high)
-        if epsilon_spent(middle, sampling_rate, steps, delta) > epsilon:
-            low = middle
-        else:
-            high = middle
-    return high
-
-
-def _accountant() -> Any:
-    from dp_accounting.rdp import RdpAccountant
-
-    return RdpAccountant(_ORDERS)
-
-
-def _event(noise: float, sampling_rate: float, steps: int) -> Any:
+    """The least σ, to within 0.01%, at which `steps` Poisson-sampled Gaussian mechanisms are
+    (ε, δ)-DP by Rényi accounting (Mironov, Talwar and Zhang 2019).
+    """
     import dp_accounting as dp
 
-    step = dp.PoissonSampledDpEvent(sampling_rate, dp.GaussianDpEvent(noise))
-    return dp.SelfComposedDpEvent(step, steps)
+    def training(log_noise: float) -> Any:
+        step = dp.PoissonSampledDpEvent(sampling_rate, dp.GaussianDpEvent(math.exp(log_noise)))
+        return dp.SelfComposedDpEvent(step, steps)
+
+    accountant, bracket = partial(dp.rdp.RdpAccountant, _ORDERS), dp.ExplicitBracketInterval(-5, 16)
+    return math.exp(
+        dp.calibrate_dp_mechanism(accountant, training, epsilon, delta, bracket, tol=1e-4)
+    )
 
 
 def advantage_bound(epsilon: float, delta: float) -> float:
-    """The most TPR − FPR that any attack has, if members and non-members are exchangeable."""
+    """TPR − FPR ≤ (e^ε − 1 + 2δ) / (e^ε + 1), if members and non-members are exchangeable
+    (Humphries et al. 2023).
+    """
     shrink = math.exp(-epsilon)
     return (1 - shrink + 2 * delta * shrink) / (1 + shrink)

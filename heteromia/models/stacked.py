@@ -7,7 +7,7 @@ import numpy as np
 from heteromia.arrays import Floats
 from heteromia.models.kernel import Step
 from heteromia.models.recipe import Model
-from heteromia.models.trainer import Learner, Trainer
+from heteromia.models.trainer import Client, Trainer
 
 SERVER_BETAS = (0.9, 0.99)
 SERVER_TAU = 1e-3
@@ -15,7 +15,7 @@ _CACHED_PARAMETERS = 65_000
 
 
 def federate_stack(
-    trainer: Trainer, stack: Floats, clients: Sequence[Sequence[Learner]], model: Model
+    trainer: Trainer, stack: Floats, clients: Sequence[Sequence[Client]], model: Model
 ) -> Floats:
     """`clients[c][n]` is client c of network n. The result equals Flower's, network by network."""
     depth = max(1, _CACHED_PARAMETERS // stack.shape[1])
@@ -30,9 +30,9 @@ def federate_stack(
 
 
 def _federate(
-    trainer: Trainer, stack: Floats, clients: Sequence[Sequence[Learner]], model: Model
+    trainer: Trainer, stack: Floats, clients: Sequence[Sequence[Client]], model: Model
 ) -> Floats:
-    sizes = np.array([[len(learner.rows) for learner in learners] for learners in clients])
+    sizes = np.array([[len(client.rows) for client in of_client] for of_client in clients])
     weights = (sizes / sizes.sum(axis=0)).astype(np.float32)[:, :, None]
     mu = model.proximal_mu if model.strategy == "fedprox" else 0.0
     step = Step(model.learning_rate, model.weight_decay, proximal_mu=mu)
@@ -40,9 +40,9 @@ def _federate(
     shared, local, mean = stack.copy(), np.empty_like(stack), np.empty_like(stack)
     for number in range(1, model.rounds + 1):
         mean.fill(0)
-        for learners, weight in zip(clients, weights, strict=True):
+        for of_client, weight in zip(clients, weights, strict=True):
             np.copyto(local, shared)
-            trainer.train(local, learners, model.local_epochs, step)
+            trainer.train(local, of_client, model.local_epochs, step)
             local *= weight
             mean += local
         np.copyto(shared, server.step(mean, shared, number) if server else mean)

@@ -17,8 +17,8 @@ _ORDER_ENTRIES = 4_000_000
 
 
 @dataclass(frozen=True)
-class Learner:
-    """The rows that one network trains on at one client, and its own random stream."""
+class Client:
+    """The rows that one network trains on in one place, and its own random stream."""
 
     rows: Ints
     rng: np.random.Generator
@@ -62,7 +62,7 @@ class Trainer:
     def train(
         self,
         stack: Floats,
-        learners: Sequence[Learner],
+        clients: Sequence[Client],
         epochs: int,
         step: Step,
         epochs_done: int = 0,
@@ -72,19 +72,19 @@ class Trainer:
         Adam starts afresh, unless `epochs_done` carries on the previous call's stack of one.
         """
         if self._privacy:
-            for parameters, learner in zip(stack, learners, strict=True):
-                self._train_privately(parameters, learner, epochs, step, epochs_done, self._privacy)
+            for parameters, client in zip(stack, clients, strict=True):
+                self._train_privately(parameters, client, epochs, step, epochs_done, self._privacy)
             return
-        counts = np.array([len(learner.rows) for learner in learners])
+        counts = np.array([len(client.rows) for client in clients])
         if len(stack) * epochs * counts.max() > _ORDER_ENTRIES and len(stack) * epochs > 1:
-            for i, learner in enumerate(learners):  # the same steps, with less shuffled at once
+            for i, client in enumerate(clients):  # the same steps, with less shuffled at once
                 for epoch in range(epochs):
-                    self.train(stack[i : i + 1], [learner], 1, step, epochs_done + epoch)
+                    self.train(stack[i : i + 1], [client], 1, step, epochs_done + epoch)
             return
         orders = np.empty((len(stack), epochs, counts.max()), np.int64)
-        for order, learner, count in zip(orders, learners, counts, strict=True):
-            order[:, :count] = learner.rows
-            learner.rng.permuted(order[:, :count], axis=1, out=order[:, :count])
+        for order, client, count in zip(orders, clients, counts, strict=True):
+            order[:, :count] = client.rows
+            client.rng.permuted(order[:, :count], axis=1, out=order[:, :count])
         steps_done = epochs_done * math.ceil(counts[0] / self._batch_size)
         kernel.train_stack(
             stack,
@@ -101,26 +101,26 @@ class Trainer:
     def _train_privately(
         self,
         parameters: Floats,
-        learner: Learner,
+        client: Client,
         epochs: int,
         step: Step,
         done: int,
         privacy: Privacy,
     ) -> None:
-        schedule = privacy.schedule(len(learner.rows), self._batch_size)
+        schedule = privacy.schedule(len(client.rows), self._batch_size)
         deviation = np.float32(schedule.noise_multiplier * privacy.clip_norm)
-        expected = schedule.sampling_rate * len(learner.rows)
+        expected = schedule.sampling_rate * len(client.rows)
         noise = np.empty(len(parameters), np.float32)
         for number in range(
             done * schedule.steps_per_epoch, (done + epochs) * schedule.steps_per_epoch
         ):
-            batch = poisson_batch(learner.rows, schedule.sampling_rate, learner.rng)
+            batch = poisson_batch(client.rows, schedule.sampling_rate, client.rng)
             if len(batch) > self._capacity:  # never truncate: that would break the accounting
                 self._capacity = 2 * len(batch)
                 self._space = workspace(self.network, self._capacity)._replace(
                     state=self._space.state
                 )
-            learner.rng.standard_normal(dtype=np.float32, out=noise)
+            client.rng.standard_normal(dtype=np.float32, out=noise)
             noise *= deviation
             kernel.private_step(
                 parameters,

@@ -12,13 +12,13 @@ from pathlib import Path, PurePosixPath
 
 import httpx
 
-from heteromia import limits
 from heteromia.errors import InputError, match_name
-from heteromia.files import replacing
-from heteromia.home import private_folder
 from heteromia.names import listed, quoted
-from heteromia.proxies import usable_proxies
 from heteromia.reading.options import Source
+from heteromia.runtime import limits
+from heteromia.runtime.files import replacing
+from heteromia.runtime.home import private_folder
+from heteromia.runtime.proxies import usable_proxies
 
 TIMEOUT_SECONDS = 30.0
 RETRY_WAITS = (0.5, 2.0)

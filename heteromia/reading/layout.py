@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from heteromia import limits
 from heteromia.errors import InputError
 from heteromia.names import counted, listed
 from heteromia.reading.delimited import Row
 from heteromia.reading.header import find_header
 from heteromia.reading.options import ReadOptions
+from heteromia.runtime import limits
 
 _CHUNK_CELLS = 500_000
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)

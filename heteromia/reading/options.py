@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from heteromia.files import user_path
+from heteromia.runtime.files import user_path
 from heteromia.settings import Settings, as_list
 
 Texts = Annotated[list[str], BeforeValidator(as_list)]

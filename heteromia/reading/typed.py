@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from heteromia import limits
 from heteromia.errors import InputError
 from heteromia.names import listed, quoted
 from heteromia.reading.delimited import cell_text
 from heteromia.reading.layout import check_width, name_columns
 from heteromia.reading.numbers import NOT_A_NUMBER, is_among
+from heteromia.runtime import limits
 
 STATISTICAL_MARKS = {
     "Stata": re.compile(b"<stata_dta>|[\x68-\x73][\x01\x02]\x01"),

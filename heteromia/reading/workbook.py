@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from heteromia import limits
 from heteromia.errors import InputError, match_name
 from heteromia.names import fold, listed, quoted
 from heteromia.reading.delimited import Row, cell_text
+from heteromia.runtime import limits
 
 _BYTES_A_CELL, _BYTES_TO_START = 150, 300_000_000
 

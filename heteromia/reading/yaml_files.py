@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from heteromia import limits
 from heteromia.errors import InputError
 from heteromia.names import quoted
 from heteromia.reading.decoding import detect_encoding
+from heteromia.runtime import limits
 
 
 def _problem(text: str, mark: Any) -> yaml.MarkedYAMLError:

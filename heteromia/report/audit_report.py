@@ -1,64 +1,40 @@
 """The report of an audit."""
 
-import math
 from pathlib import Path
 
-from heteromia import scoring
-from heteromia.auditing.result import Audit
-from heteromia.files import strict_json, write_text
+import numpy as np
+import pandas as pd
+
+from heteromia.evaluation.assessment import FPRS, Assessment
+from heteromia.evaluation.scores import Samples, Scores
 from heteromia.names import counted
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Bullets, Document, Table, section
 from heteromia.report.folder import write_csv, write_report
-from heteromia.store.folders import adding_to
+from heteromia.report.verdict import verdict_text
+from heteromia.runtime.files import strict_json, write_text
+from heteromia.runtime.folders import adding_to
+from heteromia.splits.partition import Group
 
 
-def _verdict(audit: Audit) -> str:
-    verdict = audit.verdict
-    if verdict.leaks is None and not math.isnan(verdict.p_value):
-        return "Undecided: the input looks wrong. Read the warnings."
-    if verdict.leaks is None:
-        return (
-            "No site has enough of both members and non-members, so leakage cannot be told from "
-            "site recognition. Add non-members from the members' own site."
-        )
-    evidence = (
-        f"The best of {counted(len(audit.table), 'attack')}, {verdict.attack}, has a membership "
-        f"AUC of {verdict.auc:.2f} ± {verdict.margin:.2f}, where 0.50 is chance (p = "
-        f"{show.p_value(verdict.p_value)}, allowing for their number)."
-    )
-    if not verdict.leaks and 0.5 + abs(verdict.auc - 0.5) + verdict.margin >= scoring.SMALL_LEAK:
-        return (
-            f"There is too little evidence to say whether the model leaks. {evidence} More "
-            "records would tell."
-        )
-    if not verdict.leaks:
-        return (
-            f"These attacks found no leak. {evidence} A stronger attack, or more records, still "
-            "might."
-        )
-    if audit.warnings:
-        return (
-            "Members can be told from non-members, but read the warnings before calling it a "
-            f"leak. {evidence}"
-        )
-    return f"The model leaks membership. {evidence}"
-
-
-def summary(audit: Audit) -> list[Block]:
+def summary(audit: Assessment) -> list[Block]:
     by_site = ["auc_membership", "auc_site"] if "site" in audit.records else []
     rows = [
         [row["attack"], show.interval(row, "auc"), show.percent(row["accuracy"])]
-        + [
-            show.interval(row, name, as_percent=True)
-            for name in ("tpr_at_1pct_fpr", "tpr_at_0.1pct_fpr")
-        ]
+        + [show.interval(row, name, as_percent=True) for name in FPRS]
         + [show.number(row[name]) for name in by_site]
         for _, row in audit.table.iterrows()
     ]
+    verdict = verdict_text(
+        audit.verdict, len(rows), by_site=bool(by_site), is_warned=bool(audit.warnings)
+    )
     return [
         Bullets(
-            [_verdict(audit), *(f"Warning: {warning}" for warning in audit.warnings), *audit.notes]
+            [
+                verdict[0].upper() + verdict[1:],
+                *(f"Warning: {warning}" for warning in audit.warnings),
+                *audit.notes,
+            ]
         ),
         Table(
             "attacks",
@@ -84,22 +60,17 @@ def summary(audit: Audit) -> list[Block]:
     ]
 
 
-def write_audit(audit: Audit, folder: Path) -> Path:
+def write_audit(audit: Assessment, folder: Path) -> Path:
     from heteromia.report.plots import Series, roc_chart
 
     records, best = audit.records, audit.verdict.attack
+    groups = np.where(records["member"], Group.MEMBER, Group.HELD_OUT)
+    scores = Scores.of({name: records[name].to_numpy() for name in audit.table["attack"]}, groups)
+    points = {name: np.array(Samples([scores]).roc(name)).T for name in scores.attacks}
+    curves = [Series(name, fpr, tpr) for name, (fpr, tpr) in points.items()]
     members, others = records[records["member"]], records[~records["member"]]
-    measurable = scoring.ROC_FPRS * len(others) >= 1
-    curves = [
-        Series(
-            name,
-            scoring.ROC_FPRS[measurable],
-            scoring.roc(members[name].to_numpy(), others[name].to_numpy())[measurable],
-        )
-        for name in audit.table["attack"]
-    ]
     top = audit.most_exposed.head(10)
-    exposures = scoring.placements(top[best].to_numpy(), others[best].to_numpy())
+    exposures = pd.Series(scores.exposure(best), members.index)[top.index]
     exposed = Table(
         "most-exposed",
         "Most exposed members",

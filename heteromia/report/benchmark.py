@@ -5,7 +5,6 @@ from pathlib import Path
 
 import yaml
 
-from heteromia.files import write_text
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed
 from heteromia.report import (
@@ -17,8 +16,9 @@ from heteromia.report import (
 )
 from heteromia.report.document import Block, Bullets, Command, Document, Table, section
 from heteromia.report.findings import findings
-from heteromia.report.folder import write_csv
+from heteromia.report.folder import write_csv, write_report
 from heteromia.report.selection import Selection
+from heteromia.runtime.files import write_text
 from heteromia.store.runs import Run
 
 _PARTS = [
@@ -54,12 +54,14 @@ def benchmark_document(run: Run) -> Document:
     )
 
 
-def write_run_files(run: Run, folder: Path) -> None:
+def write_benchmark(run: Run, folder: Path) -> Document:
     write_csv(run.summary, folder / "summary.csv")
     study = yaml.safe_dump(
         run.manifest["study"], sort_keys=False, allow_unicode=True, default_flow_style=None
     )
     write_text(folder / "study.yaml", study)
+    write_report(document := benchmark_document(run), folder)
+    return document
 
 
 def _data_quality(run: Run) -> Iterator[Block]:

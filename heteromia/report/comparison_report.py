@@ -1,8 +1,8 @@
 """The report of a comparison between two runs."""
 
-from heteromia.comparison import Comparison
 from heteromia.report import formats as show
 from heteromia.report.document import Bullets, Document, Table, section
+from heteromia.store.comparison import Comparison
 from heteromia.store.runs import Run
 
 

@@ -5,17 +5,21 @@ from pathlib import Path
 
 from heteromia.fdi.analysis import Inferability
 from heteromia.fdi.noise import NoiseFit
-from heteromia.files import strict_json, write_text
 from heteromia.names import counted
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Bullets, Document, Table, section
-from heteromia.report.folder import write_csv
+from heteromia.report.folder import write_csv, write_report
+from heteromia.runtime.files import strict_json, write_text
+from heteromia.runtime.folders import adding_to
 
 
-def write_fdi_files(result: Inferability, folder: Path) -> None:
-    write_text(folder / "fdi.json", strict_json(result.to_dict()))
-    write_csv(result.per_user, folder / "users.csv")
-    write_csv(result.features[result.features["users"] > 0], folder / "features.csv")
+def write_fdi(result: Inferability, folder: Path) -> Document:
+    with adding_to(folder) as draft:
+        write_text(draft / "fdi.json", strict_json(result.to_dict()))
+        write_csv(result.per_user, draft / "users.csv")
+        write_csv(result.features[result.features["users"] > 0], draft / "features.csv")
+        write_report(document := fdi_document(result), draft)
+    return document
 
 
 def fdi_document(result: Inferability) -> Document:

@@ -9,7 +9,7 @@ from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection, main, split_name, where
-from heteromia.summary import over_seeds
+from heteromia.store.summary import over_seeds
 
 _RATES = {
     "measured": "measured",

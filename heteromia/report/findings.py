@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from heteromia.evaluation.verdict import Verdict
 from heteromia.models.recipe import Model
 from heteromia.names import counted
 from heteromia.report import formats as show
 from heteromia.report.selection import Selection, where
-from heteromia.scoring import SMALL_LEAK
+from heteromia.report.verdict import verdict_text
 from heteromia.store.runs import Run
 
 
@@ -69,33 +70,11 @@ def _leakage(selection: Selection, dataset: str) -> str:
     verdicts = selection.lead(selection.run.verdicts, dataset)
     if verdicts.empty:
         return "no attack on the main model has results, so nothing can be said about its leakage."
-    verdict = verdicts.iloc[0]
-    tried = verdict["attacks_tried"]
-    who = (
-        f"The best of {tried} attacks, {verdict['attack']},"
-        if tried > 1
-        else f"The {verdict['attack']} attack"
-    )
-    allowance = ", allowing for the number of attacks" if tried > 1 else ""
-    evidence = (
-        f"{who} tells members from non-members of the same site with an AUC of "
-        f"{show.interval(verdict, 'auc_membership')}, where 0.50 is chance (p = "
-        f"{show.p_value(verdict['p_value'])}{allowance}; "
-        f"{counted(verdict['seeds'], 'seed')})."
-    )
-    high = verdict["auc_membership_high"]
-    if verdict["leaks"]:
-        size = ", though little to these attacks" if high < SMALL_LEAK else ""
-        is_wide = verdict["auc_membership_low"] <= 0.5
-        return f"the model leaks membership{size}. {evidence}" + (
-            " More seeds would narrow the interval." if is_wide else ""
-        )
-    if pd.isna(high) or high >= SMALL_LEAK:
-        return (
-            f"there is too little evidence to say whether the model leaks. {evidence} More seeds "
-            "or rows would tell."
-        )
-    return f"these attacks found no leak. {evidence} A stronger attack still might."
+    row = verdicts.iloc[0]
+    auc = row["auc_membership"]
+    margin = max(row["auc_membership_high"] - auc, auc - row["auc_membership_low"])
+    verdict = Verdict(bool(row["leaks"]), row["p_value"], row["attack"], auc, margin)
+    return verdict_text(verdict, row["attacks_tried"], seeds=row["seeds"])
 
 
 def _site_recognition(selection: Selection, dataset: str) -> str:

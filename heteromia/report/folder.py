@@ -7,10 +7,10 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
-from heteromia.files import replacing, write_text
 from heteromia.names import printable
 from heteromia.report import latex, markdown
 from heteromia.report.document import Document, Figure, Table
+from heteromia.runtime.files import replacing, write_text
 
 
 def html(document: Document) -> str:

@@ -27,8 +27,11 @@ def p_value(value: Any) -> str:
 
 def interval(row: Any, name: str, *, as_percent: bool = False) -> str:
     """The row's `name`, followed by its `name_low` and `name_high` if it has them."""
+    return with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"], as_percent=as_percent)
+
+
+def with_interval(mean: float, low: float, high: float, *, as_percent: bool = False) -> str:
     show = percent if as_percent else number
-    mean, low, high = (row[name + suffix] for suffix in ("", "_low", "_high"))
     if pd.isna(low) or show(low) == show(high):
         return show(mean)
     return f"{show(mean)} [{show(low)}, {show(high)}]"

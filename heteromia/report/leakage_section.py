@@ -6,7 +6,7 @@ from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Series, roc_chart
-from heteromia.report.selection import Selection, main, of_setting, split_name, where
+from heteromia.report.selection import Selection, main, of_scenario, split_name, where
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
@@ -48,7 +48,7 @@ def _verdicts(selection: Selection) -> Table:
     verdicts = main(selection.run.verdicts)
     by_dataset = verdicts["dataset"].factorize()[0].argsort(stable=True)
     for _, verdict in verdicts.iloc[by_dataset].iterrows():
-        model = of_setting(selection.per_attack, verdict).iloc[0]
+        model = of_scenario(selection.per_attack, verdict).iloc[0]
         rows.append(
             [
                 verdict["dataset"],
@@ -88,7 +88,7 @@ def _attacks(selection: Selection) -> Table:
     for dataset in selection.datasets:
         for _, cell in selection.lead(selection.per_attack, dataset).iterrows():
             last = (
-                where(of_setting(selection.cells, cell), attack=cell["attack"])
+                where(of_scenario(selection.cells, cell), attack=cell["attack"])
                 .sort_values("ratio")
                 .iloc[-1]
             )

@@ -11,7 +11,7 @@ from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
-from heteromia.report.selection import Selection, of_setting, where
+from heteromia.report.selection import Selection, of_scenario, where
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
@@ -27,7 +27,7 @@ def blocks(selection: Selection) -> Iterator[Block]:
 
 def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> Iterator[Block]:
     models = pd.DataFrame(
-        [of_setting(selection.per_attack, row).iloc[0] for _, row in verdicts.iterrows()]
+        [of_scenario(selection.per_attack, row).iloc[0] for _, row in verdicts.iterrows()]
     )
     pairs = [
         (model, verdict)

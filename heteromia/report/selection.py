@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from heteromia.plan import SETTING
 from heteromia.store.runs import Run
-from heteromia.summary import over_seeds
+from heteromia.store.summary import over_seeds
+from heteromia.store.tables import SCENARIO
 
 FIGURED_DATASETS = 4
 """Figures are drawn for this many datasets, to keep the page short. Tables cover them all."""
@@ -24,8 +24,8 @@ def where(frame: pd.DataFrame, **values: Any) -> pd.DataFrame:
     return frame
 
 
-def of_setting(frame: pd.DataFrame, row: Any) -> pd.DataFrame:
-    return where(frame, **{key: row[key] for key in SETTING if key in frame})
+def of_scenario(frame: pd.DataFrame, row: Any) -> pd.DataFrame:
+    return where(frame, **{key: row[key] for key in SCENARIO if key in frame})
 
 
 def split_name(row: Any) -> str:
@@ -49,7 +49,7 @@ class Selection:
         self.cells = where(self.summary, knowledge=self.knowledge)
         self.per_attack = (
             self.cells.sort_values("ratio", kind="stable")
-            .drop_duplicates([*SETTING, "attack"])
+            .drop_duplicates([*SCENARIO, "attack"])
             .sort_index()
         )
         """One row for each setting and attack, at its lowest third-party share."""
@@ -73,7 +73,7 @@ class Selection:
     @cached_property
     def distances(self) -> pd.DataFrame:
         measured = self.run.heterogeneity
-        keys = [*SETTING[:-1], "made_sites", "main_roles", "metric"]
+        keys = [*SCENARIO[:-1], "made_sites", "main_roles", "metric"]
         means = over_seeds(measured.astype({"distance": float}), keys, ["distance"])
         groups = measured.groupby(keys, dropna=False, sort=False)
         return means.assign(

@@ -1,13 +1,14 @@
 """Documents in a terminal."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from rich import box
 from rich import table as rich_table
 from rich.console import Console
 
 from heteromia.names import printable
-from heteromia.report.document import Block, Bullets, Table
+from heteromia.report.document import SHOWN_ROWS, Block, Bullets, Table
 
 
 def console(stderr: bool = False) -> Console:
@@ -36,3 +37,8 @@ def show(blocks: Iterable[Block]) -> None:
             out.print("\n" + "\n".join(f"- {printable(item)}" for item in block.items))
         elif isinstance(block, str):
             out.print(f"\n{printable(block)}")
+
+
+def show_whole(table: Table) -> None:
+    starts = range(0, len(table.rows), SHOWN_ROWS)
+    show(replace(table, rows=table.rows[start : start + SHOWN_ROWS]) for start in starts)

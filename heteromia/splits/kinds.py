@@ -25,18 +25,18 @@ class Parties:
 
 
 @dataclass(frozen=True)
-class Draw:
+class SplitRequest:
     """What a split works from."""
 
     dataset: "Dataset"
     roles: "Assignment"
-    setting: str
+    parameter: str
     """The text after the colon, as in `dial:0.5`."""
     rng: np.random.Generator
 
 
-def _natural(draw: Draw) -> Parties:
-    dataset, roles = draw.dataset, draw.roles
+def _natural(request: SplitRequest) -> Parties:
+    dataset, roles = request.dataset, request.roles
     if roles.is_made:
         first, second = np.array_split(np.arange(len(dataset.labels)), 2)
         return Parties(first, second, np.arange(0))
@@ -48,19 +48,19 @@ def _natural(draw: Draw) -> Parties:
     return Parties(rows(roles.target), rows(*roles.attacker), rows(*roles.third_party), others)
 
 
-def _dial(draw: Draw) -> Parties:
+def _dial(request: SplitRequest) -> Parties:
     """A share of each site's rows stays; the rest are pooled and dealt at the same sizes."""
-    parties, share = _natural(draw), float(draw.setting)
-    sides = [draw.rng.permutation(rows) for rows in (parties.target, parties.attacker)]
+    parties, share = _natural(request), float(request.parameter)
+    sides = [request.rng.permutation(rows) for rows in (parties.target, parties.attacker)]
     stay = [round(share * len(rows)) for rows in sides]
-    pool = draw.rng.permutation(np.concatenate([sides[0][stay[0] :], sides[1][stay[1] :]]))
+    pool = request.rng.permutation(np.concatenate([sides[0][stay[0] :], sides[1][stay[1] :]]))
     dealt = np.split(pool, [len(sides[0]) - stay[0]])
     target, attacker = (np.sort(np.concatenate([sides[i][: stay[i]], dealt[i]])) for i in (0, 1))
     return replace(parties, target=target, attacker=attacker)
 
 
-def _uniform(draw: Draw) -> Parties:
-    return _dial(replace(draw, setting="0"))
+def _uniform(request: SplitRequest) -> Parties:
+    return _dial(replace(request, parameter="0"))
 
 
 def _made(site_of_row: Ints) -> Parties:
@@ -75,58 +75,58 @@ def _cut(count: int, shares: Floats) -> Ints:
     return np.searchsorted(np.cumsum(shares)[:-1] * count, np.arange(count) + 0.5)
 
 
-def _by_class(draw: Draw, deal: Callable[[Ints], Ints]) -> Parties:
-    sites = np.zeros(len(draw.dataset.labels), np.int64)
-    for label in range(len(draw.dataset.classes)):
-        rows = np.flatnonzero(draw.dataset.labels == label)
+def _by_class(request: SplitRequest, deal: Callable[[Ints], Ints]) -> Parties:
+    sites = np.zeros(len(request.dataset.labels), np.int64)
+    for label in range(len(request.dataset.classes)):
+        rows = np.flatnonzero(request.dataset.labels == label)
         sites[rows] = deal(rows)
     return _made(sites)
 
 
-def _clusters(draw: Draw) -> Parties:
+def _clusters(request: SplitRequest) -> Parties:
     from sklearn.cluster import KMeans
 
     def cluster(rows: Ints) -> Ints:
-        features = draw.dataset.encode("standardised", rows)
+        features = request.dataset.encode("standardised", rows)
         if len(np.unique(features[:1000], axis=0)) < 3:
             return np.zeros(len(rows), np.int64)
-        found = KMeans(3, n_init=3, random_state=sklearn_seed(draw.rng)).fit_predict(features)
+        found = KMeans(3, n_init=3, random_state=sklearn_seed(request.rng)).fit_predict(features)
         size_ranks: Ints = np.argsort(np.argsort(-np.bincount(found, minlength=3), kind="stable"))
         return np.asarray(size_ranks[found])
 
-    return _by_class(draw, cluster)
+    return _by_class(request, cluster)
 
 
-def _attribute(draw: Draw) -> Parties:
+def _attribute(request: SplitRequest) -> Parties:
     """Rows ordered by one column, ties at random, cut into three. The column is then hidden."""
-    names = [column.name for column in draw.dataset.columns]
-    values = draw.dataset.values[:, names.index(match_name("column", draw.setting, names))]
+    names = [column.name for column in request.dataset.columns]
+    values = request.dataset.values[:, names.index(match_name("column", request.parameter, names))]
     sites = np.empty(len(values), np.int64)
-    sites[np.lexsort((draw.rng.random(len(values)), values))] = _cut(len(values), _MADE_SHARES)
+    sites[np.lexsort((request.rng.random(len(values)), values))] = _cut(len(values), _MADE_SHARES)
     return _made(sites)
 
 
-def _dirichlet(draw: Draw, rows: Ints) -> Ints:
-    shares = draw.rng.dirichlet(np.full(3, float(draw.setting)))
-    return draw.rng.permutation(_cut(len(rows), shares))
+def _dirichlet(request: SplitRequest, rows: Ints) -> Ints:
+    shares = request.rng.dirichlet(np.full(3, float(request.parameter)))
+    return request.rng.permutation(_cut(len(rows), shares))
 
 
-def _label_skew(draw: Draw) -> Parties:
-    return _by_class(draw, lambda rows: _dirichlet(draw, rows))
+def _label_skew(request: SplitRequest) -> Parties:
+    return _by_class(request, lambda rows: _dirichlet(request, rows))
 
 
-def _quantity_skew(draw: Draw) -> Parties:
-    return _made(_dirichlet(draw, draw.dataset.labels))
+def _quantity_skew(request: SplitRequest) -> Parties:
+    return _made(_dirichlet(request, request.dataset.labels))
 
 
 @dataclass(frozen=True)
 class SplitKind:
-    deal: Callable[[Draw], Parties]
+    split: Callable[[SplitRequest], Parties]
     makes_sites: bool = False
     example: str = ""
-    """A setting, for kinds that need one."""
+    """A parameter, for kinds that need one."""
     bounds: tuple[float, float] | None = None
-    """For a numeric setting."""
+    """For a numeric parameter."""
 
 
 SPLITS = {
@@ -141,25 +141,25 @@ SPLITS = {
 
 
 def parse_split(split: str) -> str:
-    """Check a split's name and setting, and spell it in the one way that results use."""
-    name, _, setting = (part.strip() for part in split.partition(":"))
+    """Check a split's name and parameter, and spell it in the one way that results use."""
+    name, _, parameter = (part.strip() for part in split.partition(":"))
     name = match_name("split", name, SPLITS)
     kind = SPLITS[name]
     usage = f"{name}:{kind.example}" if kind.example else name
-    if bool(setting) != bool(kind.example):
+    if bool(parameter) != bool(kind.example):
         raise InputError(f"Write the split as {usage}.")
     if kind.bounds:
         low, high = kind.bounds
         try:
-            number = float(setting)
+            number = float(parameter)
         except ValueError:
             number = np.nan
         if not low <= number <= high:
             raise InputError(
                 f"The split {name} takes a number from {low:g} to {high:g}, as in {usage}."
             )
-        setting = f"{number:g}"
-    return f"{name}:{setting}" if setting else name
+        parameter = f"{number:g}"
+    return f"{name}:{parameter}" if parameter else name
 
 
 def kind_of(split: str) -> SplitKind:
@@ -167,14 +167,14 @@ def kind_of(split: str) -> SplitKind:
 
 
 def hidden_column(dataset: "Dataset", split: str) -> str | None:
-    name, _, setting = split.partition(":")
+    name, _, parameter = split.partition(":")
     if name != "attribute":
         return None
     if len(dataset.columns) < 2:
         raise InputError(f"The split {split} hides its column, which leaves no feature.")
-    return match_name("column", setting, [column.name for column in dataset.columns])
+    return match_name("column", parameter, [column.name for column in dataset.columns])
 
 
-def deal_parties(dataset: "Dataset", split: str, roles: "Assignment", seed: int) -> Parties:
-    draw = Draw(dataset, roles, split.partition(":")[2], generator(seed, "split"))
-    return kind_of(split).deal(draw)
+def split_rows(dataset: "Dataset", split: str, roles: "Assignment", seed: int) -> Parties:
+    request = SplitRequest(dataset, roles, split.partition(":")[2], generator(seed, "split"))
+    return kind_of(split).split(request)

@@ -5,9 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from heteromia import limits
 from heteromia.arrays import Ints, Mask, generator
 from heteromia.errors import Skip
+from heteromia.runtime import limits
 from heteromia.splits.kinds import Parties
 
 TRAINING_SHARE = 0.75

@@ -5,11 +5,11 @@ from itertools import islice, permutations
 
 import numpy as np
 
-from heteromia import limits
 from heteromia.datasets.card import Roles
 from heteromia.datasets.encoding import Dataset
 from heteromia.errors import InputError, match_name
 from heteromia.names import listed, quoted
+from heteromia.runtime import limits
 
 
 @dataclass(frozen=True)

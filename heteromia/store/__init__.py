@@ -1,1 +1,1 @@
-"""What is kept on disk: the cache, ingested tables and run folders. Never a pickle."""
+"""What is kept on disk: ingested tables and run folders. Never a pickle."""

@@ -14,14 +14,14 @@ from heteromia.datasets.cautions import cautions
 from heteromia.datasets.encoding import check_trainable
 from heteromia.datasets.table import Table, read_sheets, type_table
 from heteromia.errors import InputError
-from heteromia.files import replacing
-from heteromia.home import home
 from heteromia.names import quoted
 from heteromia.reading.fetching import fetch, held_in_memory
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import frame_sheet
-from heteromia.store.cache import Cache, mark_used, shared_folder
-from heteromia.study import Study
+from heteromia.runtime.cache import Cache, mark_used, shared_folder
+from heteromia.runtime.files import replacing
+from heteromia.runtime.home import home
+from heteromia.study.definition import Study
 
 
 class Ingested:
@@ -39,7 +39,7 @@ def cards_of(study: Study) -> list[Card]:
     return cards
 
 
-def ingest(card: Card, cache: Cache) -> Ingested:
+def ingest_card(card: Card, cache: Cache) -> Ingested:
     """The typed table, with all its warnings among its notes."""
     contents = []
     for source in card.source:

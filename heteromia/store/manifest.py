@@ -7,9 +7,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from heteromia.errors import InputError
-from heteromia.store.folders import MANIFEST
+from heteromia.runtime.folders import MANIFEST
 
 FORMAT = 1
+AGGREGATE = "aggregate"
+"""The `what` of a gap whose scenario has no scores file."""
 
 
 class _Part(BaseModel):

@@ -3,7 +3,7 @@
 import re
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,14 +15,14 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from heteromia.errors import InputError
-from heteromia.files import strict_json, user_path, write_text
 from heteromia.names import counted, slug
-from heteromia.plan import SETTING
-from heteromia.store import folders
-from heteromia.store.manifest import read_manifest
-from heteromia.study import Study
+from heteromia.runtime import folders
+from heteromia.runtime.files import strict_json, user_path, write_text
+from heteromia.store.manifest import AGGREGATE, read_manifest
+from heteromia.store.summary import summarise
+from heteromia.store.tables import SCENARIO, TABLES
+from heteromia.study.definition import Study
 
-TABLES = ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed")
 _REPORT_FILES = ("study.yaml", "summary.csv", "report.*", "tables/*", "figures/*")
 _SCORES_FILE = re.compile(r"\d{5,}\.parquet")
 
@@ -45,8 +45,6 @@ class Run:
     @property
     def summary(self) -> pd.DataFrame:
         """Means over seeds, with their 95% intervals."""
-        from heteromia.summary import summarise
-
         return summarise(self.results)
 
     @property
@@ -71,10 +69,10 @@ def _reading(folder: Path, name: str) -> Iterator[None]:
 
 
 def _scores_files(run: Run) -> list[Path]:
-    """There is one for each setting that has results, unless writing it failed."""
+    """There is one for each scenario that has results, unless writing it failed."""
     found = sorted(p for p in (run.folder / "scores").glob("*") if _SCORES_FILE.fullmatch(p.name))
-    unwritten = sum(gap["what"] == "aggregate" for gap in run.manifest["failed"])
-    if (absent := len(run.results[SETTING].drop_duplicates()) - unwritten - len(found)) > 0:
+    unwritten = sum(gap["what"] == AGGREGATE for gap in run.manifest["failed"])
+    if (absent := len(run.results[SCENARIO].drop_duplicates()) - unwritten - len(found)) > 0:
         raise InputError(f"{run.folder}: scores/ lacks {counted(absent, 'file')}. Copy it again.")
     return found
 
@@ -120,15 +118,12 @@ def check_free(folder: Path, study: Study, overwrite: bool) -> None:
         )
 
 
-def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+def publish(run: Run, draft: Path) -> None:
+    """Give a draft its tables and its place. Of an earlier run, only heteromia's own files go."""
     for name in TABLES:
-        tables[name].to_parquet(folder / f"{name}.parquet", index=False)
-
-
-def publish(draft: Path, folder: Path, manifest: dict[str, Any]) -> None:
-    """Give a finished draft its place. Of an earlier run there, only heteromia's own files go."""
-    write_text(draft / folders.MANIFEST, strict_json(manifest))
-    folders.move_in(draft, folder, own_files(folder), keep=False)
+        getattr(run, name).to_parquet(draft / f"{name}.parquet", index=False)
+    write_text(draft / folders.MANIFEST, strict_json(run.manifest))
+    folders.move_in(draft, run.folder, own_files(run.folder), keep=False)
 
 
 def own_files(folder: Path) -> set[str]:

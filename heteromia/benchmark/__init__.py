@@ -1,0 +1,1 @@
+"""A trial, from its split to its result rows."""

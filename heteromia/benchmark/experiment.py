@@ -1,0 +1,105 @@
+"""A study on its tables. Each piece of its work is found in the cache, or computed and kept."""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from heteromia.arrays import Floats
+from heteromia.attacks.protocol import ReferenceStyle
+from heteromia.attacks.registry import all_attacks, source_digest
+from heteromia.benchmark import inferability
+from heteromia.benchmark import trial as work
+from heteromia.datasets.encoding import Dataset, to_dataset
+from heteromia.distance.measure import Measurement
+from heteromia.distance.names import Distance
+from heteromia.errors import Skip
+from heteromia.evaluation.scores import Samples
+from heteromia.evaluation.verdict import Verdict, judge
+from heteromia.evaluation.views import AttackFailed, run_attack, view_for
+from heteromia.models.observed import References
+from heteromia.runtime.cache import Cache
+from heteromia.runtime.pool import Pool
+from heteromia.store.ingest import Ingested
+from heteromia.study.definition import Study
+from heteromia.study.plan import Plan, Trial, make_plan
+
+Value = TypeVar("Value")
+
+
+def prepare(study: Study, tables: list[Ingested]) -> tuple[dict[str, Dataset], Plan]:
+    datasets = {each.card.name: to_dataset(each.table) for each in tables}
+    return datasets, make_plan(
+        study, datasets, {each.card.name: each.card.roles for each in tables}
+    )
+
+
+class Experiment:
+    def __init__(self, study: Study, tables: list[Ingested], cache: Path, pool: Pool) -> None:
+        self.study, self.tables, self.cache, self.pool = study, tables, Cache(cache), pool
+        self.datasets, self.plan = prepare(study, tables)
+        self.origins = {each.card.name: each.table.frame.index for each in tables}
+        """The (file, row) of each record."""
+        self.turns = threading.Semaphore(2 * pool.workers + 1)
+        """More tasks than keep the pool busy would only hold their data in memory."""
+        self._failures: dict[object, list[str]] = {}
+
+    def _key(self, trial: Trial, *more: object) -> tuple[object, ...]:
+        own = trial.scenario
+        return self.datasets[own.dataset].digest, own.split, own.roles, trial.seed, *more
+
+    def _computed(
+        self, kind: str, key: object, function: Callable[..., Value], trial: Trial, *more: object
+    ) -> Value:
+        dataset = self.datasets[trial.scenario.dataset]
+        return self.cache.get(kind, key, lambda: self.pool.call(function, dataset, trial, *more))
+
+    def trained(self, trial: Trial) -> work.TrainedTrial:
+        return self._computed("target", self._key(trial, trial.scenario.model), work.train, trial)
+
+    def references(self, trial: Trial, style: ReferenceStyle) -> References:
+        asked = style, self.study.reference_models
+        key = self._key(trial, trial.scenario.model, *asked)
+        return self._computed("references", key, work.references, trial, *asked)
+
+    def fdi(self, trial: Trial) -> inferability.TrialFdi:
+        key = self._key(trial, self.study.fdi)
+        return self._computed("fdi", key, inferability.analyse, trial, self.study.fdi)
+
+    def heterogeneity(self, trial: Trial, metric: Distance) -> Measurement:
+        own, asked = trial.scenario, (metric, self.study.permutations)
+        key = self._key(trial, *asked)
+        if own.split == "natural":  # the two sides are the same for every seed and third party
+            key = (key[0], sorted([(own.roles.target,), own.roles.attacker]), *asked)
+        found = self._computed("heterogeneity", key, work.heterogeneity, trial, *asked)
+        if isinstance(found, str):
+            raise Skip(found)
+        return found
+
+    def scores(self, trial: Trial, trained: work.TrainedTrial, name: str, ratio: float) -> Floats:
+        """`ratio` is the third-party share among the non-members that the attack learns from."""
+        attack = all_attacks()[name]
+        style, ratio = attack.reference_style, ratio if "known" in attack.needs else 0.0
+        count = style and self.study.reference_models
+        key = self._key(trial, trial.scenario.model, name, source_digest(name), ratio, count)
+
+        def compute() -> Floats:
+            if len(failures := self._failures.get(key, [])) > 1:  # every cell would try again
+                raise AttackFailed(failures[-1])
+            references = self.references(trial, style) if style else None
+            view = view_for(attack, trained.target, trained.knowledge(ratio), references)
+            try:
+                return run_attack(name, view, trial.seed, self.pool)
+            except AttackFailed as failure:
+                self._failures[key] = [*failures, str(failure)]
+                raise
+
+        return self.cache.get("scores", key, compute)
+
+    def verdict(self, samples: Samples) -> Verdict:
+        digest = hashlib.sha256()
+        for part in samples.parts:
+            digest.update(part.values.tobytes() + part.groups.tobytes())
+        key = samples.parts[0].attacks, digest.hexdigest()
+        return self.cache.get("verdict", key, lambda: self.pool.call(judge, samples))

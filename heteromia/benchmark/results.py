@@ -1,0 +1,125 @@
+"""What a run's tasks found, skipped and failed at."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from heteromia.attacks.registry import all_attacks
+from heteromia.benchmark.experiment import Experiment
+from heteromia.errors import Skip
+from heteromia.evaluation.views import AttackFailed
+from heteromia.names import listed
+from heteromia.runtime.provenance import code_digest, versions
+from heteromia.store.manifest import FORMAT
+from heteromia.store.tables import ResultRow, Row
+from heteromia.study.plan import Gap, Scenario
+
+
+@dataclass(frozen=True)
+class Failure:
+    what: str
+    error: Exception
+
+
+class Outcome:
+    """One task's rows, and what kept it from more. A plain class: Prefect does not look inside."""
+
+    def __init__(
+        self, scenario: Scenario, seed: int | None, what: str, found: Iterable[Row | Failure]
+    ) -> None:
+        self.scenario, self.seed = scenario, seed
+        try:
+            items = list(found)
+        except Exception as error:
+            items = [Failure(what, error)]
+        self.rows = [item for item in items if not isinstance(item, Failure)]
+        self.failures = [item for item in items if isinstance(item, Failure)]
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A scenario that has results."""
+
+    scenario: Scenario
+    number: int
+    learnt_from: dict[int, dict[str, list[float]]]
+    """For each seed and attack, the third-party shares at which it has scores."""
+
+
+class Results:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.rows: dict[Scenario, list[Row]] = {
+            scenario: [] for scenario in experiment.plan.attacks
+        }
+        self._skipped: dict[Gap, list[int | None]] = defaultdict(list)
+        self._failed: dict[Gap, list[int | None]] = defaultdict(list)
+
+    def add(self, outcome: Outcome) -> None:
+        self.rows[outcome.scenario] += outcome.rows
+        for failure in outcome.failures:
+            error = failure.error
+            kind = "" if isinstance(error, Skip | AttackFailed) else f"{type(error).__name__}: "
+            gaps = self._skipped if isinstance(error, Skip) else self._failed
+            gaps[Gap(outcome.scenario.name, failure.what, f"{kind}{error}")].append(outcome.seed)
+            error.__traceback__ = None  # its frames hold the trial's arrays
+
+    @property
+    def skipped(self) -> list[Gap]:
+        return self.experiment.plan.skipped + _with_seeds(self._skipped)
+
+    @property
+    def failed(self) -> list[Gap]:
+        return _with_seeds(self._failed)
+
+    def finished(self) -> Iterator[Finished]:
+        for number, (scenario, rows) in enumerate(self.rows.items()):
+            found: dict[int, dict[str, list[float]]] = {}
+            for row in (row for row in rows if isinstance(row, ResultRow)):
+                ratios = found.setdefault(row.seed, {}).setdefault(row.attack, [0.0])
+                learns = "known" in all_attacks()[row.attack].needs
+                ratios += [row.ratio] * bool(learns and row.ratio and row.knowledge == "informed")
+            if found:
+                yield Finished(scenario, number, found)
+
+    def manifest(self, checks: list[int]) -> dict[str, Any]:
+        experiment = self.experiment
+        datasets = {
+            each.card.name: {
+                "card": each.card.model_dump(mode="json", exclude_defaults=True),
+                "sha256": each.sha256,
+                "rows": len(each.table.frame),
+                "features": each.table.features,
+                "left_out": each.table.left_out,
+                "sites": each.table.counts(each.table.site),
+                "classes": each.table.counts(each.table.label),
+                "roles": experiment.plan.main_roles[each.card.name].columns(),
+                "expectations_met": met,
+                "warnings": each.table.notes,
+            }
+            for each, met in zip(experiment.tables, checks, strict=True)
+        }
+        return {
+            "format": FORMAT,
+            "status": "incomplete" if self._failed else "complete",
+            "finished": datetime.now(UTC).isoformat(timespec="microseconds"),
+            "study": experiment.study.model_dump(mode="json"),
+            "datasets": datasets,
+            "versions": versions(),
+            "code": code_digest(),
+            "cells": experiment.plan.cell_count,
+            "skipped": [asdict(each) for each in self.skipped],
+            "failed": [asdict(each) for each in self.failed],
+            "computed": len(experiment.cache.computed),
+        }
+
+
+def _with_seeds(gaps: dict[Gap, list[int | None]]) -> list[Gap]:
+    return [
+        gap
+        if None in seeds
+        else replace(gap, what=f"{gap.what}, seeds {listed(dict.fromkeys(seeds))}")
+        for gap, seeds in gaps.items()
+    ]

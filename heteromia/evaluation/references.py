@@ -1,0 +1,51 @@
+"""Reference models: trained as the target was, on rows chosen without knowing who is a member."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from heteromia.arrays import Ints, generator
+from heteromia.attacks.protocol import ReferenceStyle
+from heteromia.models.learner import Learner
+from heteromia.models.observed import References
+from heteromia.runtime.pool import Pool
+
+_MODELS_A_CALL = 5
+
+
+def subsets(rows: Ints, count: int, share: float, rng: np.random.Generator) -> list[Ints]:
+    """`count` sets of about this share of the rows. Each row is in equally many of them: at least a
+    quarter, and at most three. At a half they are complementary pairs (Carlini et al. 2022).
+    """
+    least = max(1, count // 4)
+    inside = min(max(round(count * share), least), count - least)
+    if 2 * inside == count:
+        return [half for _ in range(inside) for half in np.array_split(rng.permutation(rows), 2)]
+    chosen = rng.permuted(np.tile(np.arange(count)[:, None] < inside, len(rows)), axis=0)
+    return [rows[each] for each in chosen]
+
+
+def train_references(
+    learner: Learner,
+    candidates: Sequence[Ints],
+    scored: Ints,
+    *,
+    count: int,
+    seed: int,
+    style: ReferenceStyle = "online",
+    share: float = 0.5,
+    pool: Pool | None = None,
+) -> References:
+    """Each model's client c trains on a share of `candidates[c]`. A pool changes no result."""
+    of_clients = (
+        subsets(rows, count, share, generator(seed, style, c)) for c, rows in enumerate(candidates)
+    )
+    training = list(zip(*of_clients, strict=True))
+    rngs = [generator(seed, style, "model", number) for number in range(count)]
+    if pool:
+        batches = (slice(i, i + _MODELS_A_CALL) for i in range(0, count, _MODELS_A_CALL))
+        parts = pool.map(learner.fit_and_predict, [(training[b], scored, rngs[b]) for b in batches])
+    else:
+        parts = [learner.fit_and_predict(training, scored, rngs)]
+    trained_on = np.array([np.isin(scored, np.concatenate(clients)) for clients in training])
+    return References(np.concatenate(parts, dtype=np.float32), trained_on)

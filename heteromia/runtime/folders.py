@@ -1,0 +1,142 @@
+"""Putting results into a folder of the user's, without ever losing a file that is theirs.
+
+Results are written as a draft and then moved in. An inventory of hashes says which files heteromia
+wrote; only those are ever replaced or removed, and only while they are as it left them.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from heteromia.errors import InputError
+from heteromia.runtime.files import make_private, user_path, write_text
+
+INVENTORY = ".heteromia-files.json"
+MANIFEST = "manifest.json"
+_DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.partial")
+_MADE_BY_THE_SYSTEM = ("lost+found", ".DS_Store")
+
+
+def own_files(folder: Path) -> set[str] | None:
+    """The files that are as heteromia wrote them, or None if the folder has no inventory."""
+    try:
+        hashes = dict(json.loads((folder / INVENTORY).read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, TypeError, RecursionError):
+        return set()
+    return {
+        name
+        for name in _files(folder)
+        if name in hashes and _hash(folder / name) in str(hashes[name])
+    }
+
+
+def is_empty(folder: Path) -> bool:
+    """But for what the system, or a run that was cut short, left there."""
+    if not folder.is_dir():
+        return not folder.exists()
+    if (folder / MANIFEST).exists():
+        return False
+    own = own_files(folder) or set()
+    ignored = {INVENTORY, *_MADE_BY_THE_SYSTEM, *(name.split("/")[0] for name in own)}
+    return not own & {"report.html"} and all(
+        path.name in ignored or _DRAFT.fullmatch(path.name) for path in folder.iterdir()
+    )
+
+
+def check_writable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write to {folder}: {nearest} is not a writable folder.")
+
+
+def require_empty(given: str | Path) -> Path:
+    check_writable(folder := user_path(given).resolve())
+    if not is_empty(folder):
+        raise InputError(f"{folder} already holds something. Choose a new or empty folder.")
+    return folder
+
+
+def draft_for(folder: Path) -> Path:
+    """Inside the folder if it exists, since it may be a mount point; otherwise beside it."""
+    name = f".{folder.name[:100] or 'run'}.{uuid.uuid4().hex[:8]}.partial"
+    return (folder if folder.is_dir() else folder.parent) / name
+
+
+def discard(draft: Path) -> None:
+    if _DRAFT.fullmatch(draft.name):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def adding_to(folder: Path, own: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a draft, whose files join the folder if the block ends well."""
+    check_writable(folder)
+    draft = draft_for(folder)
+    try:
+        draft.mkdir(mode=0o700, parents=True)
+        yield draft
+        move_in(draft, folder, own, keep=True)
+    finally:
+        discard(draft)
+
+
+def move_in(draft: Path, folder: Path, own: Collection[str], *, keep: bool) -> None:
+    """Move a draft's files in. The folder's `own` files go, unless `keep` spares those not renewed.
+
+    Any other file that is in the way gets `.kept` into its name. The manifest goes first and comes
+    last, so that half a run cannot pass for a whole one.
+    """
+    new = {name: _hash(draft / name) for name in _files(draft)}
+    for path in draft.rglob("*"):
+        make_private(path)  # reports and tables name the most exposed records
+    if not os.path.lexists(folder):
+        write_text(draft / INVENTORY, json.dumps(new, indent=0))
+        draft.rename(folder)
+        return
+    old = {name: _hash(folder / name) for name in own}
+    either = {name: f"{old.get(name, '')} {new.get(name, '')}" for name in old | new}
+    write_text(folder / INVENTORY, json.dumps(either))
+    for name in sorted(old, key=lambda name: name != MANIFEST):
+        if not keep or name in new:
+            (folder / name).unlink()
+    for name in sorted(new, key=lambda name: name == MANIFEST):
+        place = folder / name
+        if place.parent != folder and (place.parent.is_symlink() or not place.parent.is_dir()):
+            _move_aside(place.parent)
+            place.parent.mkdir(mode=0o700)
+        _move_aside(place)
+        shutil.move(draft / name, place)
+    write_text(folder / INVENTORY, json.dumps((old if keep else {}) | new, indent=0))
+
+
+def _move_aside(path: Path) -> None:
+    if os.path.lexists(path):
+        marks = (f"kept{f'-{number}' * (number > 1)}" for number in count(1))
+        names = (path.with_name(f"{path.stem}.{mark}{path.suffix}") for mark in marks)
+        path.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+def _files(folder: Path) -> list[str]:
+    """Plain files, one folder deep at most, as in all that heteromia writes."""
+    found = []
+    for entry in sorted(folder.iterdir()):
+        with suppress(PermissionError):
+            inside = (
+                sorted(entry.iterdir()) if entry.is_dir() and not entry.is_symlink() else [entry]
+            )
+            found += [path for path in inside if path.is_file() and not path.is_symlink()]
+    return [path.relative_to(folder).as_posix() for path in found]
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,143 @@
+"""Where pure functions run: a local process pool, or a Dask cluster."""
+
+import os
+import signal
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+from heteromia.errors import InputError
+from heteromia.runtime.orphans import when_orphaned
+from heteromia.runtime.provenance import code_digest
+
+Result = TypeVar("Result")
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class WorkerDied(RuntimeError):
+    """The next call gets a new worker."""
+
+
+class Pool(ABC):
+    workers: int
+
+    @abstractmethod
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Compute in another process and wait. Safe to call from many threads."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop at once, abandoning work in progress."""
+
+    def map(
+        self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
+    ) -> list[Result]:
+        threads = ThreadPoolExecutor(2 * self.workers)
+        try:
+            return list(threads.map(lambda arguments: self.call(function, *arguments), calls))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class LocalPool(Pool):
+    """loky's executors, which unlike the standard ones need no `__main__` guard in scripts.
+
+    Each has one worker, so that a call which kills its worker takes no other call with it.
+    """
+
+    def __init__(self, workers: int = 0) -> None:
+        import loky
+
+        self.workers = workers or loky.cpu_count()
+        self._lock = threading.Lock()
+        self._executors: dict[int, Any] = {}
+        self._queue = ThreadPoolExecutor(self.workers)
+        self._is_closed = False
+
+    def _executor(self) -> Executor:
+        import loky
+
+        with self._lock:
+            if self._is_closed:
+                raise RuntimeError("the run was stopped")
+            if (thread := threading.get_ident()) not in self._executors:
+                self._executors[thread] = loky.ProcessPoolExecutor(
+                    1, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+                )
+            executor: Executor = self._executors[thread]
+            return executor
+
+    def _call_own_worker(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        try:
+            return self._executor().submit(function, *arguments).result()
+        except BrokenExecutor:
+            with self._lock:
+                del self._executors[threading.get_ident()]
+            raise WorkerDied("its worker died, by a crash or for lack of memory") from None
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        return self._queue.submit(self._call_own_worker, function, *arguments).result()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for executor in self._executors.values():
+                executor.shutdown(kill_workers=True)
+        self._queue.shutdown(wait=False)
+
+
+def _start_worker(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    when_orphaned(parent, lambda: os._exit(1))
+
+
+class DaskPool(Pool):
+    """Arguments and results travel with each call, so the cluster needs no shared file system."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("--dask needs the `dask` extra: pip install '.[dask]'.") from None
+        try:
+            self._client = Client(address, set_as_default=False, timeout=15)
+            self._client.wait_for_workers(1, timeout=60)
+        except (OSError, ValueError, TimeoutError) as error:
+            raise InputError(f"No Dask scheduler with workers at {address}: {error}") from None
+        self.workers = sum(self._client.nthreads().values())
+        self._executor: Executor = self._client.get_executor(pure=False)
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        # One closure, because Dask would look inside dataclasses and tuples for its own keys.
+        work = _OnCluster(code_digest(), lambda: function(*arguments))
+        result: Result = self._executor.submit(work).result()
+        return result
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class _OnCluster:
+    def __init__(self, expected: str, work: Callable[[], Any]) -> None:
+        self._expected, self._work = expected, work
+
+    def __call__(self) -> Any:
+        import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit covers it)
+        from threadpoolctl import threadpool_limits
+
+        if code_digest() != self._expected:
+            raise RuntimeError("a Dask worker has other versions of heteromia or its libraries")
+        threadpool_limits(1)
+        return self._work()
+
+
+def open_pool(workers: int, dask: str) -> Pool:
+    return DaskPool(dask) if dask else LocalPool(workers)

@@ -1,0 +1,79 @@
+"""A Prefect server that answers no other site's pages, and does not outlive its parent."""
+
+import ipaddress
+import os
+import signal
+import sys
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from heteromia.runtime.orphans import when_orphaned
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+class OwnPagesOnly:
+    """CORS only hides answers. A foreign page can still post, use a socket or rebind its name."""
+
+    def __init__(self, app: ASGIApp, origins: list[str], has_password: bool) -> None:
+        self._app, self._origins, self._has_password = app, origins, has_password
+
+    def _allows(self, headers: Headers) -> bool:
+        host, origin = headers.get("host", ""), headers.get("origin")
+        is_named = any(host == each.partition("://")[2] for each in self._origins)
+        try:
+            is_ours = (
+                is_named or self._has_password or is_loopback(urlsplit(f"//{host}").hostname or "")
+            )
+        except ValueError:
+            return False
+        return is_ours and (
+            origin is None
+            or origin in self._origins
+            or origin.partition("://")[2] == host
+            or headers.get("sec-fetch-site") == "same-origin"  # behind a proxy that renames us
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
+        if scope["type"] != "lifespan" and not self._allows(Headers(scope=scope)):
+            refusal = "Unknown origin. List it in PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS."
+            answer = (
+                PlainTextResponse(refusal, 403) if scope["type"] == "http" else WebSocketClose()
+            )
+        await answer(scope, receive, send)
+
+
+def _app() -> ASGIApp:
+    from prefect.server.api.server import create_app
+    from prefect.settings import get_current_settings
+
+    api = get_current_settings().server.api
+    return OwnPagesOnly(create_app(), api.cors_allowed_origins.split(","), bool(api.auth_string))
+
+
+if __name__ == "__main__":
+    import uvicorn
+
+    address, port, parent = sys.argv[1:]
+    when_orphaned(
+        int(parent),
+        lambda: os.kill(os.getpid(), signal.SIGKILL if os.name == "posix" else signal.SIGTERM),
+    )
+    uvicorn.run(
+        _app,
+        factory=True,
+        host=address,
+        port=int(port),
+        log_level="warning",
+        timeout_graceful_shutdown=2,
+    )

@@ -1,0 +1,35 @@
+"""Means over seeds, with their 95% intervals."""
+
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from heteromia.evaluation.metrics import Metrics
+from heteromia.store.tables import SCENARIO, Utility
+
+RATES = [*(field.name for part in (Metrics, Utility) for field in fields(part)), "heterogeneity"]
+CELL = [*SCENARIO, "ratio", "attack", "knowledge"]
+_CARRIED = ["made_sites", "main_roles", "main_model", "control", "epsilon", "delta"]
+
+
+def over_seeds(frame: pd.DataFrame, keys: list[str], values: list[str]) -> pd.DataFrame:
+    """Each value's mean, and the `_low` and `_high` of its Student interval (NaN for one seed)."""
+    groups = frame.groupby(keys, dropna=False, sort=False)
+    means, counts = groups[values].mean(), groups[values].count()
+    halves = groups[values].sem() * stats.t.isf(0.025, np.maximum(counts - 1, 1))
+    columns = {"seeds": groups["seed"].nunique()}
+    for name in values:
+        floor, ceiling = (
+            (-1 if name == "advantage" else 0),
+            (np.inf if name in ("heterogeneity", "distance") else 1),
+        )
+        columns[name] = means[name]
+        columns[f"{name}_low"] = (means[name] - halves[name]).clip(lower=floor)
+        columns[f"{name}_high"] = (means[name] + halves[name]).clip(upper=ceiling)
+    return pd.DataFrame(columns).reset_index()
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    return over_seeds(results, CELL + _CARRIED, RATES)

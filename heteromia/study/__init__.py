@@ -1,0 +1,1 @@
+"""What is asked: the study, its presets, and the plan of trials and cells."""

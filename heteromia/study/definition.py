@@ -1,0 +1,151 @@
+"""The study: the one description of a run, behind YAML, flags, Python and the Prefect forms."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    FailFast,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from heteromia.datasets.card import BUNDLED, Card, Roles, is_card_path
+from heteromia.distance.names import Distance
+from heteromia.errors import InputError, match_name
+from heteromia.fdi.settings import BenchmarkFdi
+from heteromia.models.recipe import Model
+from heteromia.reading.yaml_files import read_yaml
+from heteromia.runtime import limits
+from heteromia.runtime.files import user_path
+from heteromia.settings import Settings, as_list
+from heteromia.splits.kinds import parse_split
+from heteromia.study.presets import PRESETS, Preset
+
+Item = TypeVar("Item")
+
+
+def _without_repeats(items: list[Item]) -> list[Item]:
+    return list({repr(item): item for item in items}.values())
+
+
+def _attack_name(name: str) -> str:
+    from heteromia.attacks.registry import all_attacks
+
+    return match_name("attack", name, all_attacks())
+
+
+def _dataset(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return Card.parse(given)
+    if isinstance(given, Card):
+        return given
+    return str(given) if is_card_path(str(given)) else match_name("dataset", str(given), BUNDLED)
+
+
+Axis = Annotated[list[Item], FailFast(), BeforeValidator(as_list), AfterValidator(_without_repeats)]
+Datasets = Axis[Annotated[str | Card, BeforeValidator(_dataset)]]
+Splits = Axis[Annotated[str, AfterValidator(parse_split)]]
+Attacks = Axis[Annotated[str, AfterValidator(_attack_name)]]
+Ratios = Axis[Annotated[float, Field(ge=0, le=1)]]
+
+
+class Variation(Settings):
+    """More cells for the same run: the study again, with these axes replaced."""
+
+    datasets: Axis[str] = []
+    """Names of some of the study's datasets."""
+    splits: Splits = []
+    roles: Axis[Roles] = []
+    all_roles: bool = False
+    ratios: Ratios = []
+    models: Axis[Model] = []
+    attacks: Attacks = []
+
+
+class Study(Settings):
+    format: int = Field(default=1, ge=1, le=1)
+    name: str = Field(default="benchmark", min_length=1)
+    preset: Preset = "default"
+    datasets: Datasets = Field(default=list(BUNDLED), min_length=1)
+    splits: Splits = Field(default=["natural", "uniform"], min_length=1)
+    roles: Axis[Roles] = []
+    all_roles: bool = False
+    ratios: Ratios = Field(default=[0.0, 0.25, 0.5, 0.75, 1.0], min_length=1)
+    seeds: int = Field(default=10, ge=1, le=limits.CELLS)
+    models: Axis[Model] = Field(default=[Model()], min_length=1)
+    attacks: Attacks = Field(default=["nasr", "loss", "blind", "lira", "rmia"], min_length=1)
+    knowledge: Axis[Literal["informed", "uninformed"]] = Field(
+        default=["informed", "uninformed"], min_length=1
+    )
+    reference_models: int = Field(default=16, le=1_024)
+    distances: Axis[Distance] = []
+    """Measured besides the Wasserstein distance."""
+    permutations: int = Field(default=199, ge=19, le=100_000)
+    fdi: BenchmarkFdi = BenchmarkFdi()
+    leakage_limit: float | None = Field(default=None, ge=0.5, le=1)
+    """The run fails if any attack's mean `auc_membership` is above this."""
+    variations: Axis[Variation] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        preset = match_name("preset", str(given.get("preset", "default")), PRESETS)
+        start = PRESETS[preset]
+        if "datasets" in given and "variations" in start:
+            start = start | {
+                "variations": _for_datasets(start["variations"], as_list(given["datasets"]))
+            }
+        return start | dict(given) | {"preset": preset}
+
+    @field_validator("reference_models")
+    @classmethod
+    def _pairs_of_references(cls, count: int) -> int:
+        if count < 2 or count % 2:
+            raise ValueError("give an even number, at least 2: each record must be in half of them")
+        return count
+
+
+def _for_datasets(variations: list[dict[str, Any]], datasets: list[Any]) -> list[dict[str, Any]]:
+    """A preset's variations for other tables, less what names Heart's sites or a bundled column."""
+    if all(dataset in BUNDLED for dataset in datasets):
+        return [each for each in variations if set(each.get("datasets", [])) <= set(datasets)]
+    return [
+        each
+        | {"datasets": [], "splits": [s for s in each.get("splits", []) if "attribute" not in s]}
+        for each in variations
+        if "roles" not in each
+    ]
+
+
+def load_study(path: str | Path | None = None, **overrides: Any) -> Study:
+    """A study file, if any, with flags or form fields on top. Those that are None are not given."""
+    given: dict[str, Any] = {}
+    if path:
+        path = user_path(path).resolve()
+        given = read_yaml(path)
+        if "source" in given:
+            raise InputError(f"{path.name} is a dataset card, not a study. Give it with --data.")
+        given.setdefault("name", path.stem)
+    given |= {key: value for key, value in overrides.items() if value is not None}
+    study = Study.parse(given, Path(path).name if path else "")
+    from_file = path and overrides.get("datasets") is None
+    return anchored(study, Path(str(path)).parent if from_file else Path.cwd())
+
+
+def anchored(study: Study, folder: Path) -> Study:
+    """The same study with relative paths taken from `folder`."""
+    datasets = [
+        each.beside(folder)
+        if isinstance(each, Card)
+        else each
+        if each in BUNDLED
+        else str(folder / user_path(each))
+        for each in study.datasets
+    ]
+    return study.model_copy(update={"datasets": datasets})

@@ -1,0 +1,199 @@
+"""A study expanded into the work it asks for. Pure: the same study and data give the same plan."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+
+from heteromia.attacks.protocol import Attack
+from heteromia.attacks.registry import all_attacks
+from heteromia.datasets.card import Roles
+from heteromia.datasets.encoding import Dataset
+from heteromia.distance.names import Distance
+from heteromia.errors import InputError, match_name
+from heteromia.models.recipe import Model
+from heteromia.names import quoted
+from heteromia.runtime import limits
+from heteromia.splits.kinds import hidden_column, kind_of
+from heteromia.splits.roles import MADE, Assignment, assign, every_assignment
+from heteromia.study.definition import Study, Variation
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One way of dealing a table's rows and training a model on them."""
+
+    dataset: str
+    split: str
+    roles: Assignment
+    model: Model
+    has_main_roles: bool = True
+    has_main_model: bool = True
+
+    @property
+    def name(self) -> str:
+        sites = "/".join(part for part in self.roles.columns().values() if isinstance(part, str))
+        others = [sites] * (not self.has_main_roles) + [self.model.label] * (
+            not self.has_main_model
+        )
+        return " ".join([self.dataset, self.split, *others])
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A scenario under one seed: one trained target."""
+
+    scenario: Scenario
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.scenario.name} seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A trial's attacks at one share of third-party non-members."""
+
+    trial: Trial
+    ratio: float
+
+    @property
+    def name(self) -> str:
+        return f"attack at {100 * self.ratio:g}%"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """What was skipped or failed, and why."""
+
+    where: str
+    what: str
+    reason: str
+
+
+@dataclass
+class Plan:
+    seeds: range
+    metrics: list[Distance]
+    attacks: dict[Scenario, dict[float, list[str]]] = field(default_factory=dict)
+    """For each scenario and ratio, the attacks to run."""
+    main_roles: dict[str, Assignment] = field(default_factory=dict)
+    with_distances: dict[object, Scenario] = field(default_factory=dict)
+    """Heterogeneity does not depend on the model, so the first scenario of each split has it."""
+    with_fdi: list[Scenario] = field(default_factory=list)
+    skipped: list[Gap] = field(default_factory=list)
+
+    @property
+    def cell_count(self) -> int:
+        return len(self.seeds) * sum(map(len, self.attacks.values()))
+
+    def trials(self) -> Iterator[Trial]:
+        return (Trial(scenario, seed) for scenario in self.attacks for seed in self.seeds)
+
+    def cells(self, trial: Trial) -> list[Cell]:
+        return [Cell(trial, ratio) for ratio in self.attacks[trial.scenario]]
+
+    def distances(self, trial: Trial) -> list[Distance]:
+        """The natural split is the same for every seed, so its first trial measures for all."""
+        own = trial.scenario
+        is_first = self.with_distances[own.dataset, own.split, own.roles] == own
+        return self.metrics if is_first and not (own.split == "natural" and trial.seed) else []
+
+    def attacks_of(self, scenario: Scenario) -> list[str]:
+        return list(dict.fromkeys(n for names in self.attacks[scenario].values() for n in names))
+
+
+def make_plan(
+    study: Study, datasets: Mapping[str, Dataset], card_roles: Mapping[str, Roles]
+) -> Plan:
+    plan = Plan(range(study.seeds), list(dict.fromkeys(["wasserstein", *study.distances])))
+    for name, dataset in datasets.items():
+        plan.main_roles[name] = assign(dataset, [*study.roles, Roles()][0].over(card_roles[name]))
+    for position, variation in enumerate([Variation(), *study.variations]):
+        for scenario in _scenarios(plan, study, variation, datasets, card_roles):
+            _add(
+                plan, scenario, variation.ratios or study.ratios, variation.attacks or study.attacks
+            )
+            if plan.cell_count > limits.CELLS:
+                raise InputError(
+                    f"The study has more than the limit of {limits.CELLS:,} cells (settings × "
+                    "ratios × seeds). Use fewer seeds, roles or ratios."
+                )
+        if position == 0 and study.fdi.enabled:
+            plan.with_fdi = [s for s in plan.attacks if s.has_main_roles and s.has_main_model]
+    plan.skipped = list(dict.fromkeys(plan.skipped))
+    if not plan.attacks:
+        raise nothing_to_run(plan.skipped)
+    return plan
+
+
+def nothing_to_run(skipped: list[Gap]) -> InputError:
+    reasons = dict.fromkeys(gap.reason for gap in skipped)
+    return InputError(f"No cell of this study can run: {'; '.join(reasons)}.")
+
+
+def _scenarios(
+    plan: Plan,
+    study: Study,
+    variation: Variation,
+    datasets: Mapping[str, Dataset],
+    card_roles: Mapping[str, Roles],
+) -> Iterator[Scenario]:
+    for name in [match_name("dataset", n, datasets) for n in variation.datasets] or list(datasets):
+        dataset = datasets[name]
+        wanted = variation.roles or study.roles or [Roles()]
+        assignments = [assign(dataset, roles.over(card_roles[name])) for roles in wanted]
+        if variation.all_roles or (study.all_roles and not variation.roles):
+            assignments += every_assignment(dataset)
+        for split, model in product(
+            variation.splits or study.splits, variation.models or study.models
+        ):
+            hidden_column(dataset, split)  # a misspelt column fails here, before any training
+            _check_fits(model, dataset, variation.attacks or study.attacks, study.reference_models)
+            for roles in [MADE] if kind_of(split).makes_sites else assignments:
+                is_main = roles in (plan.main_roles[name], MADE), model == study.models[0]
+                yield Scenario(name, split, roles, model, *is_main)
+
+
+def _check_fits(model: Model, dataset: Dataset, attacks: list[str], references: int) -> None:
+    references *= any(all_attacks()[name].reference_style for name in attacks)
+    sizes = len(dataset.labels), len(dataset.sources(model.features)), len(dataset.classes)
+    if (needed := model.training_bytes(*sizes, references)) > limits.TRAINING_BYTES:
+        raise InputError(
+            f"Training the network {quoted(model.label)} would take about {needed / 1024**3:,.0f} "
+            f"GB; the limit is {limits.TRAINING_BYTES // 1024**3} GB. Lower `hidden`, "
+            "`observed_rounds` or `reference_models`."
+        )
+
+
+def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[str]) -> None:
+    def skip(what: str, reason: str) -> None:
+        plan.skipped.append(Gap(scenario.name, what, reason))
+
+    if scenario.roles.is_made and scenario.roles != MADE and scenario.split != "uniform":
+        skip(
+            "every cell",
+            f"the table does not have two sites of {limits.SMALLEST_SITE} rows or more",
+        )
+        return
+    possible = []
+    for name in attacks:
+        if reason := _why_impossible(all_attacks()[name], scenario.model):
+            skip(f"attack {name}", reason)
+        else:
+            possible.append(name)
+    if not scenario.roles.third_party and any(ratios):
+        skip("third-party shares above 0", "there is no third site to draw non-members from")
+        ratios = [ratio for ratio in ratios if ratio == 0]
+    for ratio in ratios if possible else []:
+        plan.with_distances.setdefault((scenario.dataset, scenario.split, scenario.roles), scenario)
+        planned = plan.attacks.setdefault(scenario, {}).setdefault(ratio, [])
+        planned += [name for name in possible if name not in planned]
+
+
+def _why_impossible(attack: Attack, model: Model) -> str | None:
+    if "updates" in attack.needs and model.kind != "federated":
+        return f"it needs a federation's updates, and a {model.kind} model has none"
+    if "weights" in attack.needs and not model.is_network:
+        return f"it needs gradients, and a {model.kind} model has none"
+    return None

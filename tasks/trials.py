@@ -1,0 +1,45 @@
+"""The tasks of a study. Each waits in a thread while the experiment's pool computes."""
+
+from pathlib import Path
+
+from heteromia.benchmark import rows
+from heteromia.benchmark.aggregate import aggregate_rows
+from heteromia.benchmark.experiment import Experiment
+from heteromia.benchmark.results import Finished, Outcome
+from heteromia.distance.names import Distance
+from heteromia.store.manifest import AGGREGATE
+from heteromia.study.plan import Cell, Trial
+from heteromia.tasks.stage import outcome_of, stage
+
+
+@stage("train: {trial.name}")
+def train(experiment: Experiment, trial: Trial) -> Outcome:
+    return outcome_of(
+        experiment, trial.scenario, trial.seed, "train", rows.training(experiment, trial)
+    )
+
+
+@stage("{cell.name}: {cell.trial.name}")
+def attack(experiment: Experiment, cell: Cell) -> Outcome:
+    found = rows.cell_rows(experiment, cell)
+    return outcome_of(experiment, cell.trial.scenario, cell.trial.seed, cell.name, found)
+
+
+@stage("heterogeneity ({metric}): {trial.name}")
+def measure_heterogeneity(experiment: Experiment, trial: Trial, metric: Distance) -> Outcome:
+    found = rows.heterogeneity_rows(experiment, trial, metric)
+    seed = None if trial.scenario.split == "natural" else trial.seed
+    return outcome_of(experiment, trial.scenario, seed, f"heterogeneity ({metric})", found)
+
+
+@stage("FDI: {trial.name}")
+def evaluate_fdi(experiment: Experiment, trial: Trial) -> Outcome:
+    return outcome_of(
+        experiment, trial.scenario, trial.seed, "FDI", rows.fdi_rows(experiment, trial)
+    )
+
+
+@stage("aggregate: {finished.scenario.name}")
+def aggregate(experiment: Experiment, finished: Finished, draft: Path) -> Outcome:
+    found = aggregate_rows(experiment, finished, draft)
+    return outcome_of(experiment, finished.scenario, None, AGGREGATE, found)
