@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
@@ -15,23 +15,20 @@ from heteromia.flows.server import quiet_console
 
 
 def deployments(cron: str, study_file: str = "") -> list[RunnerDeployment]:
-    scheduled: dict[str, Any] = {"compare_with_previous": True} | (
+    parameters = {"compare_with_previous": True} | (
         {"study_file": study_file} if study_file else {}
     )
+    # Study checks the parameters, with the command line's messages.
+    deploy = partial(
+        RunnerDeployment.from_flow,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+        enforce_parameter_schema=False,
+    )
     return [
-        RunnerDeployment.from_flow(
-            flow,
-            name=name,
-            entrypoint_type=EntrypointType.MODULE_PATH,
-            enforce_parameter_schema=False,  # Study checks them, with the command line's messages
-            **more,
-        )
-        for name, flow, more in (
-            ("benchmark", benchmark_flow, dict[str, Any]()),
-            ("own-dataset", own_dataset_flow, {}),
-            ("fdi", fdi_flow, {}),
-            ("scheduled-benchmark", benchmark_flow, {"cron": cron, "parameters": scheduled}),
-        )
+        deploy(benchmark_flow, "benchmark"),
+        deploy(own_dataset_flow, "own-dataset"),
+        deploy(fdi_flow, "fdi"),
+        deploy(benchmark_flow, "scheduled-benchmark", cron=cron, parameters=parameters),
     ]
 
 

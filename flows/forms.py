@@ -113,19 +113,9 @@ def benchmark_flow(
     dask: DaskField = "",
 ) -> str:
     """Membership inference across sites on the bundled tables, or any study file."""
-    return _run(
-        study_file,
-        runs_folder,
-        workers,
-        dask,
-        compare_with_previous,
-        preset=preset,
-        datasets=datasets,
-        seeds=seeds,
-        attacks=attacks,
-        ratios=ratios,
-        leakage_limit=leakage_limit,
-    )
+    keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
+    how = runs_folder, workers, dask, compare_with_previous
+    return _run(study_file, *how, datasets=datasets, attacks=attacks, ratios=ratios, **keys)
 
 
 @flow(

@@ -21,6 +21,8 @@ def moments(signals: Floats, chosen: Mask) -> tuple[Floats, Floats]:
 
 
 def online_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
+    """(rows,) log N(φ; μ_in, σ²_in) − log N(φ; μ_out, σ²_out), for the target's margin φ."""
+
     def log_density(chosen: Mask) -> Floats:
         mean, variance = moments(signals, chosen)
         return np.asarray(-((target - mean) ** 2 / variance + np.log(variance)) / 2)
@@ -29,7 +31,7 @@ def online_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
 
 
 def offline_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
-    """The log-odds of the one-sided cdf, which unlike the cdf does not round to 1."""
+    """(rows,) logit Φ((φ − μ_out) / σ_out), which unlike Φ itself does not round to 1."""
     mean, variance = moments(signals, ~trained_on)
     excess = (target - mean) / np.sqrt(variance)
     return np.asarray(log_ndtr(excess) - log_ndtr(-excess))

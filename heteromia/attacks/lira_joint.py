@@ -22,6 +22,9 @@ _ITERATIONS = 8
 
 
 def joint_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
+    """(rows,) LiRA on zᵢ − E[zᵢ | the other z], the standardised deviations z having covariance
+    NᵀN + 500 I up to a factor, where N is the (models, rows) noise of the references.
+    """
     target, signals = (np.arcsinh(each / _LINEAR_MARGIN) for each in (target, signals))
     fits = np.array([moments(signals, chosen) for chosen in (trained_on, ~trained_on)])
     means, scales = fits[:, 0], np.sqrt(fits[:, 1])  # as a member, and as a non-member

@@ -30,6 +30,7 @@ def online(view: View, rng: np.random.Generator) -> Floats:
 
 
 def offline(view: View, rng: np.random.Generator) -> Floats:
+    """With no model that saw x, its marginal is ((1 + a) p_out + 1 − a) / 2."""
     outside = _probabilities(view).mean(axis=0, where=~view.references.trained_on)
     marginal = ((1 + OFFLINE_A) * outside + 1 - OFFLINE_A) / 2
     return scores(of_label(view.outputs, view.labels), marginal)

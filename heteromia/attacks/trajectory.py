@@ -12,7 +12,7 @@ from heteromia.models.network import Factors, Network
 
 
 def cosines(network: Network, factors: list[Factors], update: Floats) -> Floats:
-    """The cosine between an update and each record's direction of descent."""
+    """(rows,) −g·u / ‖g‖‖u‖, for each record's gradient g = a δᵀ and the flat update u."""
     products = sum(
         ((layer.inputs @ change) * layer.deltas).sum(axis=1)
         for layer, change in zip(factors, network.layers(update), strict=True)

@@ -49,33 +49,25 @@ def command(
     if json:
         print(strict_json({"pairs": pairs.to_dict("records"), "warnings": pairs.attrs["warnings"]}))
         return
+
+    def first(names: object) -> str:
+        return ", ".join(list(names)[:3]) if isinstance(names, dict | list) else ""
+
     rows = [
-        [
-            pair.a,
-            pair.b,
-            show.number(pair.distance),
-            show.number(pair.noise_floor),
-            show.p_value(pair.p_value),
-            show.number(pair.label_skew),
-        ]
-        + [
-            ", ".join(list(names)[:3]) if isinstance(names, dict | list) else ""
-            for names in (pair.drivers, pair.classes_left_out)
-        ]
+        {
+            "Site": pair.a,
+            "Against": pair.b,
+            "Distance": show.number(pair.distance),
+            "Noise floor": show.number(pair.noise_floor),
+            "p": show.p_value(pair.p_value),
+            "Label skew": show.number(pair.label_skew),
+            "Leading columns": first(pair.drivers),
+            "Classes left out": first(pair.classes_left_out),
+        }
         for pair in pairs.itertuples()
-    ]
-    header = [
-        "Site",
-        "Site",
-        "Distance",
-        "Noise floor",
-        "p",
-        "Label skew",
-        "Leading columns",
-        "Classes left out",
     ]
     caption = (
         "A distance means something only above its noise floor, which is what shuffled sites give."
     )
-    terminal.show_whole(Table("pairs", f"Heterogeneity ({metric})", caption, header, rows))
+    terminal.show_whole(Table.of("pairs", f"Heterogeneity ({metric})", caption, rows))
     warn(pairs.attrs["warnings"])

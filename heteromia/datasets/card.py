@@ -114,16 +114,9 @@ class Card(Settings):
 
     def sources(self) -> list[Source]:
         """The sources, each with the card's read settings filled in."""
-        return [
-            source.model_copy(
-                update={
-                    "read": self.read.model_copy(
-                        update=source.read.model_dump(exclude_defaults=True)
-                    )
-                }
-            )
-            for source in self.source
-        ]
+        own = (source.read.model_dump(exclude_defaults=True) for source in self.source)
+        reads = (self.read.model_copy(update=settings) for settings in own)
+        return [source.model_copy(update={"read": next(reads)}) for source in self.source]
 
     def beside(self, folder: Path) -> Self:
         return self.model_copy(update={"source": [each.beside(folder) for each in self.source]})

@@ -77,11 +77,12 @@ def bhattacharyya(a: Invertible, b: Invertible) -> float:
 
 
 def hellinger(a: Invertible, b: Invertible) -> float:
+    """√(1 − exp(−B)), B being Bhattacharyya's distance."""
     return float(np.sqrt(-np.expm1(-bhattacharyya(a, b))))
 
 
 def symmetric_kl(a: Invertible, b: Invertible) -> float:
-    """KL(a‖b) + KL(b‖a), in which the determinants cancel."""
+    """KL(a‖b) + KL(b‖a) = ½ tr S₂⁻¹(S₁ + ddᵀ) + ½ tr S₁⁻¹(S₂ + ddᵀ) − width (Jeffreys 1946)."""
     gap = a.mean - b.mean
     traces = sum(
         np.trace(np.linalg.solve(q.covariance, p.covariance + np.outer(gap, gap)))

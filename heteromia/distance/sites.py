@@ -1,6 +1,7 @@
 """Heterogeneity between every pair of a table's sites."""
 
 from dataclasses import asdict, fields
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import cast, get_args
@@ -39,16 +40,10 @@ def heterogeneity(
     chosen = cast(Distance, match_name("metric", metric, get_args(Distance)))
     if not 1 <= permutations <= 100_000:
         raise InputError(f"permutations must be from 1 to 100,000, not {permutations}.")
-    if isinstance(data, pd.DataFrame):
-        card = card_for("DataFrame", label=label, site=site, drop=drop)
-        table = type_table(card, [frame_sheet(data)])
-    else:
-        card = (
-            data
-            if isinstance(data, Card)
-            else card_for(str(data), label=label, site=site, drop=drop)
-        )
-        table = read_table(card)
+    is_frame = isinstance(data, pd.DataFrame)
+    named = partial(card_for, label=label, site=site, drop=drop)
+    card = data if isinstance(data, Card) else named("DataFrame" if is_frame else str(data))
+    table = type_table(card, [frame_sheet(data)]) if is_frame else read_table(card)
     if card.columns or card.sites or card.classes:
         from heteromia.datasets.validation import validate
 
@@ -60,21 +55,12 @@ def heterogeneity(
             f"this table has {len(dataset.site_names)}."
         )
     style: Style = "standardised" if standardise else "unscaled"
+    between = partial(measure, dataset, metric=chosen, permutations=permutations, style=style)
     pairs, warnings = [], cautions(table)
     for (i, a), (j, b) in combinations(enumerate(dataset.site_names), 2):
-        first, second = (np.flatnonzero(dataset.sites == code) for code in (i, j))
         try:
             with threadpool_limits(1):
-                found = asdict(
-                    measure(
-                        dataset,
-                        first,
-                        second,
-                        metric=chosen,
-                        permutations=permutations,
-                        style=style,
-                    )
-                )
+                found = asdict(between(*(np.flatnonzero(dataset.sites == code) for code in (i, j))))
         except Skip as reason:
             warnings.append(f"No distance between {quoted(a)} and {quoted(b)}: {reason}.")
             found = {"metric": chosen}

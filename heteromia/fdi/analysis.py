@@ -80,23 +80,10 @@ def inferability(
     DataFrame, or a SciPy or NumPy matrix. `weights` is "uniform", "idf", or a weight for each
     feature. Identifiers, dates and free text are left out, unless in `include`, as are `drop`.
     """
-    question = Question.parse(
-        {
-            "k": np.atleast_1d(k).tolist(),
-            "metric": metric,
-            "order": order,
-            "keep": keep,
-            "retain": retain,
-        }
-        | {"draws": draws, "attack_accuracy": attack_accuracy, "seed": seed}
-    )
-    keep, retain, order, draws, seed = (
-        question.keep,
-        question.retain,
-        question.order,
-        question.draws,
-        question.seed,
-    )
+    asked = {"k": np.atleast_1d(k).tolist(), "metric": metric, "order": order, "keep": keep}
+    asked |= {"retain": retain, "draws": draws, "attack_accuracy": attack_accuracy, "seed": seed}
+    question = Question.parse(asked)
+    keep, retain, draws, seed = question.keep, question.retain, question.draws, question.seed
     if target is None and keep is None and retain is None:
         raise InputError(
             "Give a target table, or a noise model to make one: --keep P or --retain P."
@@ -132,7 +119,7 @@ def inferability(
     ranker = Ranker(
         _weighted(unweighted, scale, question),
         metric,
-        order=order,
+        order=question.order,
         reverse=retain is not None and retain < 0.5,
     )
     noise: Noise | None = Keep(keep) if keep else None if retain is None else Retain(retain, scale)

@@ -18,11 +18,22 @@ from heteromia.splits.partition import Group
 
 
 def summary(audit: Assessment) -> list[Block]:
-    by_site = ["auc_membership", "auc_site"] if "site" in audit.records else []
+    by_site = (
+        {"Membership AUC": "auc_membership", "Site AUC": "auc_site"}
+        if "site" in audit.records
+        else {}
+    )
     rows = [
-        [row["attack"], show.interval(row, "auc"), show.percent(row["accuracy"])]
-        + [show.interval(row, name, as_percent=True) for name in FPRS]
-        + [show.number(row[name]) for name in by_site]
+        {
+            "Attack": row["attack"],
+            "AUC": show.interval(row, "auc"),
+            "Accuracy %": show.percent(row["accuracy"]),
+        }
+        | {
+            f"TPR % at {show.share(fpr)} FPR": show.percent_interval(row, n)
+            for n, fpr in FPRS.items()
+        }
+        | {heading: show.number(row[name]) for heading, name in by_site.items()}
         for _, row in audit.table.iterrows()
     ]
     verdict = verdict_text(
@@ -36,7 +47,7 @@ def summary(audit: Assessment) -> list[Block]:
                 *audit.notes,
             ]
         ),
-        Table(
+        Table.of(
             "attacks",
             "Attacks",
             "Brackets hold 95% intervals. Accuracy is balanced, at a threshold set on other "
@@ -47,14 +58,6 @@ def summary(audit: Assessment) -> list[Block]:
                 if by_site
                 else ""
             ),
-            [
-                "Attack",
-                "AUC",
-                "Accuracy %",
-                "TPR % at 1% FPR",
-                "TPR % at 0.1% FPR",
-                *(["Membership AUC", "Site AUC"] if by_site else []),
-            ],
             rows,
         ),
     ]

@@ -1,24 +1,18 @@
 """The report of a comparison between two runs."""
 
 from heteromia.report import formats as show
-from heteromia.report.document import Bullets, Document, Table, section
+from heteromia.report.document import Block, Bullets, Document, Table, section
 from heteromia.store.comparison import Comparison
 from heteromia.store.runs import Run
 
 
 def comparison_document(before: Run | None, after: Run, found: Comparison | None) -> Document:
-    if before is None or found is None:
-        return Document(
-            "Comparison",
-            after.folder.name,
-            [
-                section(
-                    "comparison",
-                    "Comparison",
-                    ["There is no earlier run of this study to compare with."],
-                )
-            ],
-        )
+    alone = "There is no earlier run of this study to compare with."
+    blocks = _changes(before, after, found) if before and found else [alone]
+    return Document("Comparison", after.folder.name, [section("comparison", "Comparison", blocks)])
+
+
+def _changes(before: Run, after: Run, found: Comparison) -> list[Block]:
     verdict = "Changed" if found.has_changed else "No change"
     shifts = Table(
         "shifts",
@@ -42,8 +36,4 @@ def comparison_document(before: Run | None, after: Run, found: Comparison | None
         f"{verdict} from {before.folder.name} to {after.folder.name}: {len(found.shifts):,} of "
         f"{found.compared:,} shared results moved beyond noise."
     )
-    return Document(
-        "Comparison",
-        after.folder.name,
-        [section("comparison", "Comparison", [lead, Bullets(found.differences), shifts])],
-    )
+    return [lead, Bullets(found.differences), shifts]

@@ -1,7 +1,8 @@
 """A report as plain text, tables and figures. Each format escapes the text for itself."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from heteromia.names import printable
 
@@ -20,6 +21,15 @@ class Table:
     """Shown in the terminal, and as a table artifact."""
     is_private: bool = False
     """Holds values from records, so it is never sent to a Prefect server."""
+
+    @classmethod
+    def of(
+        cls, key: str, title: str, caption: str, rows: Sequence[Mapping[str, str]], **how: bool
+    ) -> Self:
+        """From rows that give each cell under its heading."""
+        return cls(
+            key, title, caption, [*rows[0]] if rows else [], [[*r.values()] for r in rows], **how
+        )
 
     @property
     def shown(self) -> list[list[str]]:

@@ -116,7 +116,7 @@ def _top_k(result: Inferability) -> Table:
         [
             [
                 str(int(row["k"])),
-                show.interval(row, "measured", as_percent=True),
+                show.percent_interval(row, "measured"),
                 *(
                     show.percent(row.get(name))
                     for name in ("ties_lose", "guaranteed", "paper_bound")

@@ -57,16 +57,7 @@ def _curve(key: str, title: str, means: pd.DataFrame, along: str, axis: Axis) ->
         "higher one is the more telling.",
         axis,
         Axis("Records inferred", is_percent=True, limits=(-0.03, 1.03)),
-        [
-            Series(
-                label,
-                means[along].astype(float),
-                means[name],
-                means[f"{name}_low"],
-                means[f"{name}_high"],
-            )
-            for name, label in _RATES.items()
-        ],
+        [Series.of(label, means[along].astype(float), means, n) for n, label in _RATES.items()],
     )
 
 
@@ -76,11 +67,9 @@ def _new_users(selection: Selection) -> Table:
         name for name in selection.study["attacks"] if name in main(selection.cells)["attack"].array
     ][:6]
     rows = []
-    for _, row in (
-        over_seeds(found, ["dataset", "split", "made_sites", "ratio"], ["auc"]).iterrows()
-        if len(found)
-        else ()
-    ):
+    for _, row in over_seeds(
+        found, ["dataset", "split", "made_sites", "ratio"], ["auc"]
+    ).iterrows():
         beside = where(
             main(selection.cells), dataset=row["dataset"], split=row["split"], ratio=row["ratio"]
         )

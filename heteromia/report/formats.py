@@ -1,5 +1,6 @@
 """Numbers as reports show them. A value that does not exist is a dash."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -25,13 +26,16 @@ def p_value(value: Any) -> str:
     return DASH if pd.isna(value) else f"{value:.3f}" if value >= 0.0005 else "<0.001"
 
 
-def interval(row: Any, name: str, *, as_percent: bool = False) -> str:
+def interval(row: Any, name: str, show: Callable[[Any], str] = number) -> str:
     """The row's `name`, followed by its `name_low` and `name_high` if it has them."""
-    return with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"], as_percent=as_percent)
+    return with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"], show)
 
 
-def with_interval(mean: float, low: float, high: float, *, as_percent: bool = False) -> str:
-    show = percent if as_percent else number
+def percent_interval(row: Any, name: str) -> str:
+    return interval(row, name, percent)
+
+
+def with_interval(mean: float, low: float, high: float, show: Callable[[Any], str] = number) -> str:
     if pd.isna(low) or show(low) == show(high):
         return show(mean)
     return f"{show(mean)} [{show(low)}, {show(high)}]"

@@ -95,13 +95,7 @@ def _dial(selection: Selection, dataset: str) -> Iterator[Block]:
         Axis("Heterogeneity between target and attacker"),
         Axis("Membership AUC"),
         [
-            Series(
-                name,
-                line["heterogeneity"],
-                line["auc_membership"],
-                line["auc_membership_low"],
-                line["auc_membership_high"],
-            )
+            Series.of(name, line["heterogeneity"], line, "auc_membership")
             for name, line in on_dial.groupby("attack")
             if line["split"].str.startswith("dial:").any()
         ],
@@ -142,7 +136,7 @@ def _roles(selection: Selection, dataset: str) -> Iterator[Block]:
             where(same, attack=selection.attack, ratio=0.0),
         ]
         rows.append(
-            [*map(show.text, cell[roles]), show.interval(cell, "accuracy", as_percent=True)]
+            [*map(show.text, cell[roles]), show.percent_interval(cell, "accuracy")]
             + [show.percent(each["accuracy"].mean()) for each in beside]
         )
     at = show.share(top["ratio"].iloc[0])

@@ -7,6 +7,7 @@ from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Series, roc_chart
 from heteromia.report.selection import Selection, main, of_scenario, split_name, where
+from heteromia.report.verdict import evidence
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
@@ -19,27 +20,17 @@ def blocks(selection: Selection) -> Iterator[Block]:
                 slug(f"roc-{dataset}"), f"Members against their own site, {dataset}", series
             )
     exposed = [
-        record
+        {"Dataset": name, "File": r.file, "Row": str(r.row), "Attack": r.attack}
+        | {"Exposure %": show.percent(r.exposure), "Seeds": str(r.seeds)}
         for name in selection.datasets
-        for _, record in selection.lead(selection.run.exposed, name).head(5).iterrows()
+        for r in selection.lead(selection.run.exposed, name).head(5).itertuples()
     ]
-    yield Table(
+    yield Table.of(
         "most-exposed",
         "Most exposed records",
         "The share of held-out rows that score below the record, over the seeds in which it was "
         "a member. Some reach the top by chance, so read this only where a leak was found.",
-        ["Dataset", "File", "Row", "Attack", "Exposure %", "Seeds"],
-        [
-            [
-                r["dataset"],
-                r["file"],
-                str(r["row"]),
-                r["attack"],
-                show.percent(r["exposure"]),
-                str(r["seeds"]),
-            ]
-            for r in exposed
-        ],
+        exposed,
     )
 
 
@@ -50,35 +41,22 @@ def _verdicts(selection: Selection) -> Table:
     for _, verdict in verdicts.iloc[by_dataset].iterrows():
         model = of_scenario(selection.per_attack, verdict).iloc[0]
         rows.append(
-            [
-                verdict["dataset"],
-                split_name(verdict),
-                show.percent(model["train_accuracy"]),
-                show.interval(model, "test_accuracy", as_percent=True),
-                show.percent(model["baseline_accuracy"]),
-                verdict["attack"],
-                show.interval(verdict, "auc_membership"),
-                show.p_value(verdict["p_value"]),
-                "leaks" if verdict["leaks"] else "not shown",
-            ]
+            {
+                "Dataset": verdict["dataset"],
+                "Split": split_name(verdict),
+                "On members %": show.percent(model["train_accuracy"]),
+                "On held-out %": show.percent_interval(model, "test_accuracy"),
+                "Baseline %": show.percent(model["baseline_accuracy"]),
+                **evidence(verdict),
+                "Leak": "leaks" if verdict["leaks"] else "not shown",
+            }
         )
-    return Table(
+    return Table.of(
         "verdicts",
         "Verdicts, and the target model's accuracy",
         "A model that does much better on members than on held-out rows has memorised. The "
         "baseline always answers the commonest class. Each p allows for picking the best attack; "
         "without a leak, about one row in twenty would still say there is one.",
-        [
-            "Dataset",
-            "Split",
-            "On members %",
-            "On held-out %",
-            "Baseline %",
-            "Best attack",
-            "Membership AUC",
-            "p",
-            "Leak",
-        ],
         rows,
     )
 
@@ -92,19 +70,15 @@ def _attacks(selection: Selection) -> Table:
                 .sort_values("ratio")
                 .iloc[-1]
             )
-            same_site = cell["ratio"] == 0
-            rows.append(
-                [
-                    dataset,
-                    cell["attack"],
-                    show.interval(cell, "auc_membership"),
-                    show.interval(cell, "accuracy", as_percent=True) if same_site else show.DASH,
-                    show.interval(cell, "tpr_at_1pct_fpr", as_percent=True)
-                    if same_site
-                    else show.DASH,
-                    show.interval(last, "auc_site"),
-                ]
+            accuracy, tpr = (
+                show.percent_interval(cell, name) if cell["ratio"] == 0 else show.DASH
+                for name in ("accuracy", "tpr_at_1pct_fpr")
             )
+            membership, site = (
+                show.interval(cell, "auc_membership"),
+                show.interval(last, "auc_site"),
+            )
+            rows.append([dataset, cell["attack"], membership, accuracy, tpr, site])
     return Table(
         "attacks",
         "People or sites: every attack",

@@ -12,6 +12,7 @@ from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection, of_scenario, where
+from heteromia.report.verdict import evidence
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
@@ -26,29 +27,17 @@ def blocks(selection: Selection) -> Iterator[Block]:
 
 
 def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> Iterator[Block]:
-    models = pd.DataFrame(
-        [of_scenario(selection.per_attack, row).iloc[0] for _, row in verdicts.iterrows()]
-    )
-    pairs = [
-        (model, verdict)
-        for (_, model), (_, verdict) in zip(models.iterrows(), verdicts.iterrows(), strict=True)
-    ]
-    baseline = models["baseline_accuracy"].mean()
-    yield Table(
+    pairs = [(of_scenario(selection.per_attack, v).iloc[0], v) for _, v in verdicts.iterrows()]
+    baseline = np.mean([model["baseline_accuracy"] for model, _ in pairs])
+    yield Table.of(
         slug(f"models-{dataset}"),
         f"Utility and leakage by model, {dataset}",
         "Reference models are trained as the target is, defence included. Always answering the "
         f"commonest class is {show.percent(baseline)}% accurate; a model near that has little "
         "use, however private it is.",
-        ["Model", "On held-out %", "Best attack", "Membership AUC", "p"],
         [
-            [
-                v["model"],
-                show.interval(m, "test_accuracy", as_percent=True),
-                v["attack"],
-                show.interval(v, "auc_membership"),
-                show.p_value(v["p_value"]),
-            ]
+            {"Model": v["model"], "On held-out %": show.percent_interval(m, "test_accuracy")}
+            | evidence(v)
             for m, v in pairs
         ],
     )
@@ -60,13 +49,12 @@ def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> It
             Axis("Accuracy on held-out rows", is_percent=True),
             Axis("Membership AUC of the best attack"),
             [
-                Series(
+                Series.of(
                     v["model"].removeprefix("federated "),
                     [m["test_accuracy"]],
-                    [v["auc_membership"]],
-                    [v["auc_membership_low"]],
-                    [v["auc_membership_high"]],
-                    line="",
+                    pd.DataFrame([v]),
+                    "auc_membership",
+                    "",
                 )
                 for m, v in pairs[:16]
             ]
@@ -137,6 +125,7 @@ def _bound(dataset: str, private: pd.DataFrame) -> Iterator[Block]:
         ],
     )
     grid = np.geomspace(private["epsilon"].min() / 1.5, private["epsilon"].max() * 1.5, 50)
+    bounds = [advantage_bound(epsilon, private["delta"].max()) for epsilon in grid]
     yield chart(
         slug(f"dp-{dataset}"),
         f"Advantage against ε, {dataset}",
@@ -144,22 +133,8 @@ def _bound(dataset: str, private: pd.DataFrame) -> Iterator[Block]:
         Axis("Privacy budget ε", is_log=True, ticks=sorted(set(private["epsilon"]))),
         Axis("Advantage of the strongest attack"),
         [
-            Series(
-                f"{show.share(ratio)} third-party",
-                b["epsilon"],
-                b["advantage"],
-                b["advantage_low"],
-                b["advantage_high"],
-            )
+            Series.of(f"{show.share(ratio)} third-party", b["epsilon"], b, "advantage")
             for ratio, b in ends.items()
         ]
-        + [
-            Series(
-                "DP bound",
-                grid,
-                [advantage_bound(e, private["delta"].max()) for e in grid],
-                line="--",
-                is_guide=True,
-            )
-        ],
+        + [Series("DP bound", grid, bounds, line="--", is_guide=True)],
     )

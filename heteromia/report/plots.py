@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
@@ -50,6 +50,11 @@ class Series:
     """A Matplotlib line style; "" draws points, with error bars."""
     is_guide: bool = False
     """A grey line without markers, such as chance or a bound."""
+
+    @classmethod
+    def of(cls, label: str, x: Any, means: Any, name: str, line: str = "-") -> Self:
+        """A frame's column, with its interval."""
+        return cls(label, x, means[name], means[f"{name}_low"], means[f"{name}_high"], line)
 
 
 @dataclass(frozen=True)
@@ -98,15 +103,8 @@ def _draw(axes: Any, series: Series, look: int) -> Any:
         axes.fill_between(series.x, series.low, series.high, color=colour, alpha=0.12, linewidth=0)
     elif series.low is not None:
         axes.vlines(series.x, series.low, series.high, color=colour, linewidth=1)
-    return axes.plot(
-        series.x,
-        series.y,
-        linestyle=series.line,
-        color=colour,
-        marker=marker,
-        markersize=4.5,
-        clip_on=True,
-    )[0]
+    drawn = {"linestyle": series.line, "color": colour, "marker": marker, "markersize": 4.5}
+    return axes.plot(series.x, series.y, **drawn)[0]
 
 
 def _set_axis(axes: Any, name: str, axis: Axis) -> None:

@@ -35,27 +35,20 @@ def _table_1(selection: Selection) -> Table:
     for _, measured in where(main(selection.distances), metric="wasserstein").iterrows():
         key = measured["dataset"], measured["split"]
         accuracy = where(cells, dataset=key[0], split=key[1], ratio=0.0)
-        row = [
-            key[0],
-            split_name(measured),
-            show.number(measured["distance"]),
-            show.number(measured["noise_floor"]),
-            show.p_value(measured["p_value"]),
-        ]
-        row.append(
-            show.interval(accuracy.iloc[0], "accuracy", as_percent=True)
-            if len(accuracy)
-            else show.DASH
-        )
+        row = {
+            "Dataset": key[0],
+            "Split": split_name(measured),
+            "Heterogeneity": show.number(measured["distance"]),
+            "Noise floor": show.number(measured["noise_floor"]),
+            "p": show.p_value(measured["p_value"]),
+            "Accuracy %": _accuracy(accuracy),
+        }
         if compared:
-            row += (
-                published.TABLE_1.get(key, [show.DASH] * 2)
-                if key[0] in compared
-                else [show.DASH] * 2
-            )
+            papers = (key[0] in compared and published.TABLE_1.get(key)) or (show.DASH, show.DASH)
+            row["Paper: heterogeneity"], row["Paper: accuracy %"] = papers
         rows.append(row)
     order = {dataset: place for place, dataset in enumerate(selection.datasets)}
-    return Table(
+    return Table.of(
         "table-1",
         "Table 1: heterogeneity and attack accuracy",
         "Heterogeneity between the target's and the attacker's rows means something only above "
@@ -68,18 +61,13 @@ def _table_1(selection: Selection) -> Table:
             if compared
             else ""
         ),
-        [
-            "Dataset",
-            "Split",
-            "Heterogeneity",
-            "Noise floor",
-            "p",
-            "Accuracy %",
-            *(["Paper: heterogeneity", "Paper: accuracy %"] if compared else []),
-        ],
-        sorted(rows, key=lambda row: order.get(row[0], len(order))),
+        sorted(rows, key=lambda row: order.get(row["Dataset"], len(order))),
         is_main=True,
     )
+
+
+def _accuracy(cells: pd.DataFrame) -> str:
+    return show.percent_interval(cells.iloc[0], "accuracy") if len(cells) else show.DASH
 
 
 def _lines(selection: Selection, cells: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -105,29 +93,23 @@ def _has_paper(selection: Selection, cells: pd.DataFrame) -> bool:
 
 def _table_2(selection: Selection, dataset: str, cells: pd.DataFrame) -> Table:
     first, lines = cells.iloc[0], _lines(selection, cells)
-    has_paper = _has_paper(selection, cells)
-    rows = []
-    for ratio in cells["ratio"].unique():
-        found = [where(line, ratio=ratio) for line in lines.values()]
-        row = [
-            show.interval(each.iloc[0], "accuracy", as_percent=True) if len(each) else show.DASH
-            for each in found
-        ]
-        rows.append(
-            [
-                show.share(ratio),
-                *row,
-                *([show.number(published.TABLE_2.get(ratio))] if has_paper else []),
-            ]
+    rows = [
+        {"Third-party share": show.share(ratio)}
+        | {name: _accuracy(where(line, ratio=ratio)) for name, line in lines.items()}
+        | (
+            {"Paper": show.number(published.TABLE_2.get(ratio))}
+            if _has_paper(selection, cells)
+            else {}
         )
-    return Table(
+        for ratio in cells["ratio"].unique()
+    ]
+    return Table.of(
         slug(f"table-2-{dataset}"),
         f"Table 2: accuracy % by third-party share, {dataset}, {split_name(first)}",
         f"Target {first['target']}, attacker {first['attacker']}, third party "
         f"{first['third_party']}. An informed attacker learns from the same mix of non-members as "
         "it is tested on; an uninformed one from its own site alone. Whatever the blind attack "
         "reaches needs no model.",
-        ["Third-party share", *lines, *(["Paper"] if has_paper else [])],
         rows,
         is_main=True,
     )
@@ -141,19 +123,10 @@ def _chart(selection: Selection, dataset: str, cells: pd.DataFrame) -> Block:
         lines[f"{verdict.attack}, {selection.knowledge}"] = where(
             cells, attack=verdict.attack, knowledge=selection.knowledge
         )
-    series = [
-        Series(name, line["ratio"], line["accuracy"], line["accuracy_low"], line["accuracy_high"])
-        for name, line in lines.items()
-    ]
+    series = [Series.of(name, line["ratio"], line, "accuracy") for name, line in lines.items()]
     if _has_paper(selection, cells):
-        series.append(
-            Series(
-                "paper",
-                list(published.TABLE_2),
-                [v / 100 for v in published.TABLE_2.values()],
-                line="",
-            )
-        )
+        papers = pd.Series(published.TABLE_2) / 100
+        series.append(Series("paper", papers.index, papers, line=""))
     return chart(
         slug(f"accuracy-{dataset}"),
         f"Accuracy against third-party share, {dataset}, {split_name(cells.iloc[0])}",

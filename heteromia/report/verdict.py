@@ -1,5 +1,7 @@
 """The one wording of a verdict, for benchmarks and audits."""
 
+from typing import Any
+
 from heteromia.evaluation.verdict import Finding, Verdict
 from heteromia.names import counted
 from heteromia.report import formats as show
@@ -24,6 +26,12 @@ _WARNED = (
 )
 
 
+def evidence(stored: Any) -> dict[str, str]:
+    """A row of `verdicts`, as a table's cells."""
+    auc, p_value = show.interval(stored, "auc_membership"), show.p_value(stored["p_value"])
+    return {"Best attack": stored["attack"], "Membership AUC": auc, "p": p_value}
+
+
 def verdict_text(
     verdict: Verdict, attacks: int, *, seeds: int = 0, by_site: bool = True, is_warned: bool = False
 ) -> str:
@@ -32,12 +40,12 @@ def verdict_text(
     if attacks > 1:
         who = f"The best of {attacks} attacks, {verdict.attack},"
         tested += ", allowing for the number of attacks"
-    evidence = (
+    found = (
         f"{who} tells members from non-members{' of the same site' * by_site} with an AUC of "
         f"{show.with_interval(verdict.auc, *verdict.interval)}, where 0.50 is chance "
         f"({tested}{('; ' + counted(seeds, 'seed')) * bool(seeds)})."
     )
     if verdict.leaks and verdict.interval[0] <= 0.5:
-        evidence += f" More {'seeds' if seeds else 'rows'} would narrow the interval."
+        found += f" More {'seeds' if seeds else 'rows'} would narrow the interval."
     sentence = _WARNED if verdict.leaks and is_warned else _SENTENCES[verdict.finding]
-    return sentence.format(evidence=evidence, more="seeds or rows" if seeds else "rows")
+    return sentence.format(evidence=found, more="seeds or rows" if seeds else "rows")

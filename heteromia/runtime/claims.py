@@ -36,15 +36,8 @@ def claim(folder: Path, flow_run: str) -> Iterator[Claim]:
     with held:
         write_text(record, json.dumps({"draft": str(draft), "flow_run": flow_run}))
         try:
-            try:
-                draft.mkdir(mode=0o700, parents=True)
-            except (
-                PermissionError,
-                NotADirectoryError,
-                FileExistsError,
-                FileNotFoundError,
-            ) as error:
-                raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+            folders.check_writable(folder)
+            draft.mkdir(mode=0o700, parents=True)
             yield Claim(draft, record.with_suffix(".scratch"))
         finally:
             _clear(record)

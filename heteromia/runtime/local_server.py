@@ -101,22 +101,14 @@ def local_server(
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     api = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/api"
     environment = _environment(state, api, password) | (_TEMPORARY if temporary else {})
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "heteromia.runtime.server_process",
-        host,
-        str(port),
-        str(os.getpid()),
-    ]
+    command = [sys.executable, "-Pm", f"{__package__}.server_process", host, str(port)]
     process = None
     try:
         # Two servers must not create the database at once.
         with FileLock(state / "starting.lock"), (state / "server.log").open("ab") as log:
             _set_aside_if_damaged(state / "prefect.db")
             process = subprocess.Popen(
-                command,
+                [*command, str(os.getpid())],
                 cwd=state,  # away from the user's .env and prefect.toml
                 env=environment,
                 stdout=log,
