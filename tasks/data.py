@@ -1,5 +1,7 @@
 """Tasks that get a table ready."""
 
+import threading
+from functools import partial
 from pathlib import Path
 
 from prefect import get_run_logger
@@ -10,10 +12,14 @@ from heteromia.runtime.cache import Cache
 from heteromia.store.ingest import Ingested, ingest_card
 from heteromia.tasks.stage import stage
 
+# Great Expectations keeps its context in a global, as Python does its warning filters.
+_ONE_AT_A_TIME = threading.Lock()
+
 
 @stage("ingest {card.name}")
 def ingest(card: Card, cache: Path) -> Ingested:
-    ingested = ingest_card(card, Cache(cache))
+    with _ONE_AT_A_TIME:
+        ingested = ingest_card(card, Cache(cache))
     for warning in ingested.table.notes:
         get_run_logger().warning("%s: %s", card.name, warning)
     return ingested
@@ -22,6 +28,6 @@ def ingest(card: Card, cache: Path) -> Ingested:
 @stage("validate {table.card.name}")
 def validate(table: Ingested, cache: Path) -> int:
     """The number of expectations met."""
-    return Cache(cache).get(
-        "validation", table.path.name, lambda: validation.validate(table.table, table.card)
-    )
+    with _ONE_AT_A_TIME:
+        check = partial(validation.validate, table.table, table.card)
+        return Cache(cache).get("validation", table.path.name, check)

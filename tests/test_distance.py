@@ -1,7 +1,9 @@
 import json
+from itertools import combinations
 
 import numpy as np
 import ot
+import pandas as pd
 import pytest
 from scipy import integrate, stats
 from sklearn.preprocessing import PowerTransformer
@@ -116,3 +118,21 @@ def test_wasserstein_with_more_columns_than_rows_equals_pots(rows):
     assert fits[0].factor.shape == (30, 8)
     assert gaussian.wasserstein(*fits) == pytest.approx(expected, rel=1e-3)
     assert gaussian.wasserstein_by_feature(*fits).sum() == pytest.approx(expected**2, rel=1e-3)
+
+
+def test_a_shrunk_covariance_lies_between_the_samples_and_the_identity():
+    rows = np.random.default_rng(0).normal(size=(10, 3))
+    expected = 0.75 * np.cov(rows.T) + 0.25 * np.eye(3)
+    np.testing.assert_allclose(gaussian.fit_shrunk(rows).covariance, expected)
+
+
+def test_the_floor_is_the_mean_of_every_split_and_label_skew_the_total_variation():
+    ages = np.array([1.0, 2, 4, 8, 16, 32, 0, 0])
+    frame = pd.DataFrame({"age": ages, "outcome": [*"xxxxxxyy"], "hospital": [*"aaabbbaa"]})
+    found = heteromia.heterogeneity(
+        frame, label="outcome", site="hospital", standardise=False, permutations=999
+    )
+    splits = [(ages[[*s]], np.delete(ages[:6], s)) for s in combinations(range(6), 3)]
+    every = [np.hypot(a.mean() - b.mean(), a.std(ddof=1) - b.std(ddof=1)) for a, b in splits]
+    assert found["noise_floor"].item() == pytest.approx(np.mean(every), rel=0.03)
+    assert found["label_skew"].item() == pytest.approx(0.4)

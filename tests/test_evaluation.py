@@ -69,3 +69,8 @@ def test_the_verdict_names_the_best_attack_and_ignores_third_parties():
 def test_every_row_is_in_equally_many_references(share, inside):
     chosen = subsets(np.arange(100, 151), 16, share, rng(0))
     assert list(np.unique(np.concatenate(chosen), return_counts=True)[1]) == [inside] * 51
+
+
+def test_the_roc_curve_is_the_mean_over_seeds_where_non_members_suffice():
+    curve = Samples([scores([99], np.arange(10)), scores([-1], np.arange(10))]).roc("a")
+    assert (curve[0], curve[-1]) == ((0.1, 0.5), (1, 1))

@@ -12,9 +12,15 @@ from scipy.spatial import distance
 from support import ORIGINALS, needs_originals
 
 from heteromia import inferability
-from heteromia.benchmark.inferability import binarise
+from heteromia.benchmark.inferability import analyse, binarise
+from heteromia.benchmark.trial import split
 from heteromia.errors import InputError
 from heteromia.fdi import paper, ranking
+from heteromia.fdi.settings import BenchmarkFdi
+from heteromia.models.recipe import Model
+from heteromia.splits.partition import partition
+from heteromia.splits.roles import Assignment
+from heteromia.study.plan import Scenario, Trial
 
 METRICS = ["hamming", "l1", "l2", "lp", "cosine", "js"]
 rng = np.random.default_rng
@@ -235,3 +241,19 @@ def test_a_table_of_records_keeps_its_values_and_its_ids():
         inferability(people, keep=1)
     with pytest.raises(InputError, match="column called user"):
         inferability(people, people, layout="wide")
+
+
+def test_a_rates_interval_is_scipys_and_a_features_bits_its_entropy():
+    found = inferability([[1, 1], [0, 1], [0, 1], [0, 1]], keep=1, k=1, draws=2)
+    exact = stats.binomtest(4, 8).proportion_ci()
+    assert list(found.top_k.loc[0, ["measured", "low", "high"]]) == pytest.approx([0.5, *exact])
+    assert list(found.features["bits"]) == pytest.approx([2 - 0.75 * np.log2(3), 0])
+    assert paper.pair_gap(100, 0.75) == pytest.approx(64 * np.log(100) + 32)
+
+
+def test_a_columns_bits_are_its_entropy_among_the_members(heart):
+    own = Trial(Scenario("heart", "natural", Assignment("VA", ("CH",)), Model()), 0)
+    members = partition(split(heart, own)[1], heart.repeated, 0).clients[0]
+    counts = np.unique(heart.values[members, 2], return_counts=True)[1]
+    found = analyse(heart, own, BenchmarkFdi(retain_sweep=[])).column_bits[heart.columns[2].name]
+    assert found == pytest.approx(stats.entropy(counts, base=2))

@@ -19,6 +19,7 @@ from heteromia.report.document import Table
 from heteromia.report.findings import findings, over_limit
 from heteromia.report.folder import write_report
 from heteromia.report.selection import Selection
+from heteromia.store.comparison import compare
 from heteromia.study.definition import load_study
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
@@ -106,6 +107,14 @@ def test_intervals_over_seeds_are_students(run):
     assert (first["auc_low"], first["auc_high"]) == pytest.approx(
         np.clip(stats.ttest_1samp(seeds, 0).confidence_interval(), 0, 1)
     )
+
+
+def test_a_shift_is_tested_as_welch_and_bonferroni_do(run):
+    before = replace(run, results=run.results.assign(auc=0.5 + run.results["seed"] / 1000))
+    after = replace(run, results=before.results.eval("auc = auc + 0.1"))
+    found = compare(before, after)
+    welch = stats.ttest_ind([0, 1, 2], [100, 101, 102], equal_var=False).pvalue
+    assert list(found.shifts["p_value"]) == pytest.approx([welch * found.compared] * 64)
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """Holding a table against its card, with Great Expectations."""
 
 import logging
-import threading
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,6 @@ from heteromia.errors import InputError, match_name
 from heteromia.names import listed, quoted
 
 _LARGEST = 1e30  # beyond this a float32 network overflows
-_ONE_AT_A_TIME = threading.Lock()  # the library keeps its context in a global
 _RULES_AT_ONCE = 100  # the library's cost grows with the square of a suite's size
 
 
@@ -35,7 +33,7 @@ def validate(table: Table, card: Card) -> int:
 
     logging.getLogger("great_expectations").setLevel(logging.ERROR)
     frame, rules = _suite(table, card, gx.expectations)
-    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = ProgressBarsConfig(globally=False)
         asset = context.data_sources.add_pandas("table").add_dataframe_asset("table")
