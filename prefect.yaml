@@ -23,4 +23,4 @@ deployments:
     entrypoint: heteromia.flows.forms.benchmark_flow
     parameters: {compare_with_previous: true}
     schedules:
-      - cron: "0 3 * * 1"
+      - {cron: "0 3 * * 1", timezone: UTC}

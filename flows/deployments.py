@@ -2,46 +2,83 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
+from importlib.metadata import version
+from typing import Any
 
+from prefect import Flow, get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
-from heteromia.errors import InputError
+from heteromia.flows import retention, schedules
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
+from heteromia.flows.schedules import When
 from heteromia.flows.server import quiet_console
 
-
-def deployments(cron: str, study_file: str = "") -> list[RunnerDeployment]:
-    parameters = {"compare_with_previous": True} | (
-        {"study_file": study_file} if study_file else {}
-    )
-    # Study checks the parameters, with the command line's messages.
-    deploy = partial(
-        RunnerDeployment.from_flow,
-        entrypoint_type=EntrypointType.MODULE_PATH,
-        enforce_parameter_schema=False,
-    )
-    return [
-        deploy(benchmark_flow, "benchmark"),
-        deploy(own_dataset_flow, "own-dataset"),
-        deploy(fdi_flow, "fdi"),
-        deploy(benchmark_flow, "scheduled-benchmark", cron=cron, parameters=parameters),
-    ]
+_SCHEDULED = "scheduled-benchmark"
+_FLOWS: dict[str, Flow[..., Any]] = {
+    "benchmark": benchmark_flow,
+    "own-dataset": own_dataset_flow,
+    "fdi": fdi_flow,
+    _SCHEDULED: benchmark_flow,
+}
+_MARK = "heteromia "
+"""Starts the version of a deployment that only a person can have paused."""
+_SET_IN_THE_UI = {"schedules", "tags", "concurrency_limit", "concurrency_options", "job_variables"}
 
 
-def serve(cron: str, study_file: str, on_ready: Callable[[], None]) -> None:
-    """Register the deployments and run what is triggered, one run at a time, until interrupted."""
+def _known(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:
     try:
-        offered = deployments(cron, study_file)
-    except ValueError:
-        raise InputError(f"--cron takes five fields, such as '0 3 * * 1', not {cron!r}.") from None
-    # One run uses every core. Schedules are paused on the way out, so that none piles up meanwhile.
-    runner = Runner("heteromia", query_seconds=2, limit=1, pause_on_shutdown=True)
-    for deployment in offered:
-        runner.add_deployment(deployment)
-    on_ready()
+        return client.read_deployment_by_name(f"{_FLOWS[name].name}/{name}")
+    except ObjectNotFound:
+        return None
+
+
+def _deployment(
+    name: str, known: DeploymentResponse | None, study_file: str | None
+) -> RunnerDeployment:
+    """This version's flow and form, with all that a person has set on the server."""
+    parameters: dict[str, Any] = {"compare_with_previous": True} if name == _SCHEDULED else {}
+    parameters = dict(known.parameters) if known else parameters
+    if name == _SCHEDULED and study_file is not None:
+        parameters["study_file"] = study_file
+    deployment = RunnerDeployment.from_flow(
+        _FLOWS[name],
+        name,
+        parameters=parameters,
+        # Releases without the mark paused every deployment on their way out.
+        paused=bool(known and known.paused and str(known.version).startswith(_MARK)),
+        version=_MARK + version("heteromia"),
+        entrypoint_type=EntrypointType.MODULE_PATH,
+        enforce_parameter_schema=False,  # Study checks them, with clearer messages
+    )
+    if known:  # an update leaves alone the fields that are not set
+        deployment.model_fields_set.difference_update(_SET_IN_THE_UI)
+    return deployment
+
+
+def serve(
+    when: When, study_file: str | None, keep_days: float | None, on_ready: Callable[[str], None]
+) -> None:
+    """Register the deployments and run what is triggered until interrupted.
+
+    None means that no flag was given, so what the server has stands.
+    """
+    # One run at a time, since it uses every core.
+    runner = Runner("heteromia", query_seconds=2, limit=1, pause_on_shutdown=False)
+    with get_client(sync_client=True) as client:
+        for name in _FLOWS:
+            known = _known(client, name)
+            identity: Any = runner.add_deployment(_deployment(name, known, study_file))
+            schedules.skip_missed_runs(client, identity)
+            if name == _SCHEDULED:
+                schedules.apply(client, identity, when, is_new=not known)
+                scheduled = schedules.describe(client.read_deployment(identity))
+        days = retention.offer_setting(client, keep_days)
+    on_ready(f"{_SCHEDULED}: {scheduled}.\nHistory and unused cache entries go after {days} days.")
     with quiet_console():
         asyncio.run(runner.start())

@@ -1,44 +1,77 @@
-"""How a flow run ends: with the command line's own message, and never a traceback."""
+"""How a flow run ends: in one line, with its state in its title, and never a traceback."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec
 
 from prefect import get_run_logger
-from prefect.states import Failed
+from prefect.states import Cancelled, Completed, Failed
 
-from heteromia.errors import InputError, OverLimit, RunFailed
-from heteromia.report.findings import over_limit
+from heteromia.errors import InputError, OverLimit, RunCancelled, RunFailed
+from heteromia.flows.page import Page
+from heteromia.flows.retention import clear_out
+from heteromia.report.document import Document
+from heteromia.report.findings import limit_check
+from heteromia.report.status import Status
+from heteromia.runtime.progress import listening
 from heteromia.store.runs import Run
+from heteromia.tasks.wording import in_form_words
 
 Arguments = ParamSpec("Arguments")
+INTERRUPTED = "Stopped from its terminal."
 
 
-def failing_plainly(body: Callable[Arguments, Any]) -> Callable[Arguments, Any]:
-    @wraps(body)
-    def guarded(*arguments: Arguments.args, **options: Arguments.kwargs) -> Any:
-        try:
-            return body(*arguments, **options)
-        except (InputError, RunFailed) as error:
-            get_run_logger().error("%s", error)
-            return Failed(
-                message=str(error),
-                data=error,
-                name="OverLimit" if isinstance(error, OverLimit) else "Failed",
-            )
+@dataclass(frozen=True)
+class Ending:
+    """Of a run that got as far as its report."""
 
-    return guarded
+    folder: Path
+    status: list[Status]
+    error: RunFailed | None = None
 
 
-def conclude(run: Run) -> str:
-    """The folder of a run that is whole and within its limit."""
+def conclude(run: Run, document: Document) -> Ending:
+    error = None
     if failed := run.manifest["failed"]:
         first = failed[0]
-        raise RunFailed(
+        error = RunFailed(
             f"Some tasks failed, first {first['where']}, {first['what']} ({first['reason']}). The "
-            f"report in {run.folder} lists what is missing; the same command computes only that.",
+            f"report in {run.folder} lists what is missing; running it again computes only that.",
             run.folder,
         )
-    if excess := over_limit(run):
-        raise OverLimit(f"{excess} See the report in {run.folder}.", run.folder)
-    return str(run.folder)
+    elif (checked := limit_check(run)) and checked[0] != Status.WITHIN_LIMIT:
+        error = OverLimit(f"{checked[1]} See the report in {run.folder}.", run.folder)
+    return Ending(run.folder, document.status, error)
+
+
+def ending_plainly(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any]:
+    """The flow's result is its folder."""
+
+    @wraps(body)
+    def attended(*arguments: Arguments.args, **options: Arguments.kwargs) -> Any:
+        page, log = Page(), get_run_logger()
+        status: list[Status] = []
+        try:
+            with listening(page.show):
+                ending = body(*arguments, **options)
+            page.finish()
+            status = ending.status
+            clear_out()
+            if ending.error:
+                raise ending.error
+        except (RunCancelled, KeyboardInterrupt) as stop:
+            log.info("%s", message := str(stop) or INTERRUPTED)
+            return Cancelled(message=message)
+        except (InputError, RunFailed) as error:
+            log.error("%s", message := in_form_words(str(error)))
+            name = "OverLimit" if isinstance(error, OverLimit) else "Failed"
+            return Failed(message=message, data=error, name=name)
+        finally:
+            page.set_title(*status)
+        message = f"Done{': ' * bool(status)}{', '.join(status)}. The results are under Artifacts."
+        log.info("%s", message)
+        return Completed(message=message, data=str(ending.folder))
+
+    return attended

@@ -1,85 +1,45 @@
-"""The flows that people start from the Prefect UI or a schedule.
+"""The studies that people start from the Prefect UI or a schedule.
 
-Their fields mirror the command line's flags, and like those are checked by `Study`, so a bad value
-gets the same message either way.
+Their fields mirror the command line's flags, and like those are checked by `Study`.
 """
 
 from inspect import unwrap
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from prefect import flow
-from pydantic import Field
+from prefect.context import FlowRunContext
 
-from heteromia.attacks.registry import all_attacks
-from heteromia.datasets.card import card_for
-from heteromia.flows.endings import failing_plainly
+from heteromia.datasets.card import Kind, card_for
+from heteromia.errors import InputError
+from heteromia.flows.endings import Ending
+from heteromia.flows.fields import (
+    AttacksField,
+    CompareField,
+    DaskField,
+    LimitField,
+    PresetField,
+    RatiosField,
+    ReadField,
+    Reading,
+    RunsFolder,
+    SeedsField,
+    WorkersField,
+    form,
+    form_field,
+    read_settings,
+    runs_parent,
+)
 from heteromia.flows.gathering import THREADS
 from heteromia.flows.options import Options
 from heteromia.flows.pipeline import study_flow
-from heteromia.runtime.files import user_path
-from heteromia.runtime.home import private_folder
 from heteromia.settings import parse_list
 from heteromia.store.runs import new_folder
 from heteromia.study.definition import load_study
-from heteromia.study.presets import Preset
-
-
-def form_field(title: str, description: str, **schema: Any) -> Any:
-    # Prefect replaces a field's own title with the parameter's name.
-    return Field(description=description, json_schema_extra={"title": title} | schema)
-
-
-PresetField = Annotated[
-    Preset,
-    form_field(
-        "Preset",
-        "quick: a first look. default: ten seeds, five attacks. paper: the authors' network. "
-        "full: every open question. A study file brings its own.",
-    ),
-]
-DatasetsField = Annotated[
-    list[Literal["students", "heart"]], form_field("Datasets", "Empty: both.")
-]
-SeedsField = Annotated[
-    int, form_field("Seeds", "How often each cell is repeated. 0: as the preset says.")
-]
-AttacksField = Annotated[
-    list[str],
-    form_field(
-        "Attacks",
-        "Empty: as the preset says.",
-        items={"type": "string", "enum": list(all_attacks())},
-    ),
-]
-RatiosField = Annotated[
-    str, form_field("Third-party shares", "From 0 to 1, with commas. Empty: as the preset says.")
-]
-LimitField = Annotated[
-    float,
-    form_field("Leakage limit", "The run fails if a membership AUC is above this. 0: no limit."),
-]
-StudyField = Annotated[
-    str,
-    form_field("Study file", "Absolute path of a study's YAML. Fields filled in here go first."),
-]
-RunsFolder = Annotated[
-    str,
-    form_field("Runs folder", "Each run gets a folder in here. Empty: runs in heteromia's home."),
-]
-WorkersField = Annotated[int, form_field("Workers", "0: one for each core.")]
-DaskField = Annotated[
-    str, form_field("Dask scheduler", "Its address. Empty: compute on this machine.")
-]
-
-
-def runs_parent(folder: str) -> Path:
-    return user_path(folder).resolve() if folder else private_folder("runs")
 
 
 def _run(
-    study_file: str, runs_folder: str, workers: int, dask: str, compare: bool = False, **fields: Any
-) -> str:
+    study_file: str, runs_folder: str, workers: int, dask: str, compare: bool, **fields: Any
+) -> Ending:
     """The pipeline's tasks join this flow run, so that its page has them and their artifacts."""
     given = {key: value or None for key, value in fields.items()} | {
         "ratios": parse_list(fields["ratios"])
@@ -87,31 +47,41 @@ def _run(
     if study_file and given["preset"] == "default":
         del given["preset"]
     study = load_study(study_file, **given)
-    out = new_folder(runs_parent(runs_folder), study.name)
-    options = Options.parse({"out": out, "workers": workers, "dask": dask, "compare": compare})
-    return str(unwrap(study_flow.fn)(study, options))
+    context: Any = FlowRunContext.get()
+    how = {
+        "workers": workers or 0,
+        "dask": dask or "",
+        "compare": compare or context.flow_run.auto_scheduled,
+    }
+    options = Options.parse({"out": new_folder(runs_parent(runs_folder), study.name), **how})
+    ending: Ending = unwrap(study_flow.fn)(study, options)
+    return ending
 
 
 @flow(
     name="heteromia-benchmark", task_runner=THREADS, validate_parameters=False, persist_result=False
 )
-@failing_plainly
+@form
 def benchmark_flow(
     preset: PresetField = "default",
-    datasets: DatasetsField = [],  # noqa: B006  (the form shows defaults, and nothing changes them)
+    datasets: Annotated[
+        list[Literal["students", "heart"]], form_field("Datasets", "Empty: both.")
+    ] = [],  # noqa: B006  (the form shows defaults, and nothing changes them)
     seeds: SeedsField = 0,
     attacks: AttacksField = [],  # noqa: B006
     ratios: RatiosField = "",
     leakage_limit: LimitField = 0.0,
-    study_file: StudyField = "",
-    compare_with_previous: Annotated[
-        bool,
-        form_field("Compare with the previous run", "Of the same study, in the same runs folder."),
-    ] = False,
+    study_file: Annotated[
+        str,
+        form_field(
+            "Study file", "Absolute path of a study's YAML. Fields filled in here go first."
+        ),
+    ] = "",
+    compare_with_previous: CompareField = False,
     runs_folder: RunsFolder = "",
     workers: WorkersField = 0,
     dask: DaskField = "",
-) -> str:
+) -> Ending:
     """Membership inference across sites on the bundled tables, or any study file."""
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     how = runs_folder, workers, dask, compare_with_previous
@@ -124,7 +94,7 @@ def benchmark_flow(
     validate_parameters=False,
     persist_result=False,
 )
-@failing_plainly
+@form
 def own_dataset_flow(
     data: Annotated[
         str,
@@ -136,6 +106,13 @@ def own_dataset_flow(
     label: Annotated[
         str, form_field("Label column", "What the model predicts. A card names its own.")
     ] = "",
+    at_least: Annotated[
+        str,
+        form_field(
+            "Cut the label at",
+            "A number, for a numeric label: the classes are below it, and at least it.",
+        ),
+    ] = "",
     site: Annotated[
         str, form_field("Site column", "Where each row comes from. Empty: the uniform split only.")
     ] = "",
@@ -145,28 +122,46 @@ def own_dataset_flow(
         str, form_field("Third party's site", "Empty: the next after that.")
     ] = "",
     drop: Annotated[str, form_field("Columns to drop", "With commas.")] = "",
-    preset: PresetField = "quick",
+    preset: PresetField = "default",
     seeds: SeedsField = 0,
     attacks: AttacksField = [],  # noqa: B006
     ratios: RatiosField = "",
     leakage_limit: LimitField = 0.0,
+    compare_with_previous: CompareField = False,
+    name: Annotated[
+        str,
+        form_field("Name", "Of its run folders and artifacts. Empty: the file's."),
+    ] = "",
+    numeric: Annotated[
+        str, form_field("Numeric columns", "To keep or read as numbers, with commas.")
+    ] = "",
+    categorical: Annotated[
+        str, form_field("Categorical columns", "To keep or read as categories, with commas.")
+    ] = "",
+    read: ReadField = Reading(),  # noqa: B008
+    sha256: Annotated[
+        str, form_field("SHA-256", "Of the table. Needed if it is given as an http(s) address.")
+    ] = "",
     runs_folder: RunsFolder = "",
     workers: WorkersField = 0,
     dask: DaskField = "",
-) -> str:
-    """The same tables and report for a table of your own."""
-    roles = {"target": target, "attacker": attacker, "third_party": third_party}
-    card = card_for(data, label=label, site=site, roles=roles, drop=parse_list(drop))
-    return _run(
-        "",
-        runs_folder,
-        workers,
-        dask,
-        name=card.name,
-        datasets=[card],
-        preset=preset,
-        seeds=seeds,
-        attacks=attacks,
-        ratios=ratios,
-        leakage_limit=leakage_limit,
+) -> Ending:
+    """The same tables and report for a table of your own. Add a schedule to watch it over time."""
+    if not data:
+        raise InputError("Give a table in --data.")
+    kinds: dict[str, Kind] = dict.fromkeys(parse_list(numeric) or [], "numeric")
+    kinds |= dict.fromkeys(parse_list(categorical) or [], "categorical")
+    card = card_for(
+        data,
+        label=label,
+        at_least=None if at_least == "" else at_least,
+        site=site,
+        roles={"target": target, "attacker": attacker, "third_party": third_party},
+        drop=parse_list(drop),
+        read=read_settings(read),
+        kinds=kinds,
+        sha256=sha256,
     )
+    keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
+    keys |= {"name": name or card.name, "datasets": [card], "attacks": attacks, "ratios": ratios}
+    return _run("", runs_folder, workers, dask, compare_with_previous, **keys)

@@ -1,17 +1,16 @@
-"""Taking in tasks' results as they finish, so that memory stays flat, and showing progress."""
+"""Taking in tasks' results as they finish, so that memory stays flat."""
 
-import logging
 from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import wait
 from typing import Any, Self
 
-from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from heteromia.benchmark.experiment import Experiment
 from heteromia.benchmark.results import Results
-from heteromia.flows.options import on_progress
+from heteromia.runtime.progress import announce
 from heteromia.study.plan import Trial
 from heteromia.tasks.stage import Incomplete
 
@@ -20,32 +19,27 @@ THREADS: Any = ThreadPoolTaskRunner(max_workers=1_024)
 _TASKS_AHEAD = 16
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """The UI shows each task's state already; a log line for each only costs time."""
-    return record.levelno > logging.INFO
-
-
 class Gathering:
     def __init__(self, experiment: Experiment) -> None:
         self.results = Results(experiment)
         self._pool, self._cells = experiment.pool, experiment.plan.cell_count
-        self._pending: deque[tuple[PrefectFuture[Any], bool]] = deque()
-        self._done = self._percent_shown = 0
+        self._pending: deque[tuple[Any, bool]] = deque()
+        self._cells_gathered = 0
+        self._is_aggregating = False
 
     def __enter__(self) -> Self:
-        self._bar: Any = create_progress_artifact(0.0, description="Cells finished")
-        logging.getLogger("prefect.task_runs").addFilter(_is_news)
+        self._announce()
         return self
 
     def __exit__(self, error: object, *details: object) -> None:
         try:
             if not error:
                 self._gather(0)
+                announce("Writing the report")
         finally:
             self._pool.close()  # which frees any task that waits on it
             for future, _ in self._pending:
                 future.wait()
-            logging.getLogger("prefect.task_runs").removeFilter(_is_news)
 
     def add(self, *futures: PrefectFuture[Any]) -> None:
         self._pending += ((future, False) for future in futures)
@@ -59,17 +53,25 @@ class Gathering:
             yield trial
             self._gather(_TASKS_AHEAD * self._pool.workers)
         self._gather(0)
+        self._is_aggregating = True
 
     def _gather(self, leave: int) -> None:
         while len(self._pending) > leave:
             future, is_cell = self._pending[0]
+            # Announcing is also how a cancel is heard, so a long task must not hold it up.
+            while wait([future.wrapped_future], timeout=1).not_done:
+                self._announce()
             try:
                 self.results.add(future.result())
             except Incomplete as error:
                 self.results.add(error.outcome)
             self._pending.popleft()
-            self._done += is_cell
-            on_progress.get()(self._done, self._cells)
-            if (percent := 2 * (50 * self._done // self._cells)) > self._percent_shown:
-                self._percent_shown = percent
-                update_progress_artifact(self._bar, percent)
+            self._cells_gathered += is_cell
+            self._announce()
+
+    def _announce(self) -> None:
+        if self._is_aggregating:
+            announce("Aggregating")
+        else:
+            ahead = sum(is_cell and each.wrapped_future.done() for each, is_cell in self._pending)
+            announce("Training and attacking", self._cells_gathered + ahead, self._cells)

@@ -1,16 +1,16 @@
 """`heteromia.run`: a study from start to finish, with a Prefect server if none is given."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from heteromia.benchmark.experiment import prepare
 from heteromia.datasets.card import card_for
-from heteromia.errors import InputError
+from heteromia.errors import InputError, RunCancelled
 from heteromia.flows.options import Options
 from heteromia.flows.server import connected, quiet_console, wait_for_history
 from heteromia.runtime.cache import Cache, shared_folder
@@ -19,6 +19,10 @@ from heteromia.store.ingest import Ingested, cards_of, frame_as_source, ingest_c
 from heteromia.store.runs import Run, check_free, load_run, new_folder
 from heteromia.study.definition import Study, anchored, load_study
 from heteromia.study.plan import Plan
+
+if TYPE_CHECKING:
+    from prefect import Flow
+    from prefect.client.schemas.objects import FlowRun
 
 
 def run(
@@ -39,7 +43,7 @@ def run(
 
     `data`, `label`, `site` and `drop` put a table of your own in place of the study's datasets.
     Other keywords are study keys, such as `preset="quick"`. Raises `InputError` for bad input, and
-    `RunFailed` when a task fails or leakage is over the study's limit.
+    `RunFailed` when a task fails, leakage is over the study's limit, or the run is cancelled.
     """
     with ExitStack() as stack:
         if isinstance(data, pd.DataFrame):
@@ -80,13 +84,46 @@ def launch(study: Study, options: Options) -> Run:
         connected(temporary=True, meanwhile=lambda: import_module("heteromia.flows.pipeline")),
         quiet_console(),
     ):
+        from prefect.flow_engine import run_flow
+
+        from heteromia.flows.endings import INTERRUPTED
         from heteromia.flows.pipeline import study_flow
 
-        flow_run = None
+        flow_run, finished = _register(study_flow, study, options), None
         try:
-            state: Any = study_flow(study, options, return_state=True)
-            flow_run = str(state.state_details.flow_run_id)
+            given = {"study": study, "options": options}
+            state: Any = run_flow(study_flow, flow_run, given, return_type="state")
+            finished = None if state.is_cancelled() else str(flow_run.id)
         finally:
-            wait_for_history(flow_run)
+            wait_for_history(finished)
+        if state.is_cancelled():
+            raise KeyboardInterrupt if state.message == INTERRUPTED else RunCancelled(state.message)
         # Under a notebook's running event loop, Prefect would otherwise return a coroutine.
         return load_run(state.result(_sync=True))
+
+
+def _register(flow: "Flow[..., Any]", study: Study, options: Options) -> "FlowRun":
+    """A flow run that the server knows by the file that reproduces it: a study can be too large.
+
+    The UI offers Cancel only for a deployment's runs, so it joins `benchmark` if that is there.
+    """
+    from prefect import get_client
+    from prefect.client.schemas.objects import FlowRun
+    from prefect.context import FlowRunContext
+    from prefect.exceptions import ObjectNotFound
+    from prefect.flow_engine import FlowRunEngine
+
+    known_by = {
+        "study_file": str(options.out / "study.yaml"),
+        "runs_folder": str(options.out.parent),
+    }
+    with get_client(sync_client=True) as client:
+        if FlowRunContext.get():  # within a user's own flow, the engine links it as a subflow
+            return FlowRunEngine(flow, known_by).create_flow_run(client)
+        run = {"parameters": known_by, "state": {"type": "PENDING"}}
+        ids = {"flow_id": str(client.create_flow(flow))}
+        with suppress(ObjectNotFound):
+            benchmark = client.read_deployment_by_name("heteromia-benchmark/benchmark")
+            if not benchmark.global_concurrency_limit:  # which would hand this run to the runner
+                ids["deployment_id"] = str(benchmark.id)
+        return FlowRun.model_validate(client.request("POST", "/flow_runs/", json=run | ids).json())

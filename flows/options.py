@@ -1,17 +1,10 @@
 """How a study is run, as opposed to what it computes. None of this changes a result."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
 from pathlib import Path
 
 from pydantic import Field
 
 from heteromia.settings import Settings
-
-on_progress: ContextVar[Callable[[int, int], object]] = ContextVar(
-    "on_progress", default=lambda done, total: None
-)
-"""Called with the number of cells finished and planned."""
 
 
 class Options(Settings):

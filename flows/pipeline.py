@@ -5,10 +5,11 @@ from typing import Any
 from prefect import allow_failure, flow
 
 from heteromia.benchmark.experiment import Experiment
-from heteromia.flows.endings import conclude, failing_plainly
+from heteromia.flows.endings import Ending, conclude, ending_plainly
 from heteromia.flows.gathering import THREADS, Gathering
 from heteromia.flows.options import Options
 from heteromia.flows.workspace import workspace
+from heteromia.runtime.progress import announce
 from heteromia.store.ingest import cards_of
 from heteromia.study.definition import Study
 from heteromia.tasks.data import ingest, validate
@@ -19,10 +20,11 @@ from heteromia.tasks.trials import aggregate, attack, evaluate_fdi, measure_hete
 @flow(
     name="heteromia-study", flow_run_name="{study.name}", task_runner=THREADS, persist_result=False
 )
-@failing_plainly
-def study_flow(study: Study, options: Options) -> str:
+@ending_plainly
+def study_flow(study: Study, options: Options) -> Ending:
     """Ingest and validate the tables, train and attack each trial, aggregate, and report."""
     with workspace(study, options) as (cache, pool, draft):
+        announce("Reading and validating")
         tables = ingest.map(cards_of(study), cache).result()
         checks = validate.map(tables, cache).result()
         experiment = Experiment(study, tables, cache, pool)
@@ -38,6 +40,6 @@ def study_flow(study: Study, options: Options) -> str:
             found.add(*aggregate.map(experiment, list(found.results.finished()), draft))
         run, document = report(found.results, checks, draft, options.out)
     if options.compare:
-        publish_artifacts(compare_with_previous(run.folder), study.name)
+        document = compare_with_previous(run.folder, document)
     publish_artifacts(document, study.name, run.folder)
-    return conclude(run)
+    return conclude(run, document)

@@ -11,6 +11,7 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from heteromia.flows.options import Options
+from heteromia.flows.page import plain_name
 from heteromia.runtime.cache import shared_folder
 from heteromia.runtime.claims import claim, clear_dead_runs
 from heteromia.runtime.pool import Pool, open_pool
@@ -31,6 +32,6 @@ def workspace(study: Study, options: Options) -> Iterator[tuple[Path, Pool, Path
 def _mark_crashed(run_id: str) -> None:
     # The run may be another server's.
     with suppress(PrefectException), get_client(sync_client=True) as client:
-        client.set_flow_run_state(
-            UUID(run_id), Crashed(message="Its process was killed."), force=True
-        )
+        run = client.read_flow_run(UUID(run_id))
+        client.set_flow_run_state(run.id, Crashed(message="Its process was killed."), force=True)
+        client.set_flow_run_name(run.id, plain_name(run.name))

@@ -23,6 +23,10 @@ class OverLimit(RunFailed):
     """A run is whole, and found more leakage than its study allows."""
 
 
+class RunCancelled(RunFailed):
+    """Someone cancelled the run in the Prefect UI."""
+
+
 class Skip(Exception):
     """A cell that cannot exist. The message is the reason, and reaches the report."""
 

@@ -11,6 +11,7 @@ from heteromia.datasets.card import Card
 from heteromia.runtime.cache import Cache
 from heteromia.store.ingest import Ingested, ingest_card
 from heteromia.tasks.stage import stage
+from heteromia.tasks.wording import in_form_words
 
 # Great Expectations keeps its context in a global, as Python does its warning filters.
 _ONE_AT_A_TIME = threading.Lock()
@@ -21,7 +22,7 @@ def ingest(card: Card, cache: Path) -> Ingested:
     with _ONE_AT_A_TIME:
         ingested = ingest_card(card, Cache(cache))
     for warning in ingested.table.notes:
-        get_run_logger().warning("%s: %s", card.name, warning)
+        get_run_logger().warning("%s: %s", card.name, in_form_words(warning))
     return ingested
 
 

@@ -1,27 +1,33 @@
-"""Tasks that write reports and show them as Prefect artifacts."""
+"""Tasks that write reports and show them on the run's page."""
 
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from prefect import get_run_logger
+import httpx
+from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.runtime import flow_run
 
 from heteromia.benchmark.results import Results
 from heteromia.names import slug
 from heteromia.report import markdown
+from heteromia.report.artifacts import Links, artifacts_of
 from heteromia.report.benchmark import write_benchmark
-from heteromia.report.comparison_report import comparison_document
-from heteromia.report.document import Document, Figure, Table
-from heteromia.runtime.files import write_text
+from heteromia.report.comparison_report import comparison_document, with_comparison
+from heteromia.report.document import Document
+from heteromia.report.folder import write_report
+from heteromia.runtime.files import replacing, write_text
 from heteromia.runtime.folders import adding_to
+from heteromia.runtime.served_reports import ARCHIVE, ROUTE, archive_of
 from heteromia.store import runs
 from heteromia.store.comparison import compare
 from heteromia.store.tables import to_tables
 from heteromia.study.plan import nothing_to_run
 from heteromia.tasks.stage import stage
+from heteromia.tasks.wording import in_form_words
 
 PUBLISH = "publish artifacts"
-_ARTIFACT_CHARACTERS = 900_000
 
 
 @stage("report")
@@ -40,29 +46,39 @@ def report(
 
 
 @stage("compare with the previous run")
-def compare_with_previous(folder: Path) -> Document:
+def compare_with_previous(folder: Path, report: Document) -> Document:
     before = runs.previous_run(run := runs.load_run(folder))
-    document = comparison_document(before, run, compare(before, run) if before else None)
+    comparison = comparison_document(before, run, compare(before, run) if before else None)
     with adding_to(folder, runs.own_files(folder)) as draft:
-        write_text(draft / "comparison.md", markdown.page(document))
-    return document
+        write_text(draft / "comparison.md", markdown.page(comparison))
+    return with_comparison(report, comparison)
 
 
 @stage(PUBLISH)
-def publish_artifacts(document: Document, name: str, folder: Path | None = None) -> None:
-    """One artifact for each section, and one for each main table. Private tables stay on disk."""
-    key = slug(name)
-    for position, section in reversed(list(enumerate(document.sections))):
-        blocks = [b for b in section.blocks if not (isinstance(b, Table) and b.is_private)]
-        if position == 0 and folder:
-            blocks.append(f"The report and all results are in {folder}")
-        text = markdown.section(section.title, blocks, embed_figures=True)
-        if len(text) > _ARTIFACT_CHARACTERS:
-            text = markdown.section(section.title, [b for b in blocks if not isinstance(b, Figure)])
-        create_markdown_artifact(text, slug(f"{key}-{section.key}"), markdown.escape(section.title))
-        for table in blocks:
-            if isinstance(table, Table) and table.is_main:
-                rows = [dict(zip(table.header, row, strict=True)) for row in table.rows]
-                create_table_artifact(
-                    rows, slug(f"{key}-{table.key}"), markdown.escape(table.title)
-                )
+def publish_artifacts(document: Document, name: str, folder: Path) -> None:
+    shared = document.for_server(in_form_words)
+    numbered = list(enumerate(artifacts_of(shared, folder, _offer_files(shared, folder)), 1))
+    # Our server lists the newest first. Another lists them at random, hence the numbers.
+    for number, each in reversed(numbered):
+        key, title = slug(f"{slug(name)}-{each.key}"), markdown.escape(f"{number}. {each.title}")
+        if isinstance(each.content, str):
+            create_markdown_artifact(each.content, key, title)
+        else:
+            create_table_artifact(each.content, key, title)
+
+
+def _offer_files(document: Document, folder: Path) -> Links | None:
+    """Leave a zip where our own server looks, and take it back if this server is another."""
+    archive, address = archive_of(str(flow_run.id)), f"{ROUTE}/{flow_run.id}"
+    with TemporaryDirectory() as scratch, replacing(archive) as draft:
+        write_report(document, files := Path(scratch, "files"))
+        if (folder / "summary.csv").is_file():
+            shutil.copy(folder / "summary.csv", files)
+        shutil.copyfile(shutil.make_archive(str(files), "zip", files), draft)
+    try:
+        with get_client(sync_client=True) as client:
+            client.request("GET", f"{address}/report.md")  # type: ignore[arg-type]
+    except httpx.HTTPError:
+        archive.unlink()
+        return None
+    return Links(f"/api{address}", ARCHIVE)

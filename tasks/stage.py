@@ -2,10 +2,11 @@
 
 import errno
 from collections.abc import Callable, Iterable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
+from prefect.states import Cancelled
 
 from heteromia.benchmark.experiment import Experiment
 from heteromia.benchmark.results import Failure, Outcome
@@ -58,6 +59,8 @@ def outcome_of(
 ) -> Outcome:
     with experiment.turns:
         outcome = Outcome(scenario, seed, what, rows)
+    if experiment.pool.is_closed:  # the run is stopping, which is no fault of this task's
+        return cast(Outcome, Cancelled())
     for error in (each.error for each in outcome.failures if not isinstance(each.error, Skip)):
         if is_full_disk(error):  # every other task would fail in the same way
             raise error

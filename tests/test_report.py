@@ -16,7 +16,7 @@ from heteromia.datasets.validation import validate
 from heteromia.report import latex, markdown
 from heteromia.report.benchmark import benchmark_document
 from heteromia.report.document import Table
-from heteromia.report.findings import findings, over_limit
+from heteromia.report.findings import findings, limit_check
 from heteromia.report.folder import write_report
 from heteromia.report.selection import Selection
 from heteromia.store.comparison import compare
@@ -94,9 +94,9 @@ def test_the_dp_bound_is_explained(run, same_site, sentence):
 
 def test_a_limit_that_could_not_be_checked_does_not_pass(run):
     run.manifest["study"]["leakage_limit"] = 1.0
-    assert over_limit(run) is None
+    assert limit_check(run)[0] == "within its limit"
     one_model_lost = run.verdicts[run.verdicts["main_model"]]
-    assert "could not be checked" in over_limit(replace(run, verdicts=one_model_lost))
+    assert "could not be checked" in limit_check(replace(run, verdicts=one_model_lost))[1]
 
 
 def test_intervals_over_seeds_are_students(run):

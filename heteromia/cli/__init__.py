@@ -11,7 +11,7 @@ import click
 import typer
 
 from heteromia.cli import audit, cache, compare, fdi, heterogeneity, inspect, report, run, serve
-from heteromia.errors import InputError, RunFailed, unknown_name
+from heteromia.errors import InputError, RunCancelled, RunFailed, unknown_name
 from heteromia.names import printable
 
 COMMANDS = {
@@ -39,12 +39,14 @@ def _heteromia(
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status: 0 done, 1 the run failed or `compare` found a change, 2 bad input."""
+    """Exit status: 0 done, 1 failed, over a limit or changed, 2 bad input, 130 stopped."""
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         return _dispatch(words)
     except InputError as error:
         return _fail(str(error), 2)
+    except RunCancelled as error:
+        return _fail(str(error), 128 + signal.SIGINT)
     except RunFailed as error:
         return _fail(str(error), 1)
     except BrokenPipeError:

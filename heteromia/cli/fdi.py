@@ -36,6 +36,7 @@ def command(
     read: Read = None,
     json: Json = False,
 ) -> None:
+    from heteromia.cli.progress import progress_bar
     from heteromia.fdi.analysis import inferability
     from heteromia.reading.options import Source
     from heteromia.report import terminal
@@ -49,21 +50,22 @@ def command(
         Source.parse({"path": path, "read": read_settings(read)})
         for path in (history, *filter(None, [target]))
     ]
-    result = inferability(
-        *tables,
-        k=parse_list(k) or [],
-        metric=metric,
-        order=order,
-        keep=keep,
-        retain=retain,
-        weights=weights,
-        layout=layout,
-        draws=draws,
-        seed=seed,
-        attack_accuracy=attack_accuracy,
-        drop=drop or [],
-        include=include or [],
-    )
+    with progress_bar("Reading"):
+        result = inferability(
+            *tables,
+            k=parse_list(k) or [],
+            metric=metric,
+            order=order,
+            keep=keep,
+            retain=retain,
+            weights=weights,
+            layout=layout,
+            draws=draws,
+            seed=seed,
+            attack_accuracy=attack_accuracy,
+            drop=drop or [],
+            include=include or [],
+        )
     document = write_fdi(result, folder) if folder else fdi_document(result)
     if json:
         print(strict_json(result.to_dict()))

@@ -31,6 +31,7 @@ def command(
     permutations: Annotated[int, flag("N", "Shuffles for the noise floor and p-value.")] = 199,
     json: Json = False,
 ) -> None:
+    from heteromia.cli.progress import progress_bar
     from heteromia.datasets.card import card_for
     from heteromia.distance.sites import heterogeneity
     from heteromia.report import formats as show
@@ -38,14 +39,11 @@ def command(
     from heteromia.report.document import Table
     from heteromia.runtime.files import strict_json
 
-    pairs = heterogeneity(
-        card_for(
-            file, label=label, at_least=at_least, site=site, drop=drop, read=read_settings(read)
-        ),
-        metric=metric,
-        standardise=not raw,
-        permutations=permutations,
+    card = card_for(
+        file, label=label, at_least=at_least, site=site, drop=drop, read=read_settings(read)
     )
+    with progress_bar("Reading the table"):
+        pairs = heterogeneity(card, metric=metric, standardise=not raw, permutations=permutations)
     if json:
         print(strict_json({"pairs": pairs.to_dict("records"), "warnings": pairs.attrs["warnings"]}))
         return

@@ -1,8 +1,6 @@
 """Run a study: the bundled benchmark, a study file, or a table of your own."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 from heteromia.cli.shared import (
@@ -52,6 +50,7 @@ def command(
     dry_run: Annotated[bool, switch("--dry-run", "List what would be computed, and stop.")] = False,
 ) -> None:
     keep_prefect_at_home()
+    from heteromia.cli.progress import progress_bar
     from heteromia.datasets.card import card_for
     from heteromia.flows.launch import launch, options_for, preview
     from heteromia.flows.server import configured, without_password
@@ -91,38 +90,13 @@ def command(
         print(f"Logs and artifacts go to the Prefect server at {without_password(api)}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with _progress_bar(plan.cell_count):
+        with progress_bar("Starting Prefect"):
             run = launch(study, options)
     except RunFailed as error:
         if error.folder:
             _show_results(load_run(error.folder))
         raise
     _show_results(run)
-
-
-@contextmanager
-def _progress_bar(cells: int) -> Iterator[None]:
-    from rich import progress
-
-    from heteromia.flows.options import on_progress
-    from heteromia.report.terminal import console
-
-    columns = [
-        progress.SpinnerColumn(),
-        "{task.description}",
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-    ]
-    with progress.Progress(*columns, console=console(), refresh_per_second=4) as bar:  # type: ignore[arg-type]
-        line = bar.add_task("Starting Prefect, validating", total=cells)
-        token = on_progress.set(
-            lambda done, total: bar.update(line, completed=done, description="Cells")
-        )
-        try:
-            yield
-        finally:
-            on_progress.reset(token)
 
 
 def _show_plan(plan: "Plan") -> None:

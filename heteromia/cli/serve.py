@@ -6,10 +6,7 @@ from functools import partial
 from importlib import import_module
 from typing import Annotated
 
-from heteromia.cli.shared import (
-    Text,
-    flag,
-)
+from heteromia.cli.shared import Text, flag
 from heteromia.errors import InputError
 from heteromia.runtime.files import user_path
 from heteromia.runtime.home import keep_prefect_at_home
@@ -20,8 +17,14 @@ def command(
     host: Annotated[
         str, flag("NAME", "Beyond loopback, PREFECT_SERVER_API_AUTH_STRING must be set.")
     ] = "127.0.0.1",
-    cron: Annotated[str, flag("FIELDS", "When scheduled-benchmark runs, in UTC.")] = "0 3 * * 1",
-    study: Annotated[Text, flag("STUDY.yaml", "What it runs, if not the default preset.")] = None,
+    cron: Annotated[
+        Text, flag("FIELDS", "When scheduled-benchmark runs; at first, '0 3 * * 1'.")
+    ] = None,
+    timezone: Annotated[Text, flag("ZONE", "Such as Europe/Amsterdam; at first, UTC.")] = None,
+    study: Annotated[Text, flag("STUDY.yaml", "What it runs; at first, the default.")] = None,
+    keep_days: Annotated[
+        float | None, flag("DAYS", "How long history and unused cache stay; at first, 30.")
+    ] = None,
 ) -> None:
     keep_prefect_at_home()
     from heteromia.flows.server import configured, connected, without_password
@@ -32,9 +35,13 @@ def command(
             f"Anyone who can reach {host or 'this machine'} could run code and read "
             "files here. Set PREFECT_SERVER_API_AUTH_STRING=user:password first."
         )
+    from heteromia.flows.retention import as_days
+    from heteromia.flows.schedules import When
     from heteromia.study.definition import load_study
 
-    study_file = str(user_path(study).resolve()) if study else ""
+    when = When.parse(cron, timezone)
+    days = None if keep_days is None else as_days(keep_days, "--keep-days")
+    study_file = study and str(user_path(study).resolve())
     load_study(study_file)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     load = partial(import_module, "heteromia.flows.deployments")
@@ -44,13 +51,7 @@ def command(
     ):
         from heteromia.flows.deployments import serve
 
-        serve(
-            cron,
-            study_file,
-            lambda: print(
-                f"heteromia is ready at {without_password(api).removesuffix('/api')} (see "
-                "Deployments). Ctrl-C stops it.",
-                flush=True,
-            ),
-        )
+        address = without_password(api).removesuffix("/api")
+        ready = f"heteromia is ready at {address} (see Deployments). Ctrl-C stops it."
+        serve(when, study_file, days, lambda settings: print(f"{settings}\n{ready}", flush=True))
     print("Stopped.")

@@ -145,17 +145,20 @@ def card_for(
     data: str,
     *,
     label: str | None = None,
-    at_least: float | None = None,
+    at_least: float | str | None = None,
     site: str | None = None,
     roles: dict[str, Any] | None = None,
     drop: list[str] | None = None,
     read: dict[str, Any] | None = None,
+    kinds: dict[str, Kind] | None = None,
+    sha256: str | None = None,
 ) -> Card:
     """The card for a table or card named on a command line or form, with those settings on top."""
     if is_card_path(data) or (data in BUNDLED and not Path(data).is_file()):
         given = load_card(data).model_dump(exclude_defaults=True)
     else:
-        given = {"name": Path(data).name.split(".")[0] or "data", "source": data}
+        given = {"name": Path(data).name.split(".")[0] or "data"}
+        given["source"] = {"path": data, "sha256": sha256 or None}
     if label:
         given |= {"label": {"column": label}, "classes": {}}
     if at_least is not None:
@@ -171,4 +174,7 @@ def card_for(
         given["roles"] = Roles.parse(chosen).over(Roles.parse(given.get("roles", {})))
     given["drop"] = [*given.get("drop", []), *(drop or [])]
     given["read"] = given.get("read", {}) | (read or {})
+    for name, kind in (kinds or {}).items():
+        columns = given.setdefault("columns", {})
+        columns[name] = columns.get(name, {}) | {"kind": kind}
     return Card.parse(given).beside(Path.cwd())

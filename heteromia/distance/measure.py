@@ -1,8 +1,9 @@
 """The distance between two groups of rows, with its noise floor and p-value."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _SHRUNK = {
 _AUTHORS_PAIRS = 10_000_000
 _Sides = tuple[Floats, int]
 """One class's rows from both sides, and how many of them are the first side's."""
+_Pairs = Iterator[tuple[Floats, Floats]]
+_Shuffler = Callable[[Floats, int, int], _Pairs]
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ def measure(
     metric: Distance = "wasserstein",
     permutations: int = 199,
     style: Style = "standardised",
+    on_shuffle: Callable[[float], object] = lambda share: None,
 ) -> Measurement:
+    """`on_shuffle` is told what share of the work each step was."""
     counts = np.array(
         [np.bincount(dataset.labels[s], minlength=len(dataset.classes)) for s in (a, b)]
     )
@@ -62,12 +67,14 @@ def measure(
         # The other distances do not depend on the columns' units.
         style = style if metric == "wasserstein" else "standardised"
         by_class = {label: _of_class(dataset, a, b, label, style) for label in shared}
+        step = partial(on_shuffle, 1 / len(shared) / (permutations + 1))
+        shuffled = partial(_shuffled, count=permutations, step=step)
         if metric == "wasserstein":
-            draws, movement = _wasserstein(by_class, permutations)
+            draws, movement = _wasserstein(by_class, shuffled)
             for name, share in zip(dataset.sources(style), movement, strict=False):
                 drivers[name] = drivers.get(name, 0.0) + float(share)
         else:
-            draws = _with_densities(by_class, metric, permutations)
+            draws = _with_densities(by_class, metric, shuffled)
         parts = {label: each[0] for label, each in draws.items()}
         means = np.mean(list(draws.values()), axis=0)
         floor, p_value = means[1:].mean(), np.mean(means >= means[0] * (1 - 1e-9))
@@ -90,34 +97,39 @@ def _of_class(dataset: Dataset, a: Ints, b: Ints, label: int, style: Style) -> _
     return dataset.encode(style, np.concatenate(sides), np.float64), len(sides[0])
 
 
-def _shuffled(rows: Floats, cut: int, label: int, count: int) -> Iterator[tuple[Floats, Floats]]:
+def _shuffled(rows: Floats, cut: int, label: int, count: int, step: Callable[[], object]) -> _Pairs:
     """The two sides as observed, and then dealt at random."""
     rng, order = generator(0, "permutations", label), np.arange(len(rows))
     for _ in range(count + 1):
         yield rows[order < cut], rows[order >= cut]
         rng.shuffle(order)
+        step()
 
 
-def _wasserstein(by_class: dict[int, _Sides], count: int) -> tuple[dict[int, Floats], Floats]:
+def _wasserstein(
+    by_class: dict[int, _Sides], shuffled: _Shuffler
+) -> tuple[dict[int, Floats], Floats]:
     """Each class's distances, and each feature's share of the squares if they are not all 0."""
     exponent = max(near_one(rows)[1] for rows, _ in by_class.values())
     draws, movements = {}, []
     for label, (unscaled, cut) in by_class.items():
         rows = np.ldexp(unscaled, -exponent)
-        pairs = _shuffled(rows, cut, label, count)
+        pairs = shuffled(rows, cut, label)
         draws[label] = np.ldexp([wasserstein(fit(a), fit(b)) for a, b in pairs], exponent)
         movements.append(gaussian.wasserstein_by_feature(fit(rows[:cut]), fit(rows[cut:])))
     movement = np.sum(movements, axis=0)
     return draws, movement / movement.sum() if movement.any() else movement[:0]
 
 
-def _with_densities(by_class: dict[int, _Sides], metric: str, count: int) -> dict[int, Floats]:
+def _with_densities(
+    by_class: dict[int, _Sides], metric: str, shuffled: _Shuffler
+) -> dict[int, Floats]:
     draws = {}
     for label, (rows, cut) in by_class.items():
         white = gaussian.whiten(rows)
         # n rows that span n − 1 directions whiten to a regular simplex, in which all splits agree.
         if len(white) > white.shape[1] + 1:
-            pairs = _shuffled(white, cut, label, count)
+            pairs = shuffled(white, cut, label)
             draws[label] = np.array([_SHRUNK[metric](*map(gaussian.fit_shrunk, p)) for p in pairs])
     if not draws:
         raise Skip(f"{metric} needs more rows than columns in a class; wasserstein does not")

@@ -20,6 +20,7 @@ from heteromia.errors import InputError, Skip, match_name
 from heteromia.names import quoted
 from heteromia.reading.sheets import frame_sheet
 from heteromia.runtime import limits
+from heteromia.runtime.progress import announce
 
 
 def heterogeneity(
@@ -56,11 +57,20 @@ def heterogeneity(
         )
     style: Style = "standardised" if standardise else "unscaled"
     between = partial(measure, dataset, metric=chosen, permutations=permutations, style=style)
-    pairs, warnings = [], cautions(table)
-    for (i, a), (j, b) in combinations(enumerate(dataset.site_names), 2):
+    pairs: list[dict[str, object]] = []
+    warnings = cautions(table)
+    compared, done = list(combinations(enumerate(dataset.site_names), 2)), 0.0
+
+    def advance(share: float) -> None:
+        nonlocal done
+        announce("Comparing sites", done := done + share, len(compared))
+
+    for (i, a), (j, b) in compared:
+        done = len(pairs)
+        rows_a, rows_b = (np.flatnonzero(dataset.sites == code) for code in (i, j))
         try:
             with threadpool_limits(1):
-                found = asdict(between(*(np.flatnonzero(dataset.sites == code) for code in (i, j))))
+                found = asdict(between(rows_a, rows_b, on_shuffle=advance))
         except Skip as reason:
             warnings.append(f"No distance between {quoted(a)} and {quoted(b)}: {reason}.")
             found = {"metric": chosen}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from heteromia.fdi.overlap import with_values
 from heteromia.fdi.profiles import to_profiles, without_point_zero
 from heteromia.fdi.ranking import Ranker
 from heteromia.fdi.settings import Question
+from heteromia.reading.options import Source
+from heteromia.runtime.progress import announce
 from heteromia.settings import as_list
 
 
@@ -34,6 +37,10 @@ class Inferability:
     noise_fit: NoiseFit | None
     notes: list[str]
     """How the tables were read."""
+    history: str = ""
+    target: str = ""
+    """The files' names, or what was given in their place."""
+    weights: str = "uniform"
 
     @property
     def attack_gap(self) -> float | None:
@@ -90,6 +97,7 @@ def inferability(
         )
     layout = match_name("layout", layout, ("auto", "long", "wide"))
     as_bits = metric == "hamming"
+    announce("Reading")
     known = to_profiles(history, layout, as_bits, as_list(drop), as_list(include))
     later = known if target is None else to_profiles(target, layout, as_bits, like=known.layout)
     if target is not None and (known.by_position or later.by_position):
@@ -115,6 +123,11 @@ def inferability(
             f"Warning: the tables share almost no feature ({100 * shared:.0f}% of the target's "
             "entries). If one spells or codes them differently, this rate is far too low."
         )
+    in_full = {name: f"{name}=1" for name in known.valued + later.valued}
+    if not isinstance(weights, str):
+        weights = {bare: weights[full] for bare, full in in_full.items() if full in weights} | {
+            **weights
+        }
     scale = _feature_weights(weights, unweighted, names)
     ranker = Ranker(
         _weighted(unweighted, scale, question),
@@ -133,6 +146,7 @@ def inferability(
     if target is None and noise:
         measured = rates.simulate(ranker, noise, rows, ks, draws=draws, seed=seed)
     else:
+        announce("Ranking")
         views = _weighted(later.over(names), scale, question)
         measured = rates.measure(
             ranker,
@@ -145,6 +159,7 @@ def inferability(
         fit = fit_noise(ranker.history[rows], views[is_known])
     guaranteed = np.full(measured.chance.shape, np.nan)
     if noise:
+        announce("Computing the guarantee")
         guaranteed[is_known] = rates.guarantee(ranker, noise, rows, ks)
     chance = np.where(is_known[:, None], measured.chance, np.nan)
     top_k = pd.DataFrame({"k": ks, "measured": chance[is_known].mean(axis=0)})
@@ -166,10 +181,21 @@ def inferability(
     features = pd.DataFrame(
         {"feature": names, "users": holders, "bits": rates.identifying_bits(unweighted)}
     )
+    features["feature"] = features["feature"].replace(in_full)
     features = features.sort_values("bits", ascending=False, kind="stable", ignore_index=True)
+    found = top_k, per_user, features, detection, fit, notes
+    weighting = weights if isinstance(weights, str) else "given"
     return Inferability(
-        question, len(known.users), top_k, per_user, features, detection, fit, notes
+        question, len(known.users), *found, _origin(history), _origin(target), weighting
     )
+
+
+def _origin(table: Any) -> str:
+    if isinstance(table, Source):
+        return table.name
+    if isinstance(table, str | Path):
+        return Path(table).name
+    return "" if table is None else f"a {type(table).__name__}"
 
 
 def _feature_weights(

@@ -35,6 +35,11 @@ class Profiles:
     """Sorted, like the users, so that nothing depends on the order of a file's rows."""
     notes: tuple[str, ...] = ()
     layout: Layout | None = None
+    valued: tuple[str, ...] = ()
+    """Numeric columns with more values than 0 and 1, each of which became a feature.
+
+    The value 1 keeps the column's bare name here, so that it matches across tables.
+    """
 
     @property
     def by_position(self) -> bool:
@@ -189,7 +194,8 @@ def _wide(table: Joined, layout: Layout, as_bits: bool) -> Profiles:
         (np.concatenate(values), rows[np.concatenate(places)], starts),
         shape=(len(users), len(names)),
     )
-    return Profiles(matrix.tocsr(), users, pd.Index(names))
+    valued = {name.rpartition("=")[0] for name in {*names} - {*layout.features}} & {*names}
+    return Profiles(matrix.tocsr(), users, pd.Index(names), valued=tuple(valued))
 
 
 def _wide_column(cells: Cells, as_bits: bool) -> Iterable[tuple[str, Ints, Floats]]:

@@ -11,6 +11,7 @@ from heteromia.fdi import bounds, paper
 from heteromia.fdi.newcomers import nearest
 from heteromia.fdi.noise import Noise
 from heteromia.fdi.ranking import Ranker, over_blocks, standing, top_k_chance
+from heteromia.runtime.progress import announce
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ def simulate(
     history = ranker.history
 
     def once(draw: int) -> Measured:
+        announce("Ranking", draw, draws)
         return measure(
             ranker,
             lambda block: noise.view(history, block, seed, draw),

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import yaml
 
+from heteromia.datasets.card import Card
 from heteromia.models.recipe import Model
-from heteromia.names import counted, listed
+from heteromia.names import counted, listed, quoted
 from heteromia.report import (
     fdi_section,
     heterogeneity_section,
@@ -15,7 +16,7 @@ from heteromia.report import (
     tables_section,
 )
 from heteromia.report.document import Block, Bullets, Command, Document, Table, section
-from heteromia.report.findings import findings
+from heteromia.report.findings import findings, status
 from heteromia.report.folder import write_csv, write_report
 from heteromia.report.selection import Selection
 from heteromia.runtime.files import write_text
@@ -40,17 +41,34 @@ def benchmark_document(run: Run) -> Document:
     ]
     return Document(
         f"Membership leakage: {study['name']}",
-        f"Preset {study['preset']}, {counted(study['seeds'], 'seed')}, "
-        f"{counted(manifest['cells'], 'cell')}. Finished "
+        f"{counted(manifest['cells'], 'cell')}, finished "
         f"{manifest['finished'][:16].replace('T', ' ')} UTC with heteromia "
         f"{manifest['versions']['heteromia']}.",
         [
-            section("findings", "Findings", [Bullets(list(findings(selection)))]),
+            section("findings", "Findings", [_analysed(run), Bullets(list(findings(selection)))]),
             *results,
             section("data", "Data quality", _data_quality(run)),
             section("gaps", "Gaps", _gaps(run)),
             section("method", "Method", _method(run)),
         ],
+        status(run),
+    )
+
+
+def _analysed(run: Run) -> str:
+    study, tables = run.manifest["study"], []
+    for name, about in run.manifest["datasets"].items():
+        card = Card.parse(about["card"])
+        parts = [listed((each.name for each in card.source), most=3), counted(about["rows"], "row")]
+        if label := card.label:
+            cut = "" if label.at_least is None else f" cut at {label.at_least:g}"
+            parts.append(f"label {quoted(label.column)}{cut}")
+        parts.append(counted(len(about["sites"]), "site") if about["sites"] else "no sites")
+        tables.append(f"{name} ({', '.join(parts)})")
+    models = listed(Model.parse(model).label for model in study["models"])
+    return (
+        f"Analysed: {listed(tables)}. Model: {models}. Attacks: {listed(study['attacks'], 20)}. "
+        f"Preset {study['preset']}, {counted(study['seeds'], 'seed')}."
     )
 
 
@@ -103,7 +121,7 @@ def _data_quality(run: Run) -> Iterator[Block]:
 
 def _gaps(run: Run) -> Iterator[Block]:
     for key, title, caption in (
-        ("failed", "Failed", "These results are missing. The same command computes only them."),
+        ("failed", "Failed", "These results are missing. Running it again computes only them."),
         (
             "skipped",
             "Skipped",

@@ -1,15 +1,32 @@
 """The report of a comparison between two runs."""
 
+from dataclasses import replace
+
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Bullets, Document, Table, section
+from heteromia.report.status import Status
 from heteromia.store.comparison import Comparison
 from heteromia.store.runs import Run
 
 
 def comparison_document(before: Run | None, after: Run, found: Comparison | None) -> Document:
-    alone = "There is no earlier run of this study to compare with."
-    blocks = _changes(before, after, found) if before and found else [alone]
-    return Document("Comparison", after.folder.name, [section("comparison", "Comparison", blocks)])
+    blocks: list[Block] = ["There is no earlier run of this study to compare with."]
+    status = Status.NOT_COMPARED
+    if before and found:
+        blocks = _changes(before, after, found)
+        status = Status.CHANGED if found.has_changed else Status.UNCHANGED
+    compared = section("comparison", "Comparison", blocks)
+    return Document("Comparison", after.folder.name, [compared], [status])
+
+
+def with_comparison(report: Document, comparison: Document) -> Document:
+    """The report, with the comparison's sentences among its findings, and its table after them."""
+    findings, *rest = report.sections
+    analysed, *found = findings.blocks
+    sentences = [block for block in comparison.blocks() if not isinstance(block, Table)]
+    sections = [replace(findings, blocks=[analysed, *sentences, "What was found:", *found])]
+    sections += [*comparison.sections, *rest]
+    return Document(report.title, report.subtitle, sections, comparison.status + report.status)
 
 
 def _changes(before: Run, after: Run, found: Comparison) -> list[Block]:

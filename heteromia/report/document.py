@@ -1,10 +1,11 @@
 """A report as plain text, tables and figures. Each format escapes the text for itself."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from heteromia.names import printable
+from heteromia.report.status import Status
 
 SHOWN_ROWS = 40
 """Pages show this many rows of a table; its CSV and LaTeX files have them all."""
@@ -20,7 +21,7 @@ class Table:
     is_main: bool = False
     """Shown in the terminal, and as a table artifact."""
     is_private: bool = False
-    """Holds values from records, so it is never sent to a Prefect server."""
+    """Holds records' values or scores, so it never leaves the run folder."""
 
     @classmethod
     def of(
@@ -77,12 +78,28 @@ class Section:
 class Document:
     """A plain class, so that Prefect passes it between tasks without looking inside."""
 
-    def __init__(self, title: str, subtitle: str, sections: Iterable[Section]) -> None:
-        self.title, self.subtitle = title, subtitle
+    def __init__(
+        self, title: str, subtitle: str, sections: Iterable[Section], status: Iterable[Status] = ()
+    ) -> None:
+        self.title, self.subtitle, self.status = title, subtitle, list(status)
         self.sections = [section for section in sections if section.blocks]
 
     def blocks(self) -> Iterator[Block]:
         return (block for section in self.sections for block in section.blocks)
+
+    def for_server(self, reword: Callable[[str], str]) -> "Document":
+        """Without its private tables, and with its advice reworded for whoever started the run."""
+
+        def shared(block: Block) -> Block:
+            match block:
+                case Table(is_private=True):
+                    return f"{block.title}: in the run folder only, as it speaks of single records."
+                case Bullets(items):
+                    return Bullets([*map(reword, items)])
+            return block
+
+        sections = (replace(each, blocks=[*map(shared, each.blocks)]) for each in self.sections)
+        return Document(self.title, self.subtitle, sections, self.status)
 
 
 def section(key: str, title: str, blocks: Iterable[Block]) -> Section:

@@ -23,30 +23,32 @@ def write_fdi(result: Inferability, folder: Path) -> Document:
 
 
 def fdi_document(result: Inferability) -> Document:
-    question = result.question
-    noise = [
-        f"{name} {value:g}"
-        for name in ("keep", "retain")
-        if (value := getattr(question, name)) is not None
-    ]
+    found = Bullets([*_findings(result), *result.notes])
     return Document(
         "Feature-based inferability",
-        ", ".join(
-            [
-                counted(result.users, "user"),
-                counted(len(result.features), "feature"),
-                f"ranked by {question.metric}",
-                *noise,
-            ]
-        ),
+        f"{counted(result.users, 'user')}, {counted(len(result.features), 'feature')}.",
         [
-            section(
-                "findings",
-                "Findings",
-                [Bullets([*_findings(result), *result.notes]), _top_k(result)],
-            ),
+            section("findings", "Findings", [_analysed(result), found, _top_k(result)]),
             section("identifying", "What identifies", _identifying(result)),
         ],
+    )
+
+
+def _analysed(result: Inferability) -> str:
+    asked = result.question
+    noise = "".join(
+        f"{name} {value:g}"
+        for name in ("keep", "retain")
+        if (value := getattr(asked, name)) is not None
+    )
+    targets = f"against {result.target}" + (f", with the bound for {noise}" if noise else "")
+    if not result.target:
+        views = counted(asked.draws, "noisy view")
+        targets = f"against {views} of each user ({noise}, seed {asked.seed})"
+    order = f" of order {asked.order:g}" if asked.metric == "lp" else ""
+    return (
+        f"Analysed: {result.history}, {targets}. Users are ranked by {asked.metric}{order}, with "
+        f"{result.weights} weights."
     )
 
 
@@ -132,10 +134,7 @@ def _identifying(result: Inferability) -> Iterator[Block]:
     k = result.question.k[0]
     rates = [f"measured_top_{k}", f"guaranteed_top_{k}"]
     users = result.per_user.dropna(subset=rates[0]).sort_values(rates, ascending=False).head(10)
-    yield (
-        "The full lists are in users.csv and features.csv. They hold values from records, so "
-        "they stay in the folder."
-    )
+    yield "The full lists are in the folder's users.csv and features.csv."
     yield Table(
         "identifying-features",
         "Most identifying features",

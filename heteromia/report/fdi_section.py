@@ -46,7 +46,7 @@ def blocks(selection: Selection) -> Iterator[Block]:
                 Axis("Chance p that a bit is retained"),
             )
     yield _new_users(selection)
-    yield _identifying(selection)
+    yield from _identifying(selection)
 
 
 def _curve(key: str, title: str, means: pd.DataFrame, along: str, axis: Axis) -> Block:
@@ -93,35 +93,30 @@ def _new_users(selection: Selection) -> Table:
     )
 
 
-def _identifying(selection: Selection) -> Table:
-    rows = []
+def _identifying(selection: Selection) -> Iterator[Table]:
+    columns, records = [], []
     for dataset in selection.datasets:
         found = selection.lead(selection.run.fdi, dataset)
-        if len(columns := where(found, kind="column")):
-            bits = columns.groupby("column")["bits"].mean().nlargest(5)
-            records = (
-                where(found, kind="record")
-                .groupby(["file", "row"])["guaranteed"]
-                .agg(["size", "mean"])
-            )
-            top = records.nlargest(5, ["size", "mean"])["mean"]
+        if len(entropies := where(found, kind="column")):
+            bits = entropies.groupby("column")["bits"].mean().nlargest(5)
+            columns.append([dataset, ", ".join(f"{name} ({b:.1f})" for name, b in bits.items())])
+            rates = where(found, kind="record").groupby(["file", "row"])["guaranteed"]
+            top = rates.agg(["size", "mean"]).nlargest(5, ["size", "mean"])["mean"]
             top = top[top >= 0.001]  # where nothing is guaranteed, the order is arbitrary
-            rows.append(
-                [
-                    dataset,
-                    ", ".join(f"{name} ({value:.1f})" for name, value in bits.items()),
-                    ", ".join(
-                        f"{file} row {row} ({show.percent(value)}%)"
-                        for (file, row), value in top.items()
-                    )
-                    or "none has a guarantee",
-                ]
-            )
-    return Table(
+            named = (f"{file} row {row} ({show.percent(p)}%)" for (file, row), p in top.items())
+            records.append([dataset, ", ".join(named) or "none has a guarantee"])
+    yield Table(
         "fdi-identifying",
-        "Most identifying columns and records",
-        "A column's bits are its entropy: coarsen or drop the leading ones first. Records are "
-        "those most often among a seed's ten most inferable, with their guaranteed rate.",
-        ["Dataset", "Columns (bits)", "Records"],
-        rows,
+        "Most identifying columns",
+        "A column's bits are its entropy: coarsen or drop the leading ones first.",
+        ["Dataset", "Columns (bits)"],
+        columns,
+    )
+    yield Table(
+        "fdi-records",
+        "Most inferable records",
+        "Those most often among a seed's ten most inferable, with their guaranteed rate.",
+        ["Dataset", "Records"],
+        records,
+        is_private=True,
     )

@@ -11,8 +11,11 @@ from heteromia.models.recipe import Model
 from heteromia.names import counted
 from heteromia.report import formats as show
 from heteromia.report.selection import Selection, where
+from heteromia.report.status import Status
 from heteromia.report.verdict import verdict_text
 from heteromia.store.runs import Run
+
+_WITHOUT_REFERENCES = {"nasr", "loss", "blind"}
 
 
 def findings(selection: Selection) -> Iterator[str]:
@@ -22,11 +25,11 @@ def findings(selection: Selection) -> Iterator[str]:
             f"This run is incomplete: {counted(len(failed), 'kind')} of task failed, listed under "
             "Gaps. All below rests on the rest."
         )
-    if excess := over_limit(run):
-        yield excess
+    if checked := limit_check(run):
+        yield checked[1]
     for dataset in selection.figured:
         for sentence in (
-            _leakage(selection, dataset),
+            f"{_leakage(selection, dataset)} {_weakness(run)}".rstrip(),
             _site_recognition(selection, dataset),
             _identifiability(selection, dataset),
         ):
@@ -44,7 +47,29 @@ def findings(selection: Selection) -> Iterator[str]:
         )
 
 
-def over_limit(run: Run) -> str | None:
+def status(run: Run) -> Iterator[Status]:
+    if run.manifest["failed"]:
+        yield Status.INCOMPLETE
+    if checked := limit_check(run):
+        yield checked[0]
+    if _weakness(run):
+        yield Status.WEAK
+
+
+def _weakness(run: Run) -> str:
+    study = run.manifest["study"]
+    if study["preset"] == "quick":
+        return (
+            "The quick preset is a first look and can understate leakage badly: run the default "
+            "preset before quoting this."
+        )
+    if {*study["attacks"]} <= _WITHOUT_REFERENCES:
+        return "This may understate leakage: add the stronger attacks, lira and rmia."
+    return ""
+
+
+def limit_check(run: Run) -> tuple[Status, str] | None:
+    """How the run stands to its study's limit, if there is one."""
     limit = run.manifest["study"]["leakage_limit"]
     if limit is None:
         return None
@@ -52,17 +77,19 @@ def over_limit(run: Run) -> str | None:
     models = [Model.parse(model).label for model in run.manifest["study"]["models"]]
     for dataset, model in product(run.manifest["datasets"], models):
         if (dataset, model) not in checked:
-            return (
+            return Status.LIMIT_UNCHECKED, (
                 f"The leakage limit of {limit:g} could not be checked on {dataset}: no attack on "
                 f"its {model} model has results."
             )
     worst = run.verdicts.loc[run.verdicts["auc_membership"].idxmax()]
-    if worst["auc_membership"] <= limit:
-        return None
-    return (
-        f"Leakage is over the study's limit of {limit:g}: {worst['attack']} has a membership AUC "
-        f"of {worst['auc_membership']:.3f} on {worst['dataset']} ({worst['split']} split, "
-        f"{worst['model']} model)."
+    found = (
+        f"{worst['attack']} has a membership AUC of {worst['auc_membership']:.3f} on "
+        f"{worst['dataset']} ({worst['split']} split, {worst['model']} model)."
+    )
+    if worst["auc_membership"] > limit:
+        return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {found}"
+    return Status.WITHIN_LIMIT, (
+        f"Measured leakage is within the study's limit of {limit:g}. At its highest, {found}"
     )
 
 

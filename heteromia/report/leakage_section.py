@@ -31,6 +31,7 @@ def blocks(selection: Selection) -> Iterator[Block]:
         "The share of held-out rows that score below the record, over the seeds in which it was "
         "a member. Some reach the top by chance, so read this only where a leak was found.",
         exposed,
+        is_private=True,
     )
 
 

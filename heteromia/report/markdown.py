@@ -14,30 +14,34 @@ def escape(text: str) -> str:
     return re.sub(r"^(\s*\d*)([-+=.)])(?=\s|$)", r"\1\\\2", escaped)
 
 
-def _block(block: Block, embed_figures: bool) -> str:
-    match block:
+def table(whole: Table, parts: Iterable[Table]) -> str:
+    grids = []
+    for part in parts:
+        lines = [[*map(escape, part.header)], ["---"] * len(part.header)]
+        lines += [[*map(escape, row)] for row in part.shown]
+        grids.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    return "\n\n".join([f"### {escape(whole.title)}", *grids, escape(whole.note)])
+
+
+def block(given: Block, embed_figures: bool = False) -> str:
+    match given:
         case Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
         case Command(text):
             return f"    {printable(text)}"
         case Table():
-            lines = [[*map(escape, block.header)], ["---"] * len(block.header)]
-            lines += [[*map(escape, row)] for row in block.shown]
-            grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-            return f"### {escape(block.title)}\n\n{grid}\n\n{escape(block.note)}"
+            return table(given, [given])
         case Figure():
-            source = f"figures/{block.key}.png"
+            source = f"figures/{given.key}.png"
             if embed_figures:
-                source = f"data:image/png;base64,{base64.b64encode(block.png).decode()}"
-            title = escape(block.title)
-            return f"### {title}\n\n![{title}]({source})\n\n{escape(block.caption)}"
-    return escape(block)
-
-
-def section(title: str, blocks: Iterable[Block], embed_figures: bool = False) -> str:
-    return "\n\n".join([f"## {escape(title)}", *(_block(b, embed_figures) for b in blocks)])
+                source = f"data:image/png;base64,{base64.b64encode(given.png).decode()}"
+            title = escape(given.title)
+            return f"### {title}\n\n![{title}]({source})\n\n{escape(given.caption)}"
+    return escape(given)
 
 
 def page(document: Document) -> str:
-    sections = [section(each.title, each.blocks) for each in document.sections]
-    return "\n\n".join([f"# {escape(document.title)}", escape(document.subtitle), *sections]) + "\n"
+    texts = [f"# {escape(document.title)}", escape(document.subtitle)]
+    for section in document.sections:
+        texts += [f"## {escape(section.title)}", *map(block, section.blocks)]
+    return "\n\n".join(texts) + "\n"

@@ -22,6 +22,7 @@ class WorkerDied(RuntimeError):
 
 class Pool(ABC):
     workers: int
+    is_closed = False
 
     @abstractmethod
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -60,13 +61,12 @@ class LocalPool(Pool):
         self._lock = threading.Lock()
         self._executors: dict[int, Any] = {}
         self._queue = ThreadPoolExecutor(self.workers)
-        self._is_closed = False
 
     def _executor(self) -> Executor:
         import loky
 
         with self._lock:
-            if self._is_closed:
+            if self.is_closed:
                 raise RuntimeError("the run was stopped")
             if (thread := threading.get_ident()) not in self._executors:
                 self._executors[thread] = loky.ProcessPoolExecutor(
@@ -88,7 +88,7 @@ class LocalPool(Pool):
 
     def close(self) -> None:
         with self._lock:
-            self._is_closed = True
+            self.is_closed = True
             for executor in self._executors.values():
                 executor.shutdown(kill_workers=True)
         self._queue.shutdown(wait=False)
@@ -122,6 +122,7 @@ class DaskPool(Pool):
         return result
 
     def close(self) -> None:
+        self.is_closed = True
         self._client.close()
 
 

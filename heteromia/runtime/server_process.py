@@ -1,18 +1,20 @@
-"""A Prefect server that answers no other site's pages, and does not outlive its parent."""
+"""Prefect's server with our reports. It answers no other site's pages, and ends with its parent."""
 
 import ipaddress
 import os
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from heteromia.runtime.orphans import when_orphaned
+from heteromia.runtime.served_reports import ROUTE, reports_app
 
 
 def is_loopback(host: str) -> bool:
@@ -53,12 +55,33 @@ class OwnPagesOnly:
         await answer(scope, receive, send)
 
 
+def _newest_artifacts_first(receive: Receive) -> Receive:
+    """A run's page asks for its artifacts by id, which is random. Give them by age instead."""
+
+    async def altered() -> Message:
+        message = await receive()
+        if "body" in message:
+            message["body"] = message["body"].replace(b'"ID_DESC"', b'"CREATED_DESC"')
+        return message
+
+    return altered
+
+
 def _app() -> ASGIApp:
     from prefect.server.api.server import create_app
     from prefect.settings import get_current_settings
 
     api = get_current_settings().server.api
-    return OwnPagesOnly(create_app(), api.cors_allowed_origins.split(","), bool(api.auth_string))
+    password = api.auth_string.get_secret_value() if api.auth_string else ""
+    prefect, reports = create_app(), reports_app(Path.cwd(), password)
+
+    async def both(scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        if path == "/api/artifacts/filter":
+            receive = _newest_artifacts_first(receive)
+        await (reports if path.startswith(f"/api{ROUTE}/") else prefect)(scope, receive, send)
+
+    return OwnPagesOnly(both, api.cors_allowed_origins.split(","), bool(password))
 
 
 if __name__ == "__main__":

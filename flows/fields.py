@@ -1,0 +1,132 @@
+"""The fields that several forms have, and what every form does with what was typed."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, ParamSpec, get_args
+
+from pydantic import BaseModel, Field
+
+from heteromia.attacks.registry import all_attacks
+from heteromia.flows.endings import Ending, ending_plainly
+from heteromia.runtime.files import user_path
+from heteromia.runtime.home import private_folder
+from heteromia.settings import parse_list
+from heteromia.study.presets import Preset
+from heteromia.tasks.wording import field_titles
+
+Arguments = ParamSpec("Arguments")
+_OTHER_NAMES = {"out": "runs_folder", "keep": "probability", "retain": "probability"}
+_PATHS = ("data", "history", "target", "study_file", "runs_folder")
+
+
+def form_field(title: str, description: str, **schema: Any) -> Any:
+    # Prefect replaces a field's own title with the parameter's name.
+    return Field(description=description, json_schema_extra={"title": title} | schema)
+
+
+PresetField = Annotated[
+    Preset,
+    form_field(
+        "Preset",
+        "default: ten seeds and five attacks, fit to quote. quick: a first look, which can "
+        "understate leakage. paper: the authors' network. full: every open question. A study file "
+        "brings its own.",
+    ),
+]
+SeedsField = Annotated[
+    int, form_field("Seeds", "How often each cell is repeated. 0: as the preset says.")
+]
+AttacksField = Annotated[
+    list[str],
+    form_field(
+        "Attacks",
+        "Empty: as the preset says.",
+        items={"type": "string", "enum": list(all_attacks())},
+    ),
+]
+RatiosField = Annotated[
+    str, form_field("Third-party shares", "From 0 to 1, with commas. Empty: as the preset says.")
+]
+LimitField = Annotated[
+    float,
+    form_field("Leakage limit", "The run fails if a membership AUC is above this. 0: no limit."),
+]
+CompareField = Annotated[
+    bool,
+    form_field(
+        "Compare with the previous run",
+        "Of the same name and preset, in the same runs folder. Scheduled runs always are.",
+    ),
+]
+RunsFolder = Annotated[
+    str,
+    form_field("Runs folder", "Each run gets a folder in here. Empty: runs in heteromia's home."),
+]
+WorkersField = Annotated[int, form_field("Workers", "0: one for each core.")]
+DaskField = Annotated[
+    str, form_field("Dask scheduler", "Its address. Empty: compute on this machine.")
+]
+
+
+class Reading(BaseModel):
+    """Each is detected when left empty."""
+
+    separator: str = Field(
+        default="", title="Separator", description="One character, tab or space."
+    )
+    decimal: str = Field(default="", title="Decimal mark", description="A point or a comma.")
+    encoding: str = Field(default="", title="Encoding", description="Such as utf-8 or cp1252.")
+    sheet: str = Field(default="", title="Worksheet", description="Its name, in a workbook.")
+    member: str = Field(default="", title="File in the archive", description="Its name, in a zip.")
+    header_row: int = Field(default=0, title="Header row", description="From 1. 0: detected.")
+    names: str = Field(
+        default="", title="Column names", description="If there is no header. With commas."
+    )
+    missing: str = Field(default="", title="Missing values", description="Such as -9. With commas.")
+
+
+ReadField = Annotated[Reading, form_field("Read settings", "Each is detected when left empty.")]
+
+
+def read_settings(given: Reading | dict[str, Any] | None) -> dict[str, Any]:
+    settings = {}
+    for key, value in dict(given or {}).items():
+        if isinstance(value, str):
+            is_blank_separator = key == "separator" and value in (" ", "\t")
+            value = value if is_blank_separator else value.strip()
+            value = parse_list(value) if key in ("names", "missing") else value
+        if value:
+            settings[key] = value
+    return settings
+
+
+def runs_parent(folder: str) -> Path:
+    return user_path(folder).resolve() if folder else private_folder("runs")
+
+
+def form(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any]:
+    """Text loses the spaces and quotes that pasting adds, and messages name the fields."""
+    signature, attended = inspect.signature(body), ending_plainly(body)
+    titles = {
+        name: get_args(each.annotation)[1].json_schema_extra["title"]
+        for name, each in signature.parameters.items()
+    }
+    if "read" in titles:
+        titles |= {name: each.title for name, each in Reading.model_fields.items()}
+    titles |= {name: titles[field] for name, field in _OTHER_NAMES.items() if field in titles}
+
+    @wraps(body)
+    def filled_in(*arguments: Arguments.args, **options: Arguments.kwargs) -> Any:
+        typed = signature.bind(*arguments, **options)
+        for name, value in typed.arguments.items():
+            if isinstance(value, str):
+                typed.arguments[name] = value.strip().strip('"' * (name in _PATHS))
+        token = field_titles.set(titles)
+        try:
+            return attended(*typed.args, **typed.kwargs)
+        finally:
+            field_titles.reset(token)
+
+    return filled_in

@@ -1,0 +1,40 @@
+"""The library's advice names flags. A run started from a form gets it in the form's words."""
+
+import re
+from collections.abc import Mapping
+from contextvars import ContextVar
+
+field_titles: ContextVar[Mapping[str, str]] = ContextVar("field_titles", default={})  # noqa: B039
+"""The form's title for each flag and key. Empty where no form started the run."""
+
+_ADVICE = re.compile(
+    r"""(?<!\w)'[^']*'  # a user's own name, which stays as it is
+    | (?<![^ (])--(?P<flag>[a-z-]+)(?![\w/-])(,\ or\ `\w+`\ in\ (the|a)\ card)?
+    | (the\ read\ setting\ )?`(?P<key>\w+)`(?!\ beside|\ in\ (the|a)\ card)
+    | (^|(?<=\.\ ))(?P<place>[\w.]+):\ (?=[A-Za-z])
+    | give\ (it|its|the\ column)\ `kind(:\ (?P<kind>\w+))?`(\ in\ the\ card)?
+    | `heteromia\ inspect\ FILE`\ lists\ them | ;\ see\ `heteromia\ inspect`""",
+    re.VERBOSE,
+)
+
+
+def in_form_words(message: str) -> str:
+    titles = field_titles.get()
+
+    def reworded(found: re.Match[str]) -> str:
+        text = found[0]
+        if name := found["flag"] or found["key"]:
+            if title := titles.get(name.replace("-", "_")):
+                return f"the field “{title}”"
+            return "the own-dataset form" if name == "data" else text
+        if place := found["place"]:
+            title = titles.get(re.sub(r"\.\d+$", "", place).rpartition(".")[2])
+            return f"{title}: " if title else text
+        if text.startswith("give") and "numeric" in titles:
+            kinds = [found["kind"]] if found["kind"] else ["numeric", "categorical"]
+            return "list it under " + " or ".join(f"“{titles[kind]}”" for kind in kinds)
+        if "heteromia inspect" in text and not text.startswith("'"):
+            return "Check it against the file's header" if "FILE" in text else ""
+        return text
+
+    return _ADVICE.sub(reworded, message) if titles else message
