@@ -1,8 +1,9 @@
 """Taking in tasks' results as they finish, so that memory stays flat."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import wait
+from fractions import Fraction
 from typing import Any, Self
 
 from prefect.futures import PrefectFuture
@@ -22,9 +23,10 @@ _TASKS_AHEAD = 16
 class Gathering:
     def __init__(self, experiment: Experiment) -> None:
         self.results = Results(experiment)
-        self._pool, self._cells = experiment.pool, experiment.plan.cell_count
-        self._pending: deque[tuple[Any, bool]] = deque()
-        self._cells_gathered = 0
+        self._pool, plan = experiment.pool, experiment.plan
+        # Progress counts trials: one costs about the same however many cells share its models.
+        self._trials, self._gathered = len(plan.attacks) * len(plan.seeds), Fraction()
+        self._pending: deque[tuple[Any, Fraction]] = deque()
         self._is_aggregating = False
 
     def __enter__(self) -> Self:
@@ -42,10 +44,10 @@ class Gathering:
                 future.wait()
 
     def add(self, *futures: PrefectFuture[Any]) -> None:
-        self._pending += ((future, False) for future in futures)
+        self._pending += ((future, Fraction()) for future in futures)
 
-    def add_cells(self, futures: Iterable[PrefectFuture[Any]]) -> None:
-        self._pending += ((future, True) for future in futures)
+    def add_cells(self, futures: Sequence[PrefectFuture[Any]]) -> None:
+        self._pending += ((future, Fraction(1, len(futures))) for future in futures)
 
     def paced(self, trials: Iterable[Trial]) -> Iterator[Trial]:
         """The trials, no further ahead than keeps the pool busy. It ends when all are finished."""
@@ -57,7 +59,7 @@ class Gathering:
 
     def _gather(self, leave: int) -> None:
         while len(self._pending) > leave:
-            future, is_cell = self._pending[0]
+            future, share = self._pending[0]
             # Announcing is also how a cancel is heard, so a long task must not hold it up.
             while wait([future.wrapped_future], timeout=1).not_done:
                 self._announce()
@@ -66,12 +68,12 @@ class Gathering:
             except Incomplete as error:
                 self.results.add(error.outcome)
             self._pending.popleft()
-            self._cells_gathered += is_cell
+            self._gathered += share
             self._announce()
 
     def _announce(self) -> None:
         if self._is_aggregating:
             announce("Aggregating")
         else:
-            ahead = sum(is_cell and each.wrapped_future.done() for each, is_cell in self._pending)
-            announce("Training and attacking", self._cells_gathered + ahead, self._cells)
+            ahead = sum(share for each, share in self._pending if each.wrapped_future.done())
+            announce("Training and attacking", float(self._gathered + ahead), self._trials)

@@ -93,7 +93,7 @@ def launch(study: Study, options: Options) -> Run:
         try:
             given = {"study": study, "options": options}
             state: Any = run_flow(study_flow, flow_run, given, return_type="state")
-            finished = None if state.is_cancelled() else str(flow_run.id)
+            finished = None if state.message == INTERRUPTED else str(flow_run.id)
         finally:
             wait_for_history(finished)
         if state.is_cancelled():

@@ -132,7 +132,7 @@ def wait_for_history(flow_run: str | None, seconds: float = 120) -> None:
     if flow_run is None:
         return
     of_run = {"flow_run_id": {"any_": [flow_run]}}
-    unfinished = of_run | {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
+    unfinished = of_run | {"state": {"name": {"any_": ["Pending", "Running", "Retrying"]}}}
     last_task = of_run | {"name": {"any_": [PUBLISH]}}
     started = time.monotonic()
     with get_client(sync_client=True) as client:

@@ -10,7 +10,7 @@ field_titles: ContextVar[Mapping[str, str]] = ContextVar("field_titles", default
 _ADVICE = re.compile(
     r"""(?<!\w)'[^']*'  # a user's own name, which stays as it is
     | (?<![^ (])--(?P<flag>[a-z-]+)(?![\w/-])(,\ or\ `\w+`\ in\ (the|a)\ card)?
-    | (the\ read\ setting\ )?`(?P<key>\w+)`(?!\ beside|\ in\ (the|a)\ card)
+    | (the\ read\ setting\ |\ba\ )?`(?P<key>\w+)`(\ beside\ it\ in\ the\ card)?
     | (^|(?<=\.\ ))(?P<place>[\w.]+):\ (?=[A-Za-z])
     | give\ (it|its|the\ column)\ `kind(:\ (?P<kind>\w+))?`(\ in\ the\ card)?
     | `heteromia\ inspect\ FILE`\ lists\ them | ;\ see\ `heteromia\ inspect`""",

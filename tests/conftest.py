@@ -88,3 +88,14 @@ def refusal(cli):
         return err
 
     return call
+
+
+@pytest.fixture
+def page():
+    """A browser's page at a small desktop's width."""
+    from playwright.sync_api import expect, sync_playwright
+    from support import browser
+
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield browser(playwright).new_page(viewport={"width": 1280, "height": 1000})

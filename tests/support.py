@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import psutil
@@ -77,6 +78,14 @@ def table_of(frame, **card):
 
 def dataset_of(frame):
     return to_dataset(table_of(frame, label="outcome", site="hospital"))
+
+
+def posted(server, kind, wanted):
+    return httpx.post(f"{server}/{kind}/filter", json={kind: wanted}).raise_for_status().json()
+
+
+def artifacts(server, flow_run):
+    return posted(server, "artifacts", {"flow_run_id": {"any_": [flow_run]}})
 
 
 def free_port():

@@ -111,3 +111,18 @@ def test_row_numbers_are_not_the_users(top_1, header):
 
 def test_a_likely_identifier_is_named(top_1):
     assert "'chart' is likely an identifier" in top_1(PEOPLE.assign(chart=SECONDS[:50] % 10**6))[1]
+
+
+def test_a_value_of_one_is_named_like_the_others():
+    table = pd.DataFrame({"user": list("abcd"), "kids": [0, 1, 2, 1], "smokes": [1, 0, 1, 1]})
+    found = heteromia.inferability(table, table[table["kids"] < 2], k=1, layout="wide")
+    assert dict(found.features[["feature", "users"]].to_numpy()) == {
+        "kids=1": 2,
+        "kids=2": 1,
+        "smokes": 3,
+    }
+    assert found.top_k["measured"].item() == 1
+    for one in ("kids", "kids=1"):
+        weights = {one: 0, "kids=2": 1, "smokes": 1}
+        weighted = heteromia.inferability(table, table, k=1, layout="wide", weights=weights)
+        assert weighted.top_k["measured"].item() == 0.75  # a and d now look alike

@@ -13,15 +13,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
-from support import ROOT, TINY, patients, study_file
+from support import ROOT, TINY, artifacts, patients, posted, study_file
 
 import heteromia
 from heteromia.attacks.registry import built_in
 from heteromia.benchmark import rows
 from heteromia.errors import RunFailed
-from heteromia.flows.fdi import fdi_flow
-from heteromia.flows.forms import benchmark_flow, own_dataset_flow
-from heteromia.flows.server import connected, quiet_console
 from heteromia.runtime import cache, files, provenance
 from heteromia.runtime.home import home
 
@@ -30,14 +27,6 @@ pytestmark = pytest.mark.usefixtures("server")
 
 def run(**settings):
     return heteromia.run(**TINY | {"workers": 1} | settings)
-
-
-def posted(server, kind, wanted):
-    return httpx.post(f"{server}/{kind}/filter", json={kind: wanted}).raise_for_status().json()
-
-
-def artifacts(server, flow_run):
-    return posted(server, "artifacts", {"flow_run_id": {"any_": [flow_run]}})
 
 
 def test_the_quick_preset_shows_site_recognition(cli, server):
@@ -311,7 +300,7 @@ def test_users_text_stays_text_and_records_stay_off_the_server(server):
     logs = json.dumps(posted(server, "logs", {"flow_run_id": {"any_": [of_run]}}))
     parameters = httpx.get(f"{server}/flow_runs/{of_run}").text
     shown = json.dumps(artifacts(server, of_run))
-    assert ("The run folder is" in logs, "hospital" in parameters, "Table 1" in shown) == (
+    assert ("The run folder is" in logs, "study.yaml" in parameters, "Table 1" in shown) == (
         True,
     ) * 3
     assert "SECRET" not in logs + parameters + shown
@@ -330,45 +319,6 @@ def test_a_table_without_sites_runs_uniformly_on_a_forest():
         ("uniform", "rmia", 0)
     }
     assert len(found.manifest["skipped"]) == 3
-
-
-def trigger(flow, **parameters):
-    with connected(temporary=True, meanwhile=lambda: None), quiet_console():
-        return flow(**parameters, return_state=True)
-
-
-def test_a_bad_form_field_gets_the_command_lines_message(cli):
-    assert (
-        cli("run", "--attacks", "lria")[2]
-        == f"heteromia: {trigger(benchmark_flow, attacks=['lria']).message}\n"
-    )
-    assert "Did you mean 'hospital'" in trigger(own_dataset_flow, site="hospitl").message
-
-
-def test_scheduled_runs_are_compared_and_held_to_their_limit(cli):
-    form = {"study_file": study_file(), "compare_with_previous": True, "workers": 1}
-    assert trigger(benchmark_flow, **form).is_completed()
-    assert trigger(benchmark_flow, **form, leakage_limit=0.51).name == "OverLimit"
-    first, second = sorted((home() / "runs").iterdir())
-    assert "no earlier run" in (first / "comparison.md").read_text()
-    assert "No change" in (second / "comparison.md").read_text()
-    status, _, err = cli("run", study_file(leakage_limit=0.51))
-    assert status == 1
-    assert "over the study's limit" in err
-
-
-def test_the_fdi_flow_keeps_names_out_of_its_artifacts(server):
-    pd.DataFrame(
-        {
-            "user": [f"SECRET{i // 3}" for i in range(30)],
-            "feature": [f"SECRET{i % 7}" for i in range(30)],
-        }
-    ).to_csv("h.csv", index=False)
-    state = trigger(fdi_flow, history="h.csv")
-    shown = json.dumps(artifacts(server, str(state.state_details.flow_run_id)))
-    assert "Top-K inferability" in shown
-    assert "SECRET" not in shown
-    assert "SECRET" in next((home() / "runs").glob("*/report.html")).read_text()
 
 
 @pytest.mark.filterwarnings(

@@ -1,150 +1,172 @@
-"""`heteromia serve`, its UI in a browser, and a team's worker on the same real server."""
+"""`heteromia serve` over time: schedules, restarts, its password, and a team's worker."""
 
-import os
-import signal
+import http.client
+import io
 import subprocess
-from contextlib import contextmanager, suppress
+import zipfile
+from base64 import b64encode
 from datetime import UTC, datetime, timedelta
 
 import httpx
-import psutil
+import numpy as np
+import pandas as pd
 import pytest
 import yaml
-from playwright.sync_api import TimeoutError as PageTimeout
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from prefect.workers.process import ProcessWorker
-from support import BIN, ROOT, TINY, browser, free_port, is_alive, wait_until
+from serving import Service, fill, running, send
+from support import BIN, ROOT, TINY, wait_until
 
 pytestmark = pytest.mark.slow
-NAMES = ["benchmark", "fdi", "own-dataset", "scheduled-benchmark"]
-
-
-@contextmanager
-def running(words, folder, environment, log):
-    with log.open("w") as file:
-        process = subprocess.Popen(
-            words, cwd=folder, env=environment, stdout=file, stderr=file, start_new_session=True
-        )
-    try:
-        yield process
-    finally:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-class Service:
-    def __init__(self, folder, port):
-        self.folder, self.address = folder, f"http://127.0.0.1:{port}"
-        self.environment = os.environ | {"HETEROMIA_HOME": str(folder / "home")}
-
-    def post(self, path, /, **body):
-        return (
-            httpx.post(f"{self.address}/api/{path}", json=body, timeout=60)
-            .raise_for_status()
-            .json()
-        )
-
-    def deployments(self):
-        return {each["name"]: each for each in self.post("deployments/filter")}
-
-    def finished_run(self, name):
-        final = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}}
-        (run, *_) = wait_until(
-            lambda: self.post(
-                "flow_runs/filter", deployments={"name": {"any_": [name]}}, flow_runs=final
-            ),
-            400,
-        )
-        assert run["state"]["type"] == "COMPLETED", run["state"]["message"]
-        return run
-
-    def of_run(self, kind, run):
-        return self.post(f"{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    port = free_port()
-    served = Service(tmp_path_factory.mktemp("service"), port)
+    served = Service(tmp_path_factory.mktemp("service"))
     (served.folder / "tiny.yaml").write_text(yaml.safe_dump(TINY))
-    log = served.folder / "serve.log"
-    words = [
-        BIN / "heteromia",
-        "serve",
-        "--port",
-        str(port),
-        "--study",
-        "tiny.yaml",
-        "--cron",
-        "0 0 29 2 *",
+    served.start("--study", "tiny.yaml", "--cron", "0 0 29 2 *", "--timezone", "asia/tokyo")
+    assert sorted(served.deployments()) == [
+        "benchmark",
+        "fdi",
+        "own-dataset",
+        "scheduled-benchmark",
     ]
-    with running(words, served.folder, served.environment, log) as process:
-        wait_until(lambda: served.address in log.read_text() or process.poll() is not None)
-        assert sorted(served.deployments()) == NAMES
-        yield served
-        children = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0
-        wait_until(lambda: not any(map(is_alive, children)), 20)
-        assert log.read_text().endswith("Stopped.\n")
+    yield served
+    served.stop()
 
 
-def submit(page):
-    """On a busy machine the page can lose a click, so click until a request leaves it."""
-    for _ in range(4):
-        with suppress(PageTimeout):
-            with page.expect_request("**/create_flow_run", timeout=15_000) as sent:
-                page.get_by_role("button", name="Submit").click()
-            response = sent.value.response()
-            assert response.ok, response.text()
-            return
-    pytest.fail("the form was never submitted")
+def write_scores(path, is_learnable):
+    """A numeric label under a line of preamble. One that cannot be learnt gets memorised."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 2 if is_learnable else 30)).round(3)).add_prefix("x")
+    table["score"] = table["x0"] * 10 if is_learnable else rng.normal(size=len(table))
+    path.with_suffix(".new").write_text("Exported nightly\n" + table.to_csv(index=False))
+    path.with_suffix(".new").replace(path)
 
 
-def test_a_form_filled_in_a_browser_ends_in_its_table(service):
-    with sync_playwright() as playwright:
-        page = browser(playwright).new_page(viewport={"width": 1280, "height": 2200})
-        page.goto(
-            f"{service.address}/v2/deployments/deployment/{service.deployments()['own-dataset']['id']}/run"
+def test_a_schedule_made_in_the_ui_shows_a_changed_table_and_its_limit(service, page):
+    write_scores(table := service.folder / "scores.csv", is_learnable=True)
+    service.visit_deployment(page, "own-dataset")
+    page.get_by_role("button", name="Schedule").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Value", exact=True).fill("20")
+    dialog.get_by_role("combobox", name="Interval").click()
+    page.get_by_role("option", name="Seconds").click()
+    fields = {"Table or card": f"{table} ", "Label column": "score", "Cut the label at": "0"}
+    fill(dialog, fields | {"Header row": "2", "Seeds": "2", "Leakage limit": "0.62"})
+    send(page, dialog.get_by_role("button", name="Save"), "schedules")
+
+    def started():
+        begun = {"start_time": {"is_null_": False}}
+        ours = {"name": {"any_": ["own-dataset"]}}
+        return service.post(
+            "flow_runs/filter", deployments=ours, flow_runs=begun, sort="START_TIME_ASC"
         )
-        page.get_by_label("Seeds").fill("2")
-        page.get_by_label("Third-party shares").fill("0, 1")
-        page.get_by_label("Third party's site").fill("HU")
-        page.screenshot(path=service.folder / "form.png", full_page=True)
-        submit(page)
-        run = service.finished_run("own-dataset")
-        table = next(a for a in service.of_run("artifacts", run) if a["key"] == "heart-tables")
-        page.goto(f"{service.address}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
-        expect(page.get_by_text("heart-tables").first).to_be_visible(timeout=30_000)
-        page.screenshot(path=service.folder / "run.png", full_page=True)
-        page.goto(f"{service.address}/v2/artifacts/artifact/{table['id']}")
-        expect(page.get_by_role("cell", name="100%")).to_be_visible(timeout=30_000)
-        expect(page.get_by_text("third party HU").first).to_be_visible()
-        page.screenshot(path=service.folder / "table.png", full_page=True)
+
+    wait_until(lambda: any("Training" in run["name"] for run in started()))
+    write_scores(table, is_learnable=False)
+    wait_until(lambda: len(started()) > 1)
+    own = service.deployments()["own-dataset"]
+    service.request("DELETE", f"deployments/{own['id']}/schedules/{own['schedules'][0]['id']}")
+    first, second, *_ = map(service.ended, started())
+    assert (first["auto_scheduled"], second["auto_scheduled"]) == (True, True)
+    assert first["name"].endswith(" · within its limit · first run")
+    assert (first["state_name"], second["state_name"]) == ("Completed", "OverLimit")
+    service.visit_run(page, second)
+    expect(page.get_by_text("over its limit · changed").first).to_be_visible()
+    expect(page.get_by_text("Leakage is over the study's limit of 0.62")).to_be_visible()
+    service.photograph(page, "scheduled-run")
+    service.visit_run(page, second, "Artifacts")
+    page.get_by_text("Summary: start here").click()
+    expect(page.get_by_text("Over its limit, changed.").first).to_be_visible()
+    expect(page.get_by_text("Dataset 'scores' changed").first).to_be_visible()
+    expect(page.get_by_text("label 'score' cut at 0").first).to_be_visible()
+    service.photograph(page, "scheduled-summary")
 
 
-def test_a_schedule_fires_and_every_task_reaches_its_final_state(service):
-    deployment = service.deployments()["scheduled-benchmark"]["id"]
-    soon = datetime.now(UTC) + timedelta(seconds=65)
-    once = {"rrule": f"DTSTART:{soon:%Y%m%dT%H%M%SZ}\nRRULE:FREQ=DAILY;COUNT=1"}
-    httpx.post(
-        f"{service.address}/api/deployments/{deployment}/schedules", json=[{"schedule": once}]
-    ).raise_for_status()
-    run = service.finished_run("scheduled-benchmark")
-    assert run["auto_scheduled"]
+def test_the_flags_study_runs_and_every_task_reaches_its_final_state(service):
+    run = service.ended(service.trigger("scheduled-benchmark"))
+    assert run["state_name"] == "Completed"
     assert {"tiny-findings", "tiny-table-1", "tiny-data", "tiny-comparison"} <= {
         a["key"] for a in service.of_run("artifacts", run)
     }
     wait_until(
         lambda: (
-            [task["state_type"] for task in service.of_run("task_runs", run)] == ["COMPLETED"] * 14
+            [task["state_type"] for task in service.of_run("task_runs", run)] == ["COMPLETED"] * 13
         ),
         30,
     )
     assert "attack at 100%: heart natural seed 1" in {
         task["name"] for task in service.of_run("task_runs", run)
     }
+
+
+def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(service, page):
+    def schedule():
+        (only,) = service.deployments()["scheduled-benchmark"]["schedules"]
+        return only["schedule"]["cron"], only["schedule"]["timezone"], only["active"]
+
+    assert schedule() == ("0 0 29 2 *", "Asia/Tokyo", True)
+    service.visit_deployment(page, "scheduled-benchmark")
+    panel = page.get_by_role("complementary")
+    panel.get_by_role("button", name="Open menu").click()
+    page.get_by_role("menuitem", name="Edit").click()
+    page.get_by_role("dialog").get_by_label("Value", exact=True).fill("30 4 29 2 *")
+    send(page, page.get_by_role("dialog").get_by_role("button", name="Save"), "schedules")
+    send(page, panel.get_by_role("switch"), "schedules")
+    known = service.deployments()
+    edits = {"parameters": {"k": "1,5"}, "tags": ["mine"], "paused": True}
+    service.request("PATCH", f"deployments/{known['fdi']['id']}", edits)
+    # As the first release left a deployment, and a run that fell due while nothing served it.
+    service.request(
+        "PATCH", f"deployments/{known['benchmark']['id']}", {"paused": True, "version": "3f"}
+    )
+    due = {"scheduled_time": (datetime.now(UTC) - timedelta(days=2)).isoformat()}
+    missed = service.post(
+        f"deployments/{known['fdi']['id']}/create_flow_run",
+        state={"type": "SCHEDULED", "state_details": due},
+        tags=["auto-scheduled"],
+    )
+    service.request("PATCH", "variables/name/heteromia_keep_days", {"value": 400})
+
+    service.stop()
+    said = service.start()
+    assert "tiny.yaml, at 30 4 29 2 * (Asia/Tokyo, paused)" in said
+    assert "400 days" in said
+    service.visit_deployment(page, "scheduled-benchmark")
+    expect(panel.get_by_role("switch", name="04:30")).not_to_be_checked()
+    service.photograph(page, "schedule-after-restart")
+    known = service.deployments()
+    assert {key: known["fdi"][key] for key in edits} == edits
+    assert not known["benchmark"]["paused"]
+    assert not service.post("flow_runs/filter", flow_runs={"id": {"any_": [missed["id"]]}})
+    service.request(
+        "PATCH", f"deployments/{known['fdi']['id']}", {"parameters": {}, "paused": False}
+    )
+
+    service.stop()
+    assert "7 days" in service.start("--cron", "0 1 29 2 *", "--keep-days", "7")
+    assert schedule() == ("0 1 29 2 *", "Asia/Tokyo", False)
+
+
+def test_old_history_and_cache_go_and_run_folders_stay(service):
+    old, home = service.ended(service.trigger("fdi")), service.folder / "home"
+    (entry := home / "cache/scores" / f"{'0' * 40}.npz").parent.mkdir(parents=True, exist_ok=True)
+    entry.touch()
+    theirs = service.post("flow_runs/", flow_id=service.post("flows/", name="theirs")["id"])
+    for state in ("RUNNING", "COMPLETED"):
+        service.post(f"flow_runs/{theirs['id']}/set_state", state={"type": state}, force=True)
+    folders = {*home.glob("runs/*/*")}
+    service.request("PATCH", "variables/name/heteromia_keep_days", {"value": 1 / 86_400})
+    new = service.ended(service.trigger("fdi"))
+    service.request("PATCH", "variables/name/heteromia_keep_days", {"value": 30})
+    kept = {run["id"] for run in service.post("flow_runs/filter")}
+    assert (old["id"] in kept, new["id"] in kept, theirs["id"] in kept) == (False, True, True)
+    assert {each["flow_run_id"] for each in service.post("artifacts/filter")} == {new["id"]}
+    wait_until(lambda: not service.logs(old), 30)
+    assert [path.stem for path in home.glob("prefect/reports/*")] == [new["id"]]
+    assert not entry.exists()
+    assert folders < {*home.glob("runs/*/*")}
 
 
 def test_prefect_yaml_offers_the_same_deployments_to_a_worker(service):
@@ -185,12 +207,64 @@ def test_prefect_yaml_offers_the_same_deployments_to_a_worker(service):
         if key in ("flow_id", "entrypoint", "work_pool_name", "pull_steps", "path")
     }
     made = service.post("deployments/", name="fdi-on-worker", **copy)
-    service.post(f"deployments/{made['id']}/create_flow_run")
+    run = service.post(f"deployments/{made['id']}/create_flow_run")
     with running(
         [BIN / "prefect", "worker", "start", "--pool", "heteromia"],
         service.folder,
         environment,
         service.folder / "worker.log",
     ):
-        run = service.finished_run("fdi-on-worker")
+        assert service.ended(run)["state_name"] == "Completed"
     assert "fdi-top-k" in {artifact["key"] for artifact in service.of_run("artifacts", run)}
+
+
+def test_with_a_password_nothing_answers_without_it_and_no_address_strays(service, page):
+    service.stop()
+    service.start(password="steward:s3cret")
+    run = service.ended(service.trigger("fdi"))
+    files = f"/api/reports/{run['id']}"
+
+    def raw(path, password="steward:s3cret", method="GET"):
+        """httpx would tidy the dots out of a path."""
+        connection = http.client.HTTPConnection(service.address.removeprefix("http://"))
+        proof = {"Authorization": f"Basic {b64encode(password.encode()).decode()}"}
+        connection.request(method, path, headers=proof if password else {})
+        return connection.getresponse().status
+
+    for name in ("report.html", "tables/top-k.csv", "tables-and-figures.zip"):
+        assert [raw(f"{files}/{name}", each) for each in ("", "steward:no", "é")] == [401] * 3
+        assert [raw(f"{files}/{name}", method=each) for each in ("GET", "PUT", "DELETE")] == [
+            200,
+            405,
+            405,
+        ]
+    assert (raw("/api/admin/version", ""), raw("/api/admin/version")) == (401, 200)
+    folder = max((service.folder / "home/runs").glob("fdi-*"))
+    private = ["users.csv", "features.csv", "tables/inferable-users.csv"]
+    assert all((folder / name).exists() for name in private)
+    strays = ["../../prefect.db", "..%2f..%2fprefect.db", "%2e%2e/server.log", "%00", "", "tables"]
+    for name in [*private, *strays, str(folder / "users.csv"), f"../{run['id']}.zip"]:
+        assert raw(f"{files}/{name}") == 404, name
+    assert raw("/api/reports/../prefect.db") == 404
+    archive = httpx.get(f"{service.address}{files}/tables-and-figures.zip", auth=service.auth)
+    assert sorted(zipfile.ZipFile(io.BytesIO(archive.content)).namelist()) == [
+        *("report.html", "report.md", "tables/", "tables/top-k.csv", "tables/top-k.tex")
+    ]
+
+    credentials = {"username": "steward", "password": "s3cret"}
+    page = page.context.browser.new_page(http_credentials=credentials)
+    service.visit_run(page, run, "Artifacts")
+    page.locator("input[type=password]").fill("steward:s3cret")
+    page.get_by_role("button", name="Login").click()
+    expect(page.get_by_role("link", name="Deployments").first).to_be_visible()
+    service.visit_run(page, run, "Artifacts")
+    page.get_by_text("Summary: start here").click()
+    page.get_by_role("link", name="Open the report").click()
+    expect(page.get_by_role("heading", name="Top-K inferability")).to_be_visible()
+
+    # Even a report that did hold a script could do nothing with the browser's standing.
+    script = "<p>inert</p><script>document.body.textContent = 'ran'</script>"
+    with zipfile.ZipFile(service.folder / f"home/prefect/reports/{run['id']}.zip", "a") as kept:
+        kept.writestr("planted.html", script)
+    page.goto(f"{service.address}{files}/planted.html")
+    assert page.evaluate("[document.body.innerText, origin]") == ["inert", "null"]

@@ -26,7 +26,7 @@ def with_comparison(report: Document, comparison: Document) -> Document:
     sentences = [block for block in comparison.blocks() if not isinstance(block, Table)]
     sections = [replace(findings, blocks=[analysed, *sentences, "What was found:", *found])]
     sections += [*comparison.sections, *rest]
-    return Document(report.title, report.subtitle, sections, comparison.status + report.status)
+    return Document(report.title, report.subtitle, sections, report.status + comparison.status)
 
 
 def _changes(before: Run, after: Run, found: Comparison) -> list[Block]:

@@ -1,4 +1,4 @@
-"""A run's state in a few words, for the top of its page."""
+"""A run's state in a few words, for its title. Lists of runs cut a long one short."""
 
 from enum import StrEnum
 
@@ -9,6 +9,6 @@ class Status(StrEnum):
     WITHIN_LIMIT = "within its limit"
     LIMIT_UNCHECKED = "limit not checked"
     WEAK = "may understate leakage"
-    CHANGED = "changed since the last run"
-    UNCHANGED = "no change since the last run"
-    NOT_COMPARED = "no earlier run to compare with"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+    NOT_COMPARED = "first run"

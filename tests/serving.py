@@ -1,0 +1,128 @@
+"""A real `heteromia serve`, and what a person does with its UI."""
+
+import os
+import signal
+import subprocess
+from contextlib import ExitStack, contextmanager, suppress
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import TimeoutError as PageTimeout
+from support import BIN, free_port, is_alive, wait_until
+
+FINAL = ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]
+
+
+@contextmanager
+def running(words, folder, environment, log):
+    with log.open("w") as file:
+        process = subprocess.Popen(
+            words, cwd=folder, env=environment, stdout=file, stderr=file, start_new_session=True
+        )
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+class Service:
+    def __init__(self, folder):
+        self.folder, self._port, self._stack = folder, free_port(), ExitStack()
+        self.address, self.auth = f"http://127.0.0.1:{self._port}", None
+        self.environment = os.environ | {
+            "HETEROMIA_HOME": str(folder / "home"),
+            "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
+        }
+
+    def start(self, *flags, password=None):
+        """What it printed."""
+        self.auth = password and tuple(password.split(":"))
+        locked = {"PREFECT_SERVER_API_AUTH_STRING": password} if password else {}
+        words, log = [BIN / "heteromia", "serve", "--port", str(self._port), *flags], self._log
+        self._process = self._stack.enter_context(
+            running(words, self.folder, self.environment | locked, log)
+        )
+        wait_until(lambda: self.address in log.read_text() or self._process.poll() is not None)
+        assert self._process.poll() is None, log.read_text()
+        return log.read_text()
+
+    @property
+    def _log(self):
+        return self.folder / "serve.log"
+
+    def stop(self):
+        with self._stack:
+            children = psutil.Process(self._process.pid).children(recursive=True)
+            self._process.send_signal(signal.SIGINT)
+            assert self._process.wait(60) == 0
+            wait_until(lambda: not any(map(is_alive, children)), 20)
+            assert self._log.read_text().endswith("Stopped.\n")
+
+    def request(self, method, path, body=None):
+        def answer():  # SQLite's lock is a 503, which Prefect's own client retries too
+            url = f"{self.address}/api/{path}"
+            found = httpx.request(method, url, json=body, auth=self.auth, timeout=60)
+            return found.status_code != 503 and found
+
+        response = wait_until(answer).raise_for_status()
+        return response.json() if response.content else None
+
+    def post(self, path, /, **body):
+        return self.request("POST", path, body)
+
+    def deployments(self):
+        return {each["name"]: each for each in self.post("deployments/filter")}
+
+    def trigger(self, name, /, **parameters):
+        path = f"deployments/{self.deployments()[name]['id']}/create_flow_run"
+        return self.post(path, parameters=parameters)
+
+    def read(self, run):
+        return self.request("GET", f"flow_runs/{run['id']}")
+
+    def ended(self, run):
+        return wait_until(lambda: (now := self.read(run))["state_type"] in FINAL and now, 400)
+
+    def of_run(self, kind, run):
+        return self.post(f"{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
+
+    def logs(self, run):
+        return self.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+
+    def visit(self, page, path):
+        page.goto(f"{self.address}/v2/{path}")
+
+    def visit_deployment(self, page, name, part=""):
+        self.visit(page, f"deployments/deployment/{self.deployments()[name]['id']}{part}")
+
+    def visit_run(self, page, run, tab="Logs"):
+        self.visit(page, f"runs/flow-run/{run['id']}?tab={tab}")
+
+    def photograph(self, page, name):
+        page.screenshot(path=self.folder / f"{name}.png", full_page=True)
+
+
+def fill(form, fields):
+    for title, text in fields.items():
+        form.get_by_label(f"{title} (Optional)", exact=True).fill(text)
+
+
+def send(page, button, address):
+    """Click until the server takes it: a busy page can lose a click, and SQLite can be locked."""
+    for _ in range(4):
+        with suppress(PageTimeout):
+            with page.expect_request(
+                lambda sent: address in sent.url and sent.method != "GET", timeout=15_000
+            ) as sent:
+                button.click()
+            if (response := sent.value.response()).status != 503:
+                assert response.ok, response.text()
+                return response
+    pytest.fail(f"nothing was sent to {address}")
+
+
+def submit(page):
+    return send(page, page.get_by_role("button", name="Submit"), "create_flow_run").json()

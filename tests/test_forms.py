@@ -1,0 +1,137 @@
+"""The flows behind the forms, on a server that does not share their home, as a team's does not."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from prefect import flow
+from support import TINY, artifacts, patients, posted, study_file
+
+import heteromia
+from heteromia.flows.fdi import fdi_flow
+from heteromia.flows.forms import benchmark_flow, own_dataset_flow
+from heteromia.flows.server import connected, quiet_console
+from heteromia.runtime.home import home
+
+pytestmark = pytest.mark.usefixtures("server")
+
+
+def trigger(flow, **parameters):
+    with connected(temporary=True, meanwhile=lambda: None), quiet_console():
+        return flow(**parameters, return_state=True)
+
+
+TABLE = {"data": "p.csv", "label": "outcome"}
+
+
+@pytest.mark.parametrize(
+    ("form", "fields", "message"),
+    [
+        (benchmark_flow, {"attacks": ["lria"]}, "Attacks: Unknown attack 'lria'. Did you mean"),
+        (benchmark_flow, {"ratios": "0, 2", "seeds": -1}, r"^Third-party shares: .*\. Seeds: "),
+        (benchmark_flow, {"study_file": "p.csv"}, "Give a table with the own-dataset form"),
+        (own_dataset_flow, {"data": " "}, "the field “Table or card”"),
+        (own_dataset_flow, {"data": "p.csv"}, "needs a label column: the field “Label column”.$"),
+        (own_dataset_flow, {"site": "hospitl"}, "Did you mean 'hospital'"),
+        (own_dataset_flow, TABLE | {"at_least": "high"}, "^Cut the label at: .* not 'high'"),
+        (own_dataset_flow, TABLE | {"at_least": "1"}, "numeric for the field “Cut the label at”"),
+        (own_dataset_flow, TABLE | {"target": "North"}, "with the field “Site column”.$"),
+        (own_dataset_flow, TABLE | {"read": {"decimal": ";"}}, "^Decimal mark: "),
+        (own_dataset_flow, TABLE | {"drop": "a --site"}, "'a --site'.* the field “Column names”"),
+        (own_dataset_flow, {"data": "https://example.invalid/t.csv"}, "the field “SHA-256”"),
+        (fdi_flow, {"probability": 2}, "^Probability: "),
+        (fdi_flow, {"k": "one"}, "^Top-K: "),
+    ],
+)
+def test_a_message_names_the_forms_field(form, fields, message):
+    patients().to_csv("p.csv", index=False)
+    state = trigger(form, **fields)
+    assert re.search(message, state.message), state.message
+    assert not re.search("--(?!site')|`", state.message)
+
+
+def test_the_form_settles_what_detection_cannot():
+    table = patients().assign(visit=range(300), grade=[*range(1, 13)] * 25)
+    table.assign(age=table["age"].mask(table.index < 5, -9)).to_csv("p.csv", index=False)
+    fields = {"numeric": "visit", "categorical": "grade", "read": {"missing": "-9 "}}
+    small = {"preset": "quick", "seeds": 1, "attacks": ["loss"], "workers": 1}
+    state = trigger(own_dataset_flow, data="p.csv", label="grade", name="Mine", **fields, **small)
+    found = heteromia.load_run(state.result()).manifest
+    about = found["datasets"]["p"]
+    assert (found["study"]["name"], about["card"]["read"]) == ("Mine", {"missing": ["-9"]})
+    assert ("visit" in about["features"], len(about["classes"])) == (True, 12)
+    assert not [note for note in about["warnings"] if "Is it a score" in note]
+
+
+@pytest.mark.slow
+def test_scheduled_runs_are_compared_and_held_to_their_limit(cli):
+    form = {"study_file": study_file(), "compare_with_previous": True, "workers": 1}
+    assert trigger(benchmark_flow, **form).is_completed()
+    assert trigger(benchmark_flow, **form, leakage_limit=0.51).name == "OverLimit"
+    first, second = sorted((home() / "runs").iterdir())
+    assert "no earlier run" in (first / "comparison.md").read_text()
+    assert "No change" in (second / "comparison.md").read_text()
+    status, _, err = cli("run", study_file(leakage_limit=0.51))
+    assert status == 1
+    assert "over the study's limit" in err
+
+
+def test_the_fdi_flow_keeps_names_out_of_its_artifacts(server):
+    pd.DataFrame(
+        {
+            "user": [f"SECRET{i // 3}" for i in range(30)],
+            "feature": [f"SECRET{i % 7}" for i in range(30)],
+        }
+    ).to_csv("h.csv", index=False)
+    state = trigger(fdi_flow, history="h.csv")
+    shown = json.dumps(artifacts(server, str(state.state_details.flow_run_id)))
+    assert "Top-K inferability" in shown
+    assert "/reports/" not in shown
+    assert not list(home().glob("prefect/reports/*"))
+    assert "SECRET" not in shown
+    assert "SECRET" in next((home() / "runs").glob("*/report.html")).read_text()
+
+
+@pytest.mark.slow
+def test_a_card_too_large_for_parameters_runs_even_as_a_subflow(server):
+    patients().to_csv("p.csv", index=False)
+    codes = [f"{number} {'x' * 300}" for number in range(2_000)]
+    card = {"source": "p.csv", "label": "outcome", "columns": {"dose": {"missing": codes}}}
+    assert Path("wide.yaml").write_text(yaml.safe_dump(card)) > 512 * 1024
+    settings = TINY | {"splits": "uniform", "seeds": 1, "attacks": "loss", "workers": 1}
+
+    @flow
+    def theirs():
+        return heteromia.run(data="wide.yaml", **settings)
+
+    for found, is_subflow in ((theirs.fn(), False), (trigger(theirs).result(), True)):
+        (known,) = posted(server, "flow_runs", {"id": {"any_": [found.manifest["flow_run"]]}})
+        assert bool(known["parent_task_run_id"]) == is_subflow
+        assert Path(known["parameters"]["study_file"]).stat().st_size > 512 * 1024
+
+
+def test_a_run_clears_only_what_the_cache_has_not_used_for_a_month():
+    entries = {days: home() / "cache/scores" / f"{days:040}.npz" for days in (29, 31)}
+    for days, path in entries.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        os.utime(path, (then := path.stat().st_mtime - days * 86_400, then))
+    assert trigger(fdi_flow).is_completed()
+    assert [path.exists() for path in entries.values()] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--cron", "nightly"], "--cron takes five fields"),
+        (["--timezone", "Europe/Amsterdm"], "Did you mean 'Europe/Amsterdam'"),
+        (["--keep-days", "0"], "--keep-days takes a number of days above 0"),
+        (["--keep-days", "nan"], "--keep-days takes a number of days above 0"),
+    ],
+)
+def test_serve_refuses_a_bad_flag(refusal, flags, message):
+    assert message in refusal("serve", *flags)
