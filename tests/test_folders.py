@@ -25,6 +25,7 @@ def test_files_put_there_during_the_run_survive(cli, server, monkeypatch):
     real = report_folder.html
 
     def meanwhile(document):
+        monkeypatch.setattr(report_folder, "html", real)
         Path("out").mkdir()
         for name in ("notes.txt", "report.md"):
             Path("out", name).write_text("mine")

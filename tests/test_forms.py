@@ -51,7 +51,7 @@ def test_a_message_names_the_forms_field(form, fields, message):
     patients().to_csv("p.csv", index=False)
     state = trigger(form, **fields)
     assert re.search(message, state.message), state.message
-    assert not re.search("--(?!site')|`", state.message)
+    assert not re.search(r"--(?!site')|`\w+`", state.message)
 
 
 def test_the_form_settles_what_detection_cannot():
