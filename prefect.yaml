@@ -16,6 +16,9 @@ deployments:
     name: own-dataset
     entrypoint: heteromia.flows.forms.own_dataset_flow
   - <<: *shared
+    name: audit
+    entrypoint: heteromia.flows.audit.audit_flow
+  - <<: *shared
     name: fdi
     entrypoint: heteromia.flows.fdi.fdi_flow
   - <<: *shared

@@ -66,7 +66,7 @@ def main() -> None:
 
         def on_two_cores(halves: Ints) -> Floats:
             parts = [(features, labels, part) for part in np.array_split(halves, 4)]
-            return np.concatenate(pool.map(ours, parts))
+            return np.concatenate([*pool.map(ours, parts)])
 
         on_two_cores(halves)  # starting workers is a one-off cost
         peak = sgemm_rate()

@@ -14,6 +14,7 @@ from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
 from heteromia.flows import retention, schedules
+from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
 from heteromia.flows.schedules import When
@@ -23,6 +24,7 @@ _SCHEDULED = "scheduled-benchmark"
 _FLOWS: dict[str, Flow[..., Any]] = {
     "benchmark": benchmark_flow,
     "own-dataset": own_dataset_flow,
+    "audit": audit_flow,
     "fdi": fdi_flow,
     _SCHEDULED: benchmark_flow,
 }

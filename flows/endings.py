@@ -41,6 +41,9 @@ def conclude(run: Run, document: Document) -> Ending:
             f"report in {run.folder} lists what is missing; running it again computes only that.",
             run.folder,
         )
+        for what, traceback in run.manifest["tracebacks"].items():
+            get_run_logger().error("%s", note := f"The {what} failed:\n{traceback}")
+            error.add_note(note)
     elif (checked := limit_check(run)) and checked[0] != Status.WITHIN_LIMIT:
         error = OverLimit(f"{checked[1]} See the report in {run.folder}.", run.folder)
     return Ending(run.folder, document.status, error)

@@ -17,6 +17,7 @@ from heteromia.flows.fields import (
     form_field,
     read_settings,
     runs_parent,
+    show_after,
 )
 from heteromia.reading.options import Source
 from heteromia.settings import parse_list
@@ -44,9 +45,6 @@ def fdi_flow(
     ] = "",
     k: Annotated[str, form_field("Top-K", "Sizes of the candidate list, with commas.")] = "1,10",
     metric: Annotated[Metric, form_field("Metric", "How users are ranked.")] = "hamming",
-    weights: Annotated[
-        Literal["uniform", "idf"], form_field("Weights", "idf: rare features count for more.")
-    ] = "uniform",
     noise: Annotated[
         Literal["keep", "retain"],
         form_field(
@@ -57,6 +55,10 @@ def fdi_flow(
     probability: Annotated[
         float, form_field("Probability", "That a feature is kept, or a bit retained.")
     ] = 0.8,
+    runs_folder: RunsFolder = "",
+    weights: Annotated[
+        Literal["uniform", "idf"], form_field("Weights", "idf: rare features count for more.")
+    ] = "uniform",
     bound_with_target: Annotated[
         bool,
         form_field(
@@ -74,7 +76,6 @@ def fdi_flow(
         form_field("Layout", "long: a row for each user and feature. wide: a row for each user."),
     ] = "auto",
     read: ReadField = Reading(),  # noqa: B008
-    runs_folder: RunsFolder = "",
 ) -> Ending:
     """How many users can be picked out of a table by their features alone."""
     history = history or load_card("students").source[0].path
@@ -94,3 +95,14 @@ def fdi_flow(
     ]
     publish_artifacts(analyse(tables, settings, folder), "fdi", folder)
     return Ending(folder, [])
+
+
+show_after(
+    fdi_flow,
+    weights="metric",
+    bound_with_target="probability",
+    drop="bound_with_target",
+    include="drop",
+    layout="include",
+    read="layout",
+)

@@ -6,6 +6,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, ParamSpec, get_args
 
+from prefect import Flow
 from pydantic import BaseModel, Field
 
 from heteromia.attacks.registry import all_attacks
@@ -18,7 +19,8 @@ from heteromia.tasks.wording import field_titles
 
 Arguments = ParamSpec("Arguments")
 _OTHER_NAMES = {"out": "runs_folder", "keep": "probability", "retain": "probability"}
-_PATHS = ("data", "history", "target", "study_file", "runs_folder")
+_PATHS = {"data", "history", "target", "study_file", "runs_folder"}
+_PATHS |= {"model", "members", "non_members", "predictions"}
 
 
 def form_field(title: str, description: str, **schema: Any) -> Any:
@@ -45,6 +47,18 @@ AttacksField = Annotated[
         "Empty: as the preset says.",
         items={"type": "string", "enum": list(all_attacks())},
     ),
+]
+ModelsField = Annotated[
+    str,
+    form_field(
+        "Models",
+        "With commas: federated, central, logistic, forest, boosting, or an import path such as "
+        "xgboost:XGBClassifier(max_depth=3), whose code is then run. Empty: as the preset says.",
+    ),
+]
+PersonField = Annotated[
+    str,
+    form_field("Person column", "Whose row it is, if one person can have several. Empty: none."),
 ]
 RatiosField = Annotated[
     str, form_field("Third-party shares", "From 0 to 1, with commas. Empty: as the preset says.")
@@ -100,6 +114,16 @@ def read_settings(given: Reading | dict[str, Any] | None) -> dict[str, Any]:
         if value:
             settings[key] = value
     return settings
+
+
+def show_after(flow: Flow[..., Any], **field_before: str) -> None:
+    """Place later fields in the form. In the signature they come last, as callers rely on it."""
+    fields = flow.parameters.properties
+    order = [name for name in fields if name not in field_before]
+    for name, before in field_before.items():
+        order.insert(order.index(before) + 1, name)
+    for position, name in enumerate(order):
+        fields[name]["position"] = position
 
 
 def runs_parent(folder: str) -> Path:

@@ -17,6 +17,8 @@ from heteromia.flows.fields import (
     CompareField,
     DaskField,
     LimitField,
+    ModelsField,
+    PersonField,
     PresetField,
     RatiosField,
     ReadField,
@@ -28,11 +30,12 @@ from heteromia.flows.fields import (
     form_field,
     read_settings,
     runs_parent,
+    show_after,
 )
 from heteromia.flows.gathering import THREADS
 from heteromia.flows.options import Options
 from heteromia.flows.pipeline import study_flow
-from heteromia.settings import parse_list
+from heteromia.settings import parse_calls, parse_list
 from heteromia.store.runs import new_folder
 from heteromia.study.definition import load_study
 
@@ -42,7 +45,8 @@ def _run(
 ) -> Ending:
     """The pipeline's tasks join this flow run, so that its page has them and their artifacts."""
     given = {key: value or None for key, value in fields.items()} | {
-        "ratios": parse_list(fields["ratios"])
+        "ratios": parse_list(fields["ratios"]),
+        "models": parse_calls(fields["models"]),
     }
     if study_file and given["preset"] == "default":
         del given["preset"]
@@ -81,9 +85,11 @@ def benchmark_flow(
     runs_folder: RunsFolder = "",
     workers: WorkersField = 0,
     dask: DaskField = "",
+    models: ModelsField = "",
 ) -> Ending:
     """Membership inference across sites on the bundled tables, or any study file."""
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
+    keys["models"] = models
     how = runs_folder, workers, dask, compare_with_previous
     return _run(study_file, *how, datasets=datasets, attacks=attacks, ratios=ratios, **keys)
 
@@ -106,13 +112,6 @@ def own_dataset_flow(
     label: Annotated[
         str, form_field("Label column", "What the model predicts. A card names its own.")
     ] = "",
-    at_least: Annotated[
-        str,
-        form_field(
-            "Cut the label at",
-            "A number, for a numeric label: the classes are below it, and at least it.",
-        ),
-    ] = "",
     site: Annotated[
         str, form_field("Site column", "Where each row comes from. Empty: the uniform split only.")
     ] = "",
@@ -127,6 +126,18 @@ def own_dataset_flow(
     attacks: AttacksField = [],  # noqa: B006
     ratios: RatiosField = "",
     leakage_limit: LimitField = 0.0,
+    runs_folder: RunsFolder = "",
+    workers: WorkersField = 0,
+    dask: DaskField = "",
+    at_least: Annotated[
+        str,
+        form_field(
+            "Cut the label at",
+            "A number, for a numeric label: the classes are below it, and at least it.",
+        ),
+    ] = "",
+    person: PersonField = "",
+    models: ModelsField = "",
     compare_with_previous: CompareField = False,
     name: Annotated[
         str,
@@ -142,9 +153,6 @@ def own_dataset_flow(
     sha256: Annotated[
         str, form_field("SHA-256", "Of the table. Needed if it is given as an http(s) address.")
     ] = "",
-    runs_folder: RunsFolder = "",
-    workers: WorkersField = 0,
-    dask: DaskField = "",
 ) -> Ending:
     """The same tables and report for a table of your own. Add a schedule to watch it over time."""
     if not data:
@@ -156,6 +164,7 @@ def own_dataset_flow(
         label=label,
         at_least=None if at_least == "" else at_least,
         site=site,
+        person=person,
         roles={"target": target, "attacker": attacker, "third_party": third_party},
         drop=parse_list(drop),
         read=read_settings(read),
@@ -164,4 +173,19 @@ def own_dataset_flow(
     )
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"name": name or card.name, "datasets": [card], "attacks": attacks, "ratios": ratios}
-    return _run("", runs_folder, workers, dask, compare_with_previous, **keys)
+    return _run("", runs_folder, workers, dask, compare_with_previous, models=models, **keys)
+
+
+show_after(
+    own_dataset_flow,
+    at_least="label",
+    person="drop",
+    models="person",
+    compare_with_previous="leakage_limit",
+    name="compare_with_previous",
+    numeric="name",
+    categorical="numeric",
+    read="categorical",
+    sha256="read",
+)
+show_after(benchmark_flow, models="datasets")

@@ -21,8 +21,8 @@ _TASKS_AHEAD = 16
 
 
 class Gathering:
-    def __init__(self, experiment: Experiment) -> None:
-        self.results = Results(experiment)
+    def __init__(self, experiment: Experiment, warnings: list[str]) -> None:
+        self.results = Results(experiment, warnings)
         self._pool, plan = experiment.pool, experiment.plan
         # Progress counts trials: one costs about the same however many cells share its models.
         self._trials, self._gathered = len(plan.attacks) * len(plan.seeds), Fraction()

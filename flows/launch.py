@@ -1,6 +1,7 @@
 """`heteromia.run`: a study from start to finish, with a Prefect server if none is given."""
 
 from contextlib import ExitStack, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,6 +32,7 @@ def run(
     data: pd.DataFrame | str | Path | None = None,
     label: str | None = None,
     site: str | None = None,
+    person: str | None = None,
     drop: list[str] | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -41,18 +43,22 @@ def run(
 ) -> Run:
     """Run a study (an object, a YAML file, or the default) and return its results.
 
-    `data`, `label`, `site` and `drop` put a table of your own in place of the study's datasets.
-    Other keywords are study keys, such as `preset="quick"`. Raises `InputError` for bad input, and
+    `data`, `label`, `site`, `person` and `drop` put a table of your own in place of the study's
+    datasets. Other keywords are study keys, such as `preset="quick"`; `models` also takes unfitted
+    estimators, and `attacks` takes `Attack` objects. Raises `InputError` for bad input, and
     `RunFailed` when a task fails, leakage is over the study's limit, or the run is cancelled.
     """
     with ExitStack() as stack:
+        described = partial(card_for, label=label, site=site, person=person, drop=drop)
         if isinstance(data, pd.DataFrame):
-            card = card_for("data", label=label, site=site, drop=drop)
+            card = described("data")
             settings["datasets"] = [stack.enter_context(frame_as_source(data, card, cache))]
         elif data is not None:
-            settings["datasets"] = [card_for(str(data), label=label, site=site, drop=drop)]
-        elif label or site or drop:
-            raise InputError("`label`, `site` and `drop` describe `data`, which is not given.")
+            settings["datasets"] = [described(str(data))]
+        elif label or site or person or drop:
+            raise InputError(
+                "`label`, `site`, `person` and `drop` need `data`, which is not given."
+            )
         if isinstance(study, Study):
             study = anchored(Study.parse(dict(study) | settings) if settings else study, Path.cwd())
         else:

@@ -14,7 +14,14 @@ from heteromia.store.ingest import cards_of
 from heteromia.study.definition import Study
 from heteromia.tasks.data import ingest, validate
 from heteromia.tasks.publishing import compare_with_previous, publish_artifacts, report
-from heteromia.tasks.trials import aggregate, attack, evaluate_fdi, measure_heterogeneity, train
+from heteromia.tasks.trials import (
+    aggregate,
+    attack,
+    evaluate_fdi,
+    measure_heterogeneity,
+    train,
+    try_models,
+)
 
 
 @flow(
@@ -29,7 +36,7 @@ def study_flow(study: Study, options: Options) -> Ending:
         checks = validate.map(tables, cache).result()
         experiment = Experiment(study, tables, cache, pool)
         plan = experiment.plan
-        with Gathering(experiment) as found:
+        with Gathering(experiment, try_models(experiment) if experiment.foreign else []) as found:
             for trial in found.paced(plan.trials()):  # dataset × split × roles × model × seed
                 found.add(target := train.submit(experiment, trial))
                 trained: Any = [allow_failure(target)]

@@ -1,4 +1,4 @@
-"""Array type names, and the one source of random numbers."""
+"""Array type names, the one source of random numbers, and rows by person."""
 
 import hashlib
 from typing import Any, TypeAlias
@@ -25,3 +25,17 @@ def near_one(values: Floats) -> tuple[Floats, int]:
 
 def sklearn_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))
+
+
+def first_rows(persons: Ints) -> Ints:
+    """Each person's first row. Here and below, persons are numbered from 0 without a gap."""
+    return np.unique(persons, return_index=True)[1]
+
+
+def person_means(values: Floats, persons: Ints | None) -> Floats:
+    """(persons,) the mean over each one's rows. With None, each row is a person."""
+    return values if persons is None else np.bincount(persons, values) / np.bincount(persons)
+
+
+def rows_of_persons(chosen: Ints, persons: Ints | None) -> Ints:
+    return chosen if persons is None else np.flatnonzero(np.isin(persons, chosen))

@@ -54,6 +54,17 @@ def as_list(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
+def parse_calls(text: str | None) -> list[str] | None:
+    """The items of "a, b(x=1, y=2)": a comma within brackets belongs to its item."""
+    items: list[str] = []
+    for part in str(text or "").split(","):
+        if items and items[-1].count("(") > items[-1].count(")"):
+            items[-1] += f",{part}"
+        elif part.strip():
+            items.append(part.lstrip())
+    return [item.rstrip() for item in items] or None
+
+
 def parse_list(text: str | None) -> list[Any] | None:
     """The items of "a, b", for a model to check. None if there are none."""
     return [item.strip() for item in str(text or "").split(",") if item.strip()] or None

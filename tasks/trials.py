@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from prefect import get_run_logger
+
 from heteromia.benchmark import rows
 from heteromia.benchmark.aggregate import aggregate_rows
 from heteromia.benchmark.experiment import Experiment
@@ -10,6 +12,13 @@ from heteromia.distance.names import Distance
 from heteromia.store.manifest import AGGREGATE
 from heteromia.study.plan import Cell, Trial
 from heteromia.tasks.stage import outcome_of, stage
+
+
+@stage("try the study's estimators")
+def try_models(experiment: Experiment) -> list[str]:
+    for warning in (warnings := experiment.model_warnings()):
+        get_run_logger().warning("%s", warning)
+    return warnings
 
 
 @stage("train: {trial.name}")

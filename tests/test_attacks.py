@@ -51,7 +51,7 @@ def view_of(attack, trained, ratio=0.0):
 
 def scores_of(attack, trained, ratio=0.0, **changes):
     changed = replace(trained, target=replace(trained.target, **changes))
-    return run_attack(attack.name, view_of(attack, changed, ratio), 0)
+    return run_attack(attack, view_of(attack, changed, ratio), 0)
 
 
 def membership_auc(attack, trained, **changes):

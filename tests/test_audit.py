@@ -21,7 +21,7 @@ from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import all_attacks, built_in
 from heteromia.errors import InputError
 from heteromia.evaluation.references import train_references
-from heteromia.models.estimators import Clones, is_plain_mlp
+from heteromia.models.estimators import Classes, Refits, is_plain_mlp
 from heteromia.models.learner import learner_like
 from heteromia.models.observed import margins
 
@@ -80,7 +80,8 @@ def test_one_reference_model_gets_the_least_number_that_works():
 
 def test_a_model_that_saw_neither_side_is_at_chance():
     model = RandomForestClassifier(10, random_state=0).fit(rng(5).normal(size=(120, 8)), Y[:120])
-    found = audit(model, X[:120], Y[:120], X[120:], Y[120:], reference_models=16, workers=1)
+    with pytest.warns(UserWarning, match="Check that the members are its whole training set"):
+        found = audit(model, X[:120], Y[:120], X[120:], Y[120:], reference_models=16, workers=1)
     assert not found.verdict.leaks
     assert (found.table["auc"] - 0.5).abs().max() < 0.1
 
@@ -93,9 +94,13 @@ def test_stacked_references_behave_like_sklearns():
     assert not is_plain_mlp(MLPClassifier(activation="tanh", max_iter=2).fit(X, Y))
     found = [
         train_references(
-            learner(model, X, Y, [0, 1]), [np.arange(240)], np.arange(240), count=12, seed=0
+            learner(model, X, Y, Classes([0, 1])),
+            [np.arange(240)],
+            np.arange(240),
+            count=12,
+            seed=0,
         )
-        for learner in (learner_like, Clones)
+        for learner in (learner_like, Refits)
     ]
     (ours, theirs), inside = (margins(f.log_probabilities, Y) for f in found), found[0].trained_on
     assert 0.95 < np.corrcoef(ours.mean(axis=0), theirs.mean(axis=0))[0, 1] < 1 - 1e-6

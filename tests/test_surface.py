@@ -29,13 +29,13 @@ FUNCTIONS = {
     "heteromia.errors:match_name": "kind name valid",
     "heteromia.errors:unknown_name": "kind name valid",
     # A team's server keeps these three paths, and their parameters, in its deployments.
-    "heteromia.flows.forms:benchmark_flow": "* preset='default' datasets=[] seeds=0 attacks=[] "
+    "heteromia.flows.forms:benchmark_flow": "preset='default' datasets=[] seeds=0 attacks=[] "
     "ratios='' leakage_limit=0.0 study_file='' compare_with_previous=False runs_folder='' "
     "workers=0 dask=''",
-    "heteromia.flows.forms:own_dataset_flow": "* data='heart' label='' site='' target='' "
+    "heteromia.flows.forms:own_dataset_flow": "data='heart' label='' site='' target='' "
     "attacker='' third_party='' drop='' preset seeds=0 attacks=[] ratios='' leakage_limit=0.0 "
     "runs_folder='' workers=0 dask=''",
-    "heteromia.flows.fdi:fdi_flow": "* history='' target='' k='1,10' metric='hamming' noise='keep' "
+    "heteromia.flows.fdi:fdi_flow": "history='' target='' k='1,10' metric='hamming' noise='keep' "
     "probability=0.8 runs_folder=''",
 }
 TABLE = "label at-least site drop read"

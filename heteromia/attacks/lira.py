@@ -1,11 +1,11 @@
-"""The likelihood-ratio attack (Carlini et al. 2022), on the logit margin."""
+"""The likelihood-ratio attack (Carlini et al. 2022), on the logit margin or the residual."""
 
 import numpy as np
 from scipy.special import expit, log_ndtr
 
 from heteromia.arrays import Floats, Mask
 from heteromia.attacks.protocol import Attack, View
-from heteromia.models.observed import LOG_OF_ZERO, margins
+from heteromia.models.observed import LOG_OF_ZERO, margins, residuals
 
 _PRIOR_MODELS = 8
 """A record's variance is pooled with that of all records, which counts as this many models."""
@@ -39,11 +39,21 @@ def offline_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
 
 def signals_of(view: View) -> tuple[Floats, Floats, Mask]:
     logs = (view.outputs, view.references.log_probabilities)
+    if view.is_regression:
+        target, signals = (residuals(each, view.labels) for each in logs)
+        return target, signals, view.references.trained_on
     target, signals = (margins(each, view.labels) for each in logs)
     if any(np.isclose(each, LOG_OF_ZERO, rtol=1e-7, atol=0).mean() > 0.001 for each in logs):
         # Trees vote, and a vote of 0 or 1 has no logit. The arcsine steadies a vote's variance.
         target, signals = (np.arcsin(np.sqrt(expit(each))) for each in (target, signals))
     return target, signals, view.references.trained_on
+
+
+def offline(view: View, rng: np.random.Generator) -> Floats:
+    target, signals, trained_on = signals_of(view)
+    if view.is_regression:  # the test is one-sided, and a member's residual is nearer to 0
+        target, signals = -np.abs(target), -np.abs(signals)
+    return offline_scores(target, signals, trained_on)
 
 
 ATTACKS = [
@@ -52,11 +62,13 @@ ATTACKS = [
         "Sees probabilities, and trains reference models with and without each record.",
         frozenset({"outputs", "online"}),
         lambda view, rng: online_scores(*signals_of(view)),
+        scores_regressors=True,
     ),
     Attack(
         "lira-offline",
         "Sees probabilities, and trains reference models on its own rows only.",
         frozenset({"outputs", "offline"}),
-        lambda view, rng: offline_scores(*signals_of(view)),
+        offline,
+        scores_regressors=True,
     ),
 ]

@@ -52,5 +52,6 @@ ATTACKS = [
         "As lira, and scores all records together.",
         frozenset({"outputs", "online"}),
         lambda view, rng: joint_scores(*signals_of(view)),
+        scores_regressors=True,
     )
 ]

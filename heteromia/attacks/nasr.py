@@ -116,7 +116,7 @@ def score(view: View, rng: np.random.Generator) -> Floats:
     """The mean of one network for each fold. A known row is scored by the one that left it out."""
     chosen = np.lexsort((rng.random(len(view.known)), view.known_is_member))
     known, is_member = view.known[chosen], view.known_is_member[chosen]
-    folds = np.arange(len(known)) % _FOLDS
+    folds = view.folds(_FOLDS, chosen)
     sample = list(components(view, known))
     networks = [AttackNetwork(sample, rng) for _ in range(_FOLDS)]
     prepare = networks[0].prepare  # the same for all, as it depends on the sample alone

@@ -31,6 +31,19 @@ class View:
     _outputs: Floats | None = None
     _white_box: tuple[Network, list[Round]] | None = None
     _references: References | None = None
+    persons: Ints | None = None
+    """Whose each row is, if a person can have several. Their rows' scores are averaged."""
+
+    @property
+    def is_regression(self) -> bool:
+        """Then `labels` are standardised outcomes, and outputs are one column of predictions."""
+        return self.labels.dtype.kind == "f"
+
+    def folds(self, count: int, order: Ints) -> Ints:
+        """A fold for each of `known[order]`, dealt in turn. A person's rows share theirs."""
+        whose = order if self.persons is None else self.persons[self.known[order]]
+        _, first, person = np.unique(whose, return_index=True, return_inverse=True)
+        return np.asarray(np.argsort(np.argsort(first))[person] % count)
 
     @property
     def outputs(self) -> Floats:
@@ -61,6 +74,7 @@ class Attack:
     score: Callable[[View, np.random.Generator], Floats]
     """One finite score a row; higher means member. The threshold is set on the known rows' scores,
     so an attack that learns from those rows must score them out of sample."""
+    scores_regressors: bool = False
 
     def __post_init__(self) -> None:
         for need in self.needs:

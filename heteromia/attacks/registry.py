@@ -1,17 +1,16 @@
 """Finding attacks: this package's modules, and other packages' entry points."""
 
-import hashlib
-import inspect
 import pkgutil
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
-from pathlib import Path
 from typing import NoReturn
 
 from heteromia import attacks
 from heteromia.attacks.protocol import Attack
-from heteromia.errors import InputError
+from heteromia.errors import InputError, match_name
+from heteromia.names import quoted
 
 ENTRY_POINT_GROUP = "heteromia.attacks"
 
@@ -51,10 +50,18 @@ def _load(point: EntryPoint) -> Attack:
     return Attack(point.name, "Unknown.", frozenset({"outputs"}), fail)
 
 
-@cache
-def source_digest(name: str) -> str:
-    """Part of the cache key, so that editing a plug-in recomputes its results."""
-    score = all_attacks()[name].score
-    module = inspect.getmodule(getattr(score, "func", score))
-    path = getattr(module, "__file__", None)
-    return hashlib.sha256(Path(path).read_bytes() if path else b"").hexdigest()
+def attack_for(given: object) -> Attack:
+    """The attack of that name, or a user's own object."""
+    if not isinstance(given, Attack):
+        return all_attacks()[match_name("attack", str(given), all_attacks())]
+    if built_in().get(given.name, given) != given:
+        raise InputError(f"{quoted(given.name)} is a built-in attack. Give yours another name.")
+    return given
+
+
+def by_name(given: Iterable[object]) -> dict[str, Attack]:
+    found: dict[str, Attack] = {}
+    for attack in map(attack_for, given):
+        if found.setdefault(attack.name, attack) != attack:
+            raise InputError(f"Two attacks are called {quoted(attack.name)}. Rename one.")
+    return found

@@ -7,14 +7,15 @@ import pandas as pd
 
 from heteromia import statistics
 from heteromia.arrays import Floats, Ints
-from heteromia.auditing.result import Audit, check_sizes
-from heteromia.auditing.saved import MEMBER_NAMES, Predictions, named, read_predictions, require
+from heteromia.auditing.origins import persons_in, sites_in, unnamed_persons
+from heteromia.auditing.result import Audit, check_sides
+from heteromia.auditing.saved import MEMBER_NAMES, Predictions, named, read_predictions
 from heteromia.auditing.shift import share_gap, share_warnings
-from heteromia.datasets.card import Column
-from heteromia.datasets.columns import LeftOut, to_categories, why_left_out
+from heteromia.datasets.columns import LeftOut, why_left_out
 from heteromia.datasets.joined import Joined
-from heteromia.datasets.table import site_names
+from heteromia.datasets.persons import is_named_like_person
 from heteromia.errors import InputError
+from heteromia.evaluation.assessment import one_row_each
 from heteromia.models.observed import margins
 from heteromia.names import fold, listed, quoted
 from heteromia.reading.options import Source
@@ -23,13 +24,14 @@ from heteromia.reading.sheets import read_sheet
 _FROM_THE_MODEL = re.compile("(?i)pred|loss|correct|score|prob|logit|confiden|entropy|error|^p_")
 
 
-def audit_predictions(sources: Sequence[Source], site: str | None = None) -> Audit:
+def audit_predictions(
+    sources: Sequence[Source], site: str | None = None, person: str | None = None
+) -> Audit:
     """One table with a member column, or the members' table and then the non-members'."""
     wanted = ["member", "label"][len(sources) - 1 :]
     table = Joined(sources, [read_sheet(source, wanted) for source in sources])
     try:
         saved = read_predictions(table)
-        check_sizes(saved.is_member)
         records = pd.DataFrame(
             {
                 "member": saved.is_member,
@@ -38,18 +40,24 @@ def audit_predictions(sources: Sequence[Source], site: str | None = None) -> Aud
             }
         )
         if site := table.find("site column", site) if site else named(table, ["site"]):
-            sites = site_names(table.cells(site, is_name=True), table)
-            require(sites.notna(), f"{site} is empty")
-            records["site"] = to_categories(sites, Column(), []).astype("str").array
+            records["site"] = sites_in(table, site).array
+        if person := person and table.find("person column", person):
+            records["person"] = persons_in(table, person).array
+        check_sides(records)
     except InputError as error:
         raise InputError(table.discreet(f"{', '.join(table.files)}: {error}")) from None
     note = (
         f"Read {listed(map(quoted, saved.score_columns))} against {quoted(saved.label_column)}. "
-        "Saved predictions allow only simple attacks, so this is a floor. `heteromia.audit` adds "
-        "stronger ones."
+        "Saved predictions allow only simple attacks, so this is a floor. An audit of the "
+        "model itself (--model) adds stronger ones."
     )
     swapped = list(_swapped_classes(saved))
-    warnings = [*swapped, *share_warnings(records), *_unused_differences(table, saved, site)]
+    warnings = [
+        *swapped,
+        *share_warnings(records),
+        *_unused_differences(table, saved, records, (site, person)),
+    ]
+    warnings += [] if person else unnamed_persons(table, [site])
     scores = output_scores(saved.log_probabilities, saved.labels)
     return Audit.of(scores, records, warnings, [*table.notes, note], is_doubted=bool(swapped))
 
@@ -72,10 +80,14 @@ def _swapped_classes(saved: Predictions) -> Iterator[str]:
         )
 
 
-def _unused_differences(table: Joined, saved: Predictions, site: str | None) -> Iterator[str]:
+def _unused_differences(
+    table: Joined, saved: Predictions, records: pd.DataFrame, used: tuple[str | None, ...]
+) -> Iterator[str]:
+    one_each = one_row_each(records).index
     for name in table.names:
         if (
-            name in (site, saved.label_column)
+            name in (*used, saved.label_column)
+            or is_named_like_person(name)
             or fold(name) in MEMBER_NAMES
             or _FROM_THE_MODEL.search(name)
         ):
@@ -87,7 +99,7 @@ def _unused_differences(table: Joined, saved: Predictions, site: str | None) -> 
                 continue
             if not cells.stray.any() or 5 * values.nunique() > len(values):
                 values = (10 * values.rank(pct=True)).round()
-        if gap := share_gap(values, saved.is_member):
+        if gap := share_gap(values.iloc[one_each], saved.is_member[one_each]):
             yield (
                 f"Members and non-members differ in the unused column {quoted(name)}, by "
                 f"{100 * gap:.0f}% of records. An attack can gain from that without any leak. If "

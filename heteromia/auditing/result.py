@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from heteromia.arrays import Mask
+import pandas as pd
+
 from heteromia.errors import InputError
-from heteromia.evaluation.assessment import Assessment
+from heteromia.evaluation.assessment import Assessment, one_row_each
+from heteromia.names import counted
 from heteromia.report.audit_report import write_audit
 from heteromia.runtime.folders import require_empty
 from heteromia.runtime.limits import SMALLEST_GROUP
@@ -20,9 +22,17 @@ class Audit(Assessment):
         return "\n".join([shown.to_string(index=False), repr(self.verdict), *self.warnings])
 
 
-def check_sizes(is_member: Mask) -> None:
+def check_sides(records: pd.DataFrame) -> None:
+    if "person" in records and (both := (records.groupby("person")["member"].nunique() > 1).sum()):
+        raise InputError(
+            f"{counted(both, 'person')} {'is' if both == 1 else 'are'} among both the members and "
+            "the non-members. Whoever has a row in the training set is a member: take their other "
+            "rows out of the non-members."
+        )
+    is_member = one_row_each(records)["member"]
     if min(is_member.sum(), (~is_member).sum()) < SMALLEST_GROUP:
         raise InputError(
             f"An audit needs at least {SMALLEST_GROUP} members and {SMALLEST_GROUP} non-members; "
-            f"there are {is_member.sum()} and {(~is_member).sum()}."
+            f"there are {is_member.sum()} and {(~is_member).sum()}"
+            f"{', counting people' * ('person' in records)}."
         )

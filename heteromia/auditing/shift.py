@@ -5,19 +5,23 @@ import pandas as pd
 from scipy import stats
 
 from heteromia import statistics
-from heteromia.arrays import Floats, Mask
+from heteromia.arrays import Floats, Ints, Mask, first_rows
 from heteromia.attacks.protocol import View
+from heteromia.attacks.registry import built_in
+from heteromia.evaluation.assessment import one_row_each
 from heteromia.evaluation.views import TrainedTarget, run_attack
 
 _SURE = 0.001
 _SAMPLE_ROWS = 5_000
 
 
-def share_warnings(records: pd.DataFrame) -> list[str]:
+def share_warnings(records: pd.DataFrame, is_regression: bool = False) -> list[str]:
     """For classes and sites whose shares differ between the two sides by 10 points or more."""
-    found = []
+    found, records = [], one_row_each(records)
+    if is_regression:
+        records = records.assign(label=(5 * records["label"].rank(pct=True)).clip(upper=4.5) // 1)
     for column, noun, cure in (
-        ("label", "classes", "Sample both in the same way."),
+        ("label", "outcomes" if is_regression else "classes", "Sample both in the same way."),
         ("site", "sites", "Read auc_membership, which compares within each site, and not auc."),
     ):
         if column in records and (gap := share_gap(records[column], records["member"].to_numpy())):
@@ -39,9 +43,10 @@ def share_gap(values: pd.Series, is_member: Mask) -> float:
     return gap if gap >= 0.1 and stats.chi2_contingency(counts).pvalue < _SURE else 0.0
 
 
-def feature_warnings(target: TrainedTarget, is_member: Mask) -> list[str]:
+def feature_warnings(target: TrainedTarget, is_member: Mask, persons: Ints | None) -> list[str]:
     found = []
-    if blind := _blind_auc(target.features, is_member):
+    one_each = np.arange(len(is_member)) if persons is None else first_rows(persons)
+    if blind := _blind_auc(target.features[one_each], is_member[one_each]):
         found.append(
             "Members and non-members come from different distributions: their features alone "
             f"tell them apart with an AUC of {blind:.2f}, without the model. The attacks' results "
@@ -49,7 +54,7 @@ def feature_warnings(target: TrainedTarget, is_member: Mask) -> list[str]:
             "source, or give sites."
         )
     hashes = pd.util.hash_pandas_object(pd.DataFrame(target.features), index=False).to_numpy()
-    records = hashes + target.labels.astype(np.uint64)
+    records = hashes + pd.util.hash_array(target.labels)
     if (twins := np.isin(records[~is_member], records[is_member])).mean() > 0.01:
         found.append(
             f"{twins.sum():,} non-members equal a member in every feature and the label. No attack "
@@ -63,7 +68,8 @@ def _blind_auc(features: Floats, is_member: Mask) -> float:
     rows = np.concatenate([np.flatnonzero(s)[:_SAMPLE_ROWS] for s in (is_member, ~is_member)])
     ranks, truth = stats.rankdata(features[rows], axis=0), is_member[rows]
     everyone = np.arange(len(rows))
-    votes = run_attack("blind", View(ranks, 0 * everyone, everyone >= 0, everyone, truth), 0)
+    view = View(ranks, 0 * everyone, everyone >= 0, everyone, truth)
+    votes = run_attack(built_in()["blind"], view, 0)
     auc, test = (
         statistics.auc(votes[truth], votes[~truth]),
         stats.mannwhitneyu(votes[truth], votes[~truth], alternative="greater"),

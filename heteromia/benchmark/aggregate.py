@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from heteromia.attacks.registry import all_attacks
+from heteromia.arrays import Ints, first_rows
 from heteromia.benchmark.experiment import Experiment
 from heteromia.benchmark.results import Finished
 from heteromia.evaluation.scores import Samples, Scores
@@ -36,14 +36,16 @@ def aggregate_rows(experiment: Experiment, finished: Finished, draft: Path) -> I
         for name in experiment.plan.attacks_of(finished.scenario)
         if all(name in ratios for ratios in finished.learnt_from.values())
     ]
-    real = [name for name in names if not all_attacks()[name].is_control]
+    real = [name for name in names if not experiment.plan.named[name].is_control]
     trials = [Trial(finished.scenario, seed) for seed in finished.learnt_from]
     seeds, members = [], []
     for trial in trials if names else ():
         trained = experiment.trained(trial)
         by_attack = {name: experiment.scores(trial, trained, name, 0.0) for name in names}
-        seeds.append(Scores.of(by_attack, trained.rows.groups))
-        members.append(trained.rows.scored[seeds[-1].is_member])
+        seeds.append(trained.by_person(by_attack))
+        members.append(
+            _records(experiment, trial, trained.rows.by_person().scored)[seeds[-1].is_member]
+        )
     for name in names:
         yield from (RocRow(name, *point) for point in Samples(seeds).roc(name))
     if not real:
@@ -58,6 +60,12 @@ def aggregate_rows(experiment: Experiment, finished: Finished, draft: Path) -> I
     for record, exposure, times in usual.itertuples():
         file, row = experiment.origins[finished.scenario.dataset][record]
         yield ExposedRow(verdict.attack, file, row, exposure, times)
+
+
+def _records(experiment: Experiment, trial: Trial, rows: Ints) -> Ints:
+    """A person goes by their first row, in every seed."""
+    persons = experiment.datasets[trial.scenario.dataset].persons
+    return rows if persons is None else first_rows(persons)[persons[rows]]
 
 
 def _write_scores(experiment: Experiment, finished: Finished, path: Path) -> None:

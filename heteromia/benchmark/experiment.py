@@ -3,12 +3,13 @@
 import hashlib
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from heteromia.arrays import Floats
 from heteromia.attacks.protocol import ReferenceStyle
-from heteromia.attacks.registry import all_attacks, source_digest
+from heteromia.attacks.registry import built_in
 from heteromia.benchmark import inferability
 from heteromia.benchmark import trial as work
 from heteromia.datasets.encoding import Dataset, to_dataset
@@ -18,8 +19,11 @@ from heteromia.errors import Skip
 from heteromia.evaluation.scores import Samples
 from heteromia.evaluation.verdict import Verdict, judge
 from heteromia.evaluation.views import AttackFailed, run_attack, view_for
+from heteromia.models.classifiers import classifier_of
 from heteromia.models.observed import References
+from heteromia.models.recipe import Model
 from heteromia.runtime.cache import Cache
+from heteromia.runtime.fingerprints import Fingerprint, fingerprint
 from heteromia.runtime.pool import Pool
 from heteromia.store.ingest import Ingested
 from heteromia.study.definition import Study
@@ -43,7 +47,33 @@ class Experiment:
         """The (file, row) of each record."""
         self.turns = threading.Semaphore(2 * pool.workers + 1)
         """More tasks than keep the pool busy would only hold their data in memory."""
-        self._failures: dict[object, list[str]] = {}
+        self._failures: dict[object, list[tuple[str, str]]] = {}
+        self.foreign: dict[Model | str, Fingerprint] = {}
+        """Of the models and attacks whose code is not ours."""
+        for model in (model for model in study.every_model if model.estimator):
+            module = str(model.estimator).partition(":")[0]
+            self.foreign[model] = fingerprint(classifier_of(model), [module])
+        for name in self.plan.named.keys() - built_in():
+            self.foreign[name] = fingerprint(self.plan.named[name])
+
+    def _recipe(self, model: Model) -> object:
+        return model.model_dump_json(exclude={"name"}), self.foreign.get(model)
+
+    def _call(self, model: Model, function: Callable[..., Value], *arguments: object) -> Value:
+        if expected := self.foreign.get(model):
+            function = partial(expected.call, function)
+        return self.pool.call(function, *arguments)
+
+    def model_warnings(self) -> list[str]:
+        """From trying each of the user's estimators on each of its tables."""
+        found = []
+        for name, model in dict.fromkeys((s.dataset, s.model) for s in self.plan.attacks):
+            if model.estimator:
+                dataset = self.datasets[name]
+                trying = partial(self._call, model, work.try_model, dataset, model)
+                key = dataset.digest, model.label, self._recipe(model)
+                found += self.cache.get("model", key, trying)
+        return list(dict.fromkeys(found))
 
     def _key(self, trial: Trial, *more: object) -> tuple[object, ...]:
         own = trial.scenario
@@ -52,15 +82,18 @@ class Experiment:
     def _computed(
         self, kind: str, key: object, function: Callable[..., Value], trial: Trial, *more: object
     ) -> Value:
-        dataset = self.datasets[trial.scenario.dataset]
-        return self.cache.get(kind, key, lambda: self.pool.call(function, dataset, trial, *more))
+        dataset, model = self.datasets[trial.scenario.dataset], trial.scenario.model
+        return self.cache.get(
+            kind, key, partial(self._call, model, function, dataset, trial, *more)
+        )
 
     def trained(self, trial: Trial) -> work.TrainedTrial:
-        return self._computed("target", self._key(trial, trial.scenario.model), work.train, trial)
+        key = self._key(trial, self._recipe(trial.scenario.model))
+        return self._computed("target", key, work.train, trial)
 
     def references(self, trial: Trial, style: ReferenceStyle) -> References:
         asked = style, self.study.reference_models
-        key = self._key(trial, trial.scenario.model, *asked)
+        key = self._key(trial, self._recipe(trial.scenario.model), *asked)
         return self._computed("references", key, work.references, trial, *asked)
 
     def fdi(self, trial: Trial) -> inferability.TrialFdi:
@@ -79,20 +112,20 @@ class Experiment:
 
     def scores(self, trial: Trial, trained: work.TrainedTrial, name: str, ratio: float) -> Floats:
         """`ratio` is the third-party share among the non-members that the attack learns from."""
-        attack = all_attacks()[name]
+        attack, code = self.plan.named[name], self.foreign.get(name)
         style, ratio = attack.reference_style, ratio if "known" in attack.needs else 0.0
         count = style and self.study.reference_models
-        key = self._key(trial, trial.scenario.model, name, source_digest(name), ratio, count)
+        key = self._key(trial, self._recipe(trial.scenario.model), name, code, ratio, count)
 
         def compute() -> Floats:
             if len(failures := self._failures.get(key, [])) > 1:  # every cell would try again
-                raise AttackFailed(failures[-1])
+                raise AttackFailed(*failures[-1])
             references = self.references(trial, style) if style else None
             view = view_for(attack, trained.target, trained.knowledge(ratio), references)
             try:
-                return run_attack(name, view, trial.seed, self.pool)
+                return run_attack(attack, view, trial.seed, self.pool, code)
             except AttackFailed as failure:
-                self._failures[key] = [*failures, str(failure)]
+                self._failures[key] = [*failures, (str(failure), failure.traceback)]
                 raise
 
         return self.cache.get("scores", key, compute)

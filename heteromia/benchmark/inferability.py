@@ -1,6 +1,6 @@
 """FDI of a trial: the history is the target's training rows, binarised."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -55,7 +55,7 @@ def binarise(dataset: Dataset) -> tuple[sparse.csr_array, Ints]:
 
 def analyse(dataset: Dataset, trial: Trial, settings: BenchmarkFdi) -> TrialFdi:
     dataset, parties = split(dataset, trial)
-    rows = partition(parties, dataset.repeated, trial.seed)
+    rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
     records, column_of = binarise(dataset)
     trained = rows.clients[0]
     history, weights = records[trained], np.ones(records.shape[1])
@@ -85,7 +85,7 @@ def analyse(dataset: Dataset, trial: Trial, settings: BenchmarkFdi) -> TrialFdi:
         trained[sample],
         guaranteed[retains.index(settings.retain)][:, 0],
         dict(zip((column.name for column in dataset.columns), bits.tolist(), strict=True)),
-        replace(rows, clients=(), scored=rows.scored[positions], groups=rows.groups[positions]),
+        Partition((), rows.scored[positions], rows.groups[positions], rows.duplicates),
         _closeness(history, records, rows.scored[positions], settings.retain, trial.seed),
     )
 

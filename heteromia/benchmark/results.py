@@ -10,6 +10,7 @@ from heteromia.attacks.registry import all_attacks
 from heteromia.benchmark.experiment import Experiment
 from heteromia.errors import Skip
 from heteromia.evaluation.views import AttackFailed
+from heteromia.models.classifiers import is_rebuildable
 from heteromia.names import listed
 from heteromia.runtime.provenance import code_digest, versions
 from heteromia.store.manifest import FORMAT
@@ -49,8 +50,9 @@ class Finished:
 
 
 class Results:
-    def __init__(self, experiment: Experiment) -> None:
-        self.experiment = experiment
+    def __init__(self, experiment: Experiment, warnings: list[str]) -> None:
+        self.experiment, self._warnings = experiment, warnings
+        self._tracebacks: dict[str, str] = {}
         self.rows: dict[Scenario, list[Row]] = {
             scenario: [] for scenario in experiment.plan.attacks
         }
@@ -64,6 +66,8 @@ class Results:
             kind = "" if isinstance(error, Skip | AttackFailed) else f"{type(error).__name__}: "
             gaps = self._skipped if isinstance(error, Skip) else self._failed
             gaps[Gap(outcome.scenario.name, failure.what, f"{kind}{error}")].append(outcome.seed)
+            if isinstance(error, AttackFailed) and error.traceback:
+                self._tracebacks.setdefault(failure.what, error.traceback)
             error.__traceback__ = None  # its frames hold the trial's arrays
 
     @property
@@ -79,7 +83,7 @@ class Results:
             found: dict[int, dict[str, list[float]]] = {}
             for row in (row for row in rows if isinstance(row, ResultRow)):
                 ratios = found.setdefault(row.seed, {}).setdefault(row.attack, [0.0])
-                learns = "known" in all_attacks()[row.attack].needs
+                learns = "known" in self.experiment.plan.named[row.attack].needs
                 ratios += [row.ratio] * bool(learns and row.ratio and row.knowledge == "informed")
             if found:
                 yield Finished(scenario, number, found)
@@ -96,6 +100,7 @@ class Results:
                 "sites": each.table.counts(each.table.site),
                 "classes": each.table.counts(each.table.label),
                 "roles": experiment.plan.main_roles[each.card.name].columns(),
+                "persons": each.table.person and each.table.frame[each.table.person].nunique(),
                 "expectations_met": met,
                 "warnings": each.table.notes,
             }
@@ -107,13 +112,27 @@ class Results:
             "finished": datetime.now(UTC).isoformat(timespec="microseconds"),
             "study": experiment.study.model_dump(mode="json"),
             "datasets": datasets,
-            "versions": versions(),
+            "warnings": self._warnings,
+            "versions": versions() | self._foreign_versions(),
+            "from_python": self._from_python(),
             "code": code_digest(),
             "cells": experiment.plan.cell_count,
             "skipped": [asdict(each) for each in self.skipped],
             "failed": [asdict(each) for each in self.failed],
+            "tracebacks": self._tracebacks,
             "computed": len(experiment.cache.computed),
         }
+
+    def _foreign_versions(self) -> dict[str, str]:
+        found = (each.packages.items() for each in self.experiment.foreign.values())
+        return {name: state[:20] for items in found for name, state in items if name != "sklearn"}
+
+    def _from_python(self) -> list[str]:
+        """The attacks and models that the stored study cannot make again."""
+        named, models = self.experiment.plan.named, self.experiment.study.every_model
+        return [name for name in named if all_attacks().get(name) is not named[name]] + [
+            model.label for model in models if not is_rebuildable(model)
+        ]
 
 
 def _with_seeds(gaps: dict[Gap, list[int | None]]) -> list[Gap]:

@@ -8,14 +8,13 @@ from itertools import product
 import numpy as np
 
 from heteromia import statistics
-from heteromia.attacks.registry import all_attacks
 from heteromia.benchmark.experiment import Experiment
 from heteromia.benchmark.results import Failure
 from heteromia.benchmark.trial import TrainedTrial
 from heteromia.distance.names import Distance
 from heteromia.errors import Skip
-from heteromia.evaluation.metrics import measure, threshold_for
-from heteromia.evaluation.scores import Samples, Scores
+from heteromia.evaluation.metrics import auroc, measure, threshold_for
+from heteromia.evaluation.scores import Samples
 from heteromia.evaluation.views import AttackFailed
 from heteromia.splits.partition import Group
 from heteromia.store.tables import FdiRow, HeterogeneityRow, ResultRow, Row, Utility
@@ -28,24 +27,24 @@ def training(experiment: Experiment, trial: Trial) -> Iterator[Row]:
     """None, but the trial's models are in the cache afterwards."""
     experiment.trained(trial)
     for name in experiment.plan.attacks_of(trial.scenario):
-        if style := all_attacks()[name].reference_style:
+        if style := experiment.plan.named[name].reference_style:
             experiment.references(trial, style)
     yield from ()
 
 
 def cell_rows(experiment: Experiment, cell: Cell) -> Iterator[ResultRow | Failure]:
     trial, trained = cell.trial, experiment.trained(cell.trial)
-    rows, model, utility = trained.rows, trial.scenario.model, _utility(trained)
+    rows, model, utility = trained.rows.by_person(), trial.scenario.model, _utility(trained)
     members, non_members = rows.challenge(cell.ratio)
     names = experiment.plan.attacks[trial.scenario][cell.ratio]
     for name, knowledge in product(names, experiment.study.knowledge):
         known_ratio = cell.ratio if knowledge == "informed" else 0.0
         try:
-            found = experiment.scores(trial, trained, name, known_ratio)
+            scores = trained.by_person({name: experiment.scores(trial, trained, name, known_ratio)})
         except AttackFailed as error:
             yield Failure(f"attack {name}", error)
             continue
-        scores, (known, is_member) = Scores.of({name: found}, rows.groups), rows.known(known_ratio)
+        found, (known, is_member) = scores[name], rows.known(known_ratio)
         threshold = threshold_for(found[known[is_member]], found[known[~is_member]])
         challenge = found[members], found[non_members]
         yield ResultRow(
@@ -58,7 +57,7 @@ def cell_rows(experiment: Experiment, cell: Cell) -> Iterator[ResultRow | Failur
             metrics=measure(name, scores, Samples([scores]), challenge, threshold),
             utility=utility,
             n_duplicates=rows.duplicates,
-            control=all_attacks()[name].is_control,
+            control=experiment.plan.named[name].is_control,
             epsilon=model.epsilon or np.nan,
             delta=model.delta if model.epsilon else np.nan,
         )
@@ -69,9 +68,8 @@ def _utility(trained: TrainedTrial) -> Utility:
     labels = trained.target.labels
     is_right = trained.target.outputs.argmax(axis=1) == labels
     is_commonest = labels == np.bincount(labels[members]).argmax()
-    return Utility(
-        is_right[members].mean(), is_right[held_out].mean(), is_commonest[held_out].mean()
-    )
+    accuracies = is_right[members].mean(), is_right[held_out].mean(), is_commonest[held_out].mean()
+    return Utility(*accuracies, auroc(trained.target.outputs[held_out], labels[held_out]))
 
 
 def heterogeneity_rows(experiment: Experiment, trial: Trial, metric: Distance) -> Iterator[Row]:

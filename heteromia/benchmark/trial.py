@@ -1,22 +1,31 @@
 """The pure functions that workers run for a trial."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from heteromia.arrays import generator
+from heteromia.arrays import Floats, generator, person_means
 from heteromia.attacks.protocol import ReferenceStyle
 from heteromia.datasets.encoding import Dataset
 from heteromia.distance.measure import Measurement, measure
 from heteromia.distance.names import Distance
 from heteromia.errors import Skip
 from heteromia.evaluation.references import train_references
+from heteromia.evaluation.scores import Scores
 from heteromia.evaluation.views import Knowledge, TrainedTarget
-from heteromia.models.learner import learner_for
+from heteromia.models.classifiers import features_for, try_out
+from heteromia.models.estimators import Refits
+from heteromia.models.learner import Learner, learner_for
 from heteromia.models.observed import References
+from heteromia.models.recipe import Model
 from heteromia.splits.kinds import Parties, hidden_column, split_rows
 from heteromia.splits.partition import Group, Partition, partition
 from heteromia.study.plan import Trial
+
+if TYPE_CHECKING:
+    from heteromia.models.training import Networks
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,13 @@ class TrainedTrial:
     """Who is a member. No attack is handed this."""
 
     def knowledge(self, ratio: float) -> Knowledge:
-        return Knowledge(self.rows.groups >= Group.OWN_MEMBER, *self.rows.known(ratio))
+        rows = self.rows
+        return Knowledge(rows.groups >= Group.OWN_MEMBER, *rows.known(ratio), rows.persons)
+
+    def by_person(self, by_attack: Mapping[str, Floats]) -> Scores:
+        """Rows' scores as persons' scores, in the order of `rows.by_person()`."""
+        means = {name: person_means(found, self.rows.persons) for name, found in by_attack.items()}
+        return Scores.of(means, self.rows.by_person().groups)
 
 
 def split(dataset: Dataset, trial: Trial) -> tuple[Dataset, Parties]:
@@ -35,40 +50,55 @@ def split(dataset: Dataset, trial: Trial) -> tuple[Dataset, Parties]:
     return dataset.without(hidden_column(dataset, trial.scenario.split)), parties
 
 
+def _learner(dataset: Dataset, model: Model) -> Learner:
+    style = features_for(model)
+    if style in ("table", "categories"):
+        features = dataset.as_frame("str" if style == "table" else "category")
+    else:
+        features = dataset.encode(model.encoding)
+    return learner_for(model, features, dataset.labels, len(dataset.classes))
+
+
+def try_model(dataset: Dataset, model: Model) -> list[str]:
+    return try_out(model, cast(Refits, _learner(dataset, model)))
+
+
 def train(dataset: Dataset, trial: Trial) -> TrainedTrial:
     (dataset, parties), model = split(dataset, trial), trial.scenario.model
-    rows, rng = partition(parties, dataset.repeated, trial.seed), generator(trial.seed, "target")
-    features, labels = dataset.encode(model.features), dataset.labels
-    scored = features[rows.scored], labels[rows.scored]
+    rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
+    learner, rng = _learner(dataset, model), generator(trial.seed, "target")
+    scored = dataset.encode(model.encoding, rows.scored), dataset.labels[rows.scored]
     if model.is_network:
-        from heteromia.models.training import Networks
-
-        networks = Networks.of(model, features, labels, len(dataset.classes))
+        networks = cast("Networks", learner)
         outputs, rounds = networks.fit_and_watch(rows.clients, rows.scored, rng)
         target = TrainedTarget(*scored, outputs, networks.network, rounds)
     else:
-        learner = learner_for(model, features, labels, len(dataset.classes))
-        target = TrainedTarget(
-            *scored, learner.fit_and_predict([rows.clients], rows.scored, [rng])[0]
-        )
+        outputs = learner.fit_and_predict([rows.clients], rows.scored, [rng])[0]
+        target = TrainedTarget(*scored, outputs)
     return TrainedTrial(target, replace(rows, clients=()))
 
 
 def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int) -> References:
-    """Online references train on halves of all rows in question, offline ones of the attacker's."""
-    (dataset, parties), model = split(dataset, trial), trial.scenario.model
-    rows, candidates = partition(parties, dataset.repeated, trial.seed), [parties.attacker]
+    """Online references train on halves of everyone in question, offline ones of the attacker's."""
+    dataset, parties = split(dataset, trial)
+    rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
+    candidates = [parties.attacker]
     if style == "online":
+        whose = rows.scored if dataset.persons is None else dataset.persons[rows.scored]
         candidates = [
-            np.union1d(parties.target, rows.scored[rows.positions(Group.THIRD_PARTY)]),
-            np.union1d(parties.attacker, rows.scored[rows.positions(Group.OWN_THIRD_PARTY)]),
+            np.union1d(parties.target, whose[rows.positions(Group.THIRD_PARTY)]),
+            np.union1d(parties.attacker, whose[rows.positions(Group.OWN_THIRD_PARTY)]),
             *parties.other_clients,
         ]
-    learner = learner_for(
-        model, dataset.encode(model.features), dataset.labels, len(dataset.classes)
-    )
+    learner = _learner(dataset, trial.scenario.model)
     return train_references(
-        learner, candidates, rows.scored, count=count, seed=trial.seed, style=style
+        learner,
+        candidates,
+        rows.scored,
+        count=count,
+        seed=trial.seed,
+        style=style,
+        persons=dataset.persons,
     )
 
 
@@ -78,8 +108,7 @@ def heterogeneity(
     """Between the target and the attacker; or why there is none, which is worth caching too."""
     dataset, parties = split(dataset, trial)
     try:
-        return measure(
-            dataset, parties.target, parties.attacker, metric=metric, permutations=shuffles
-        )
+        sides = parties.target, parties.attacker
+        return measure(dataset.by_person(), *sides, metric=metric, permutations=shuffles)
     except Skip as reason:
         return str(reason)

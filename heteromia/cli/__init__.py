@@ -48,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except RunCancelled as error:
         return _fail(str(error), 128 + signal.SIGINT)
     except RunFailed as error:
+        for line in "\n".join(getattr(error, "__notes__", ())).splitlines():
+            print(printable(line), file=sys.stderr)
         return _fail(str(error), 1)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

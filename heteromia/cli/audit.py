@@ -1,42 +1,83 @@
-"""Audit any model from its saved predictions."""
+"""Audit a saved model, or any model from its saved predictions."""
 
 from typing import Annotated
 
 from heteromia.cli.shared import (
+    Drop,
     Json,
+    Label,
     Out,
+    Person,
     Read,
+    Repeated,
     Site,
     Text,
     argument,
+    flag,
     read_settings,
+    warn,
 )
 
 
 def command(
     predictions: Annotated[
-        str, argument("PREDICTIONS", "A table with member (1 or 0), label, and each p_<class>.")
-    ],
-    non_members: Annotated[
+        Text, argument("[PREDICTIONS]", "A table with member (1 or 0), label, and each p_<class>.")
+    ] = None,
+    more_predictions: Annotated[
         Text, argument("[NON_MEMBERS]", "With their table, the first holds the members'.")
     ] = None,
+    model: Annotated[
+        Text,
+        flag(
+            "FILE",
+            "A fitted model, saved with skops, joblib or pickle. Loading a joblib or pickle file "
+            "runs code, so give only one that you trust.",
+        ),
+    ] = None,
+    members: Annotated[Text, flag("FILE", "All the rows that the model was fitted on.")] = None,
+    non_members: Annotated[Text, flag("FILE", "Rows like them that it never saw.")] = None,
+    label: Label = None,
     site: Site = None,
+    person: Person = None,
+    drop: Drop = None,
+    attacks: Annotated[Text, flag("A,B", "Such as loss,lira; by default all that apply.")] = None,
+    reference_models: Annotated[int, flag("N", "Copies of the model to train.")] = 64,
+    seed: Annotated[int, flag("N", "Of the reference models.")] = 0,
+    workers: Annotated[int, flag("N", "Processes; 0 means one for each core.")] = 0,
+    trust: Annotated[
+        Repeated, flag("TYPE", "One more type that a skops file may hold. May be repeated.")
+    ] = None,
     out: Out = None,
     read: Read = None,
     json: Json = False,
 ) -> None:
-    from heteromia.auditing.predictions import audit_predictions
-    from heteromia.reading.options import Source
+    from heteromia.auditing.request import AuditRequest
+    from heteromia.cli.progress import progress_bar
     from heteromia.report import audit_report, terminal
     from heteromia.runtime.files import strict_json
     from heteromia.runtime.folders import require_empty
+    from heteromia.settings import parse_list
 
     folder = require_empty(out) if out else None
-    sources = [
-        Source.parse({"path": path, "read": read_settings(read)})
-        for path in filter(None, (predictions, non_members))
-    ]
-    result = audit_predictions(sources, site)
+    request = AuditRequest(
+        predictions=[path for path in (predictions, more_predictions) if path],
+        model=model,
+        members=members,
+        non_members=non_members,
+        label=label,
+        site=site,
+        person=person,
+        drop=drop,
+        trust=trust,
+        attacks=parse_list(attacks),
+        reference_models=reference_models,
+        seed=seed,
+        workers=workers,
+        read=read_settings(read),
+    )
+    with progress_bar("Reading"):
+        result = request.carry_out()
+    warn(line for traceback in result.tracebacks for line in traceback.splitlines())
     if folder:
         audit_report.write_audit(result, folder)
     if json:

@@ -7,6 +7,7 @@ from heteromia.cli.shared import (
     Drop,
     Json,
     Label,
+    Person,
     Read,
     Site,
     argument,
@@ -22,6 +23,7 @@ def command(
     label: Label = None,
     at_least: AtLeast = None,
     site: Site = None,
+    person: Person = None,
     drop: Drop = None,
     read: Read = None,
     metric: Annotated[
@@ -40,7 +42,13 @@ def command(
     from heteromia.runtime.files import strict_json
 
     card = card_for(
-        file, label=label, at_least=at_least, site=site, drop=drop, read=read_settings(read)
+        file,
+        label=label,
+        at_least=at_least,
+        site=site,
+        person=person,
+        drop=drop,
+        read=read_settings(read),
     )
     with progress_bar("Reading the table"):
         pairs = heterogeneity(card, metric=metric, standardise=not raw, permutations=permutations)

@@ -7,6 +7,7 @@ from heteromia.cli.shared import (
     Drop,
     Json,
     Label,
+    Person,
     Read,
     Site,
     Text,
@@ -23,6 +24,7 @@ def command(
     label: Label = None,
     at_least: AtLeast = None,
     site: Site = None,
+    person: Person = None,
     drop: Drop = None,
     read: Read = None,
     card: Annotated[Text, flag("CARD.yaml", "Write a starting card here.")] = None,
@@ -35,7 +37,13 @@ def command(
     from heteromia.runtime.folders import check_writable
 
     given = card_for(
-        file, label=label, at_least=at_least, site=site, drop=drop, read=read_settings(read)
+        file,
+        label=label,
+        at_least=at_least,
+        site=site,
+        person=person,
+        drop=drop,
+        read=read_settings(read),
     )
     table = read_table(given)
     found = describe(table)

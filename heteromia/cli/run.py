@@ -7,6 +7,7 @@ from heteromia.cli.shared import (
     AtLeast,
     Drop,
     Label,
+    Person,
     Read,
     Repeated,
     Site,
@@ -31,12 +32,21 @@ def command(
     preset: Annotated[Text, flag("NAME", "quick, default, paper or full.")] = None,
     seeds: Annotated[int | None, flag("N", "How often each cell is repeated.")] = None,
     attacks: Annotated[Text, flag("A,B", "Such as nasr,loss,blind,lira,rmia,shadow.")] = None,
+    model: Annotated[
+        Repeated,
+        flag(
+            "KIND|pkg.module:Name",
+            "Such as forest, or 'xgboost:XGBClassifier(max_depth=3)'. An import path runs its "
+            "code. May be repeated.",
+        ),
+    ] = None,
     ratios: Annotated[Text, flag("0,0.5,1", "Shares of third-party non-members.")] = None,
     leakage_limit: Annotated[float | None, flag("AUC", "Exit 1 above this membership AUC.")] = None,
     data: Annotated[Text, flag("FILE", "Your own table, or its .yaml card.")] = None,
     label: Label = None,
     at_least: AtLeast = None,
     site: Site = None,
+    person: Person = None,
     drop: Drop = None,
     read: Read = None,
     target: Annotated[Text, flag("SITE", "The site under attack, if not the largest.")] = None,
@@ -60,6 +70,7 @@ def command(
 
     settings: dict[str, Any] = {"attacks": parse_list(attacks), "ratios": parse_list(ratios)}
     table: dict[str, Any] = {"label": label, "at_least": at_least, "site": site, "drop": drop}
+    table["person"], settings["models"] = person, model or None
     roles = {"target": target, "attacker": attacker, "third_party": third_party}
     if data:
         card = card_for(data, **table, roles=roles, read=read_settings(read))

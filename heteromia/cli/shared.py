@@ -27,6 +27,7 @@ Repeated = list[str] | None
 Label = Annotated[Text, flag("COL", "The column that the model predicts.")]
 AtLeast = Annotated[float | None, flag("N", "Cut a numeric label in two: below N, and N or more.")]
 Site = Annotated[Text, flag("COL", "The column that says where a row comes from.")]
+Person = Annotated[Text, flag("COL", "The column that says whose row it is, if one has several.")]
 Drop = Annotated[Repeated, flag("COL", "Leave a column out. May be repeated.")]
 Out = Annotated[Text, flag("DIR", "Write a report here.")]
 Json = Annotated[bool, switch("--json", "Print strict JSON and nothing else.")]

@@ -98,6 +98,8 @@ class Card(Settings):
     """Read settings for all sources. A source's own `read` goes first."""
     label: Label | None = None
     site: str | None = None
+    person: str | None = None
+    """The column that says whose row it is, where a person can have several."""
     roles: Roles = Roles()
     drop: Texts = []
     columns: dict[str, Column] = {}
@@ -147,6 +149,7 @@ def card_for(
     label: str | None = None,
     at_least: float | str | None = None,
     site: str | None = None,
+    person: str | None = None,
     roles: dict[str, Any] | None = None,
     drop: list[str] | None = None,
     read: dict[str, Any] | None = None,
@@ -170,6 +173,8 @@ def card_for(
         }
     if site and site != given.get("site"):
         given |= {"site": site, "sites": {}, "roles": {}}
+    if person:
+        given["person"] = person
     if chosen := {role: sites for role, sites in (roles or {}).items() if sites}:
         given["roles"] = Roles.parse(chosen).over(Roles.parse(given.get("roles", {})))
     given["drop"] = [*given.get("drop", []), *(drop or [])]

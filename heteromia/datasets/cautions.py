@@ -21,7 +21,7 @@ def cautions(table: Table) -> list[str]:
     if unasked := [
         f"{quoted(name)} ({reason})"
         for name, reason in table.left_out.items()
-        if reason not in (LeftOut.DROPPED, LeftOut.BY_CARD)
+        if reason not in (LeftOut.DROPPED, LeftOut.BY_CARD, LeftOut.PERSON)
     ]:
         found.append(
             f"Left out: {listed(unasked, most=30)}. To keep one, give its `kind` in the card."
@@ -32,12 +32,33 @@ def cautions(table: Table) -> list[str]:
             f"label ({rows_of(repeated)}). They train as usual but are never challenged, since "
             "one record cannot be both a member and a non-member."
         )
-    return found + _too_small(table) + _giveaways(table)
+    return found + _travellers(table) + _too_small(table) + _giveaways(table)
 
 
 def repeated_records(table: Table) -> pd.Series:
     columns = table.features + ([table.label] if table.label else [])
-    return table.frame[columns].duplicated(keep=False)
+    persons = table.frame[table.person].to_numpy() if table.person else None
+    return twins(table.frame[columns], persons)
+
+
+def twins(records: pd.DataFrame, persons: Ints | None) -> pd.Series:
+    """The rows that equal another person's. One person's equal rows are all on the same side."""
+    if persons is None:
+        return records.duplicated(keep=False)
+    alike = records.groupby([*records], dropna=False, observed=True).ngroup().to_numpy()
+    return pd.Series(persons, records.index).groupby(alike).transform("nunique") > 1
+
+
+def _travellers(table: Table) -> list[str]:
+    if not (table.person and table.site):
+        return []
+    sites = table.frame.groupby(table.person)[table.site].nunique()
+    if not (several := int((sites > 1).sum())):
+        return []
+    return [
+        f"{counted(several, 'person')} with rows at several sites: each is taken whole to the "
+        "site that has most of their rows."
+    ]
 
 
 def _too_small(table: Table) -> list[str]:

@@ -37,6 +37,7 @@ _SERIAL_DAYS, _UNIX_SECONDS = (32_874, 51_136), (6.3e8, 2.2e9)  # 1990 to 2040
 class LeftOut(StrEnum):
     DROPPED = "dropped on request"
     BY_CARD = "left out by the card"
+    PERSON = "the person"
     EMPTY = "empty"
     IDENTIFIER = "identifier"
     DATE = "date"

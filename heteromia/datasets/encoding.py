@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from heteromia.arrays import Floats, Ints, Mask, near_one
-from heteromia.datasets.cautions import repeated_records
+from heteromia.arrays import Floats, Ints, Mask, first_rows, near_one
+from heteromia.datasets.cautions import repeated_records, twins
+from heteromia.datasets.persons import main_sites
 from heteromia.datasets.table import Table
 from heteromia.errors import InputError
 from heteromia.names import quoted
@@ -41,14 +42,38 @@ class Dataset:
     site_names: tuple[str, ...]
     """Empty for a table without sites."""
     repeated: Mask
-    """Rows that equal another row in every feature and the label."""
+    """Rows that equal another person's in every feature and the label."""
+    persons: Ints | None = None
+    """None if each row is a person."""
 
     @cached_property
     def digest(self) -> str:
         digest = hashlib.sha256(repr((self.columns, self.classes, self.site_names)).encode())
-        for array in (self.values, self.labels, self.sites):
-            digest.update(array.tobytes())
+        for array in (self.values, self.labels, self.sites, self.persons):
+            digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()
+
+    def by_person(self) -> "Dataset":
+        """A row for each person: their first."""
+        if self.persons is None:
+            return self
+        rows = first_rows(self.persons)
+        per_row = "values", "labels", "sites", "repeated"
+        return replace(self, persons=None, **{name: getattr(self, name)[rows] for name in per_row})
+
+    def as_frame(self, text: Literal["str", "category"]) -> pd.DataFrame:
+        """The feature columns as they were read, gaps included."""
+        codes = np.nan_to_num(self.values, nan=-1)
+        return pd.DataFrame(
+            {
+                column.name: pd.Series(
+                    pd.Categorical.from_codes(codes[:, i].astype(int), column.categories)
+                ).astype(text)
+                if column.categories
+                else self.values[:, i]
+                for i, column in enumerate(self.columns)
+            }
+        )
 
     def without(self, name: str | None) -> "Dataset":
         if name is None:
@@ -56,10 +81,9 @@ class Dataset:
         kept = [i for i, column in enumerate(self.columns) if column.name != name]
         values = self.values[:, kept]
         # Rows that differed only in that column are now the same record to a model.
-        records = np.column_stack([np.nan_to_num(values, nan=np.inf), self.labels])
-        _, group, sizes = np.unique(records, axis=0, return_inverse=True, return_counts=True)
+        repeated = twins(pd.DataFrame(values).assign(label=self.labels), self.persons).to_numpy()
         columns = tuple(self.columns[i] for i in kept)
-        return replace(self, values=values, columns=columns, repeated=sizes[group.ravel()] > 1)
+        return replace(self, values=values, columns=columns, repeated=repeated)
 
     def encode(
         self, style: Style, rows: Ints | None = None, dtype: DTypeLike = np.float32
@@ -127,16 +151,17 @@ def to_dataset(table: Table) -> Dataset:
             # Text here is a stray word in a numeric column, which validation reports.
             values[:, position] = pd.to_numeric(frame[name], errors="coerce")
             columns.append(Feature(name))
+    sites = frame[table.site].cat.codes.to_numpy(int) if table.site else np.zeros(len(frame), int)
+    persons = pd.factorize(frame[table.person])[0] if table.person else None
     return Dataset(
         values=values,
         columns=tuple(columns),
         labels=frame[table.label].cat.codes.to_numpy(np.int64),
         classes=tuple(frame[table.label].cat.categories),
-        sites=frame[table.site].cat.codes.to_numpy(np.int64)
-        if table.site
-        else np.zeros(len(frame), np.int64),
+        sites=sites if persons is None else main_sites(sites, persons),
         site_names=tuple(frame[table.site].cat.categories) if table.site else (),
         repeated=repeated_records(table).to_numpy(),
+        persons=persons,
     )
 
 

@@ -21,6 +21,7 @@ def describe(table: Table) -> dict[str, Any]:
         "read_as": table.read_as,
         "label": table.label,
         "site": table.site,
+        "person": table.person,
         "columns": [_column(table, name) for name in table.kinds],
         "sites": table.counts(table.site),
         "classes": table.counts(table.label),

@@ -10,6 +10,7 @@ from heteromia.datasets.card import Card, Column, Kind
 from heteromia.datasets.columns import LeftOut, doubt_about, present, to_categories, type_feature
 from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.datasets.labels import to_classes
+from heteromia.datasets.persons import is_named_like_person, person_codes, repeats_warning
 from heteromia.errors import InputError
 from heteromia.names import counted, fold, listed, quoted
 from heteromia.reading.numbers import MISSING, is_among
@@ -35,6 +36,8 @@ class Table:
     """How many values each ignored column lacks."""
     doubtful: list[str] = field(default_factory=list)
     """Columns read as numbers despite a stray word, or a likeness to identifiers or dates."""
+    person: str | None = None
+    """In the frame, this column holds a number for each person and not their id."""
 
     @property
     def features(self) -> list[str]:
@@ -52,7 +55,7 @@ def read_table(card: Card, contents: list[bytes] | None = None) -> Table:
 
 def read_sheets(card: Card, contents: list[bytes] | None = None) -> list[Sheet]:
     """`contents` are the sources' bytes, if already fetched."""
-    wanted = [name for name in (card.label and card.label.column, card.site) if name]
+    wanted = [name for name in (card.label and card.label.column, card.site, card.person) if name]
     return [
         read_sheet(source, wanted, contents[i] if contents else None)
         for i, source in enumerate(card.sources())
@@ -70,10 +73,13 @@ def type_table(card: Card, sheets: list[Sheet]) -> Table:
 def _typed(card: Card, joined: Joined) -> Table:
     label = joined.find("label column", card.label.column) if card.label else None
     site = joined.find("site column", card.site) if card.site else None
+    person = joined.find("person column", card.person) if card.person else None
     dropped = {joined.find("column to drop", name) for name in card.drop}
     rules = {joined.find("column", name): rule for name, rule in card.columns.items()}
     if label and label == site:
         raise InputError(f"Column {quoted(label)} cannot be both the label and the site.")
+    if person and person in (label, site):
+        raise InputError(f"Column {quoted(person)} cannot be the person and the label or site.")
     notes = joined.notes
     typed: dict[str, pd.Series] = {}
     kinds: dict[str, Kind] = {}
@@ -81,6 +87,12 @@ def _typed(card: Card, joined: Joined) -> Table:
     doubtful = []
     for name in joined.names:
         rule = rules.get(name) or Column()
+        if name == person:
+            kinds[name], left_out[name] = "ignored", LeftOut.PERSON
+            typed[name] = person_codes(joined.cells(name, rule.missing, is_name=True))
+            continue
+        if not person and name not in (label, site) and is_named_like_person(name):
+            notes += repeats_warning(present(joined.cells(name, is_name=True)))
         if name in dropped and name not in (label, site):
             kinds[name], left_out[name] = "ignored", LeftOut.DROPPED
             continue
@@ -103,12 +115,13 @@ def _typed(card: Card, joined: Joined) -> Table:
         of_rows = np.repeat([s.site for s in card.source], [len(s.cells) for s in joined.sheets])
         typed[site] = to_categories(pd.Series(of_rows, joined.index, "str", site), Column(), notes)
     frame = pd.DataFrame({name: values.array for name, values in typed.items()}, joined.index)
-    frame = _complete_rows(frame.rename_axis(["(file)", "(row)"]), label, site, notes)
+    frame = _complete_rows(frame.rename_axis(["(file)", "(row)"]), label, site, person, notes)
     read_as = [
         f"{file}: {s.description}" for file, s in zip(joined.files, joined.sheets, strict=True)
     ]
     empty = {name: joined.count(name, _is_empty) for name in left_out}
-    return Table(card.name, frame, label, site, kinds, left_out, read_as, notes, empty, doubtful)
+    about = kinds, left_out, read_as, notes, empty, doubtful
+    return Table(card.name, frame, label, site, *about, person)
 
 
 def _is_empty(column: pd.Series) -> pd.Series:
@@ -134,9 +147,9 @@ def _has_na_blanks(joined: Joined, name: str, at_site: pd.Series) -> bool:
 
 
 def _complete_rows(
-    frame: pd.DataFrame, label: str | None, site: str | None, notes: list[str]
+    frame: pd.DataFrame, label: str | None, site: str | None, person: str | None, notes: list[str]
 ) -> pd.DataFrame:
-    for role, column in (("label", label), ("site", site)):
+    for role, column in (("label", label), ("site", site), ("person", person)):
         if column and (absent := frame[column].isna()).any():
             if absent.all():
                 raise InputError(f"The {role} column {quoted(column)} is empty.")

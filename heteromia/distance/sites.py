@@ -28,6 +28,7 @@ def heterogeneity(
     *,
     label: str | None = None,
     site: str | None = None,
+    person: str | None = None,
     drop: list[str] | None = None,
     metric: str = "wasserstein",
     standardise: bool = True,
@@ -42,14 +43,14 @@ def heterogeneity(
     if not 1 <= permutations <= 100_000:
         raise InputError(f"permutations must be from 1 to 100,000, not {permutations}.")
     is_frame = isinstance(data, pd.DataFrame)
-    named = partial(card_for, label=label, site=site, drop=drop)
+    named = partial(card_for, label=label, site=site, person=person, drop=drop)
     card = data if isinstance(data, Card) else named("DataFrame" if is_frame else str(data))
     table = type_table(card, [frame_sheet(data)]) if is_frame else read_table(card)
     if card.columns or card.sites or card.classes:
         from heteromia.datasets.validation import validate
 
         validate(table, card)
-    dataset = to_dataset(table)
+    dataset = to_dataset(table).by_person()
     if not 2 <= len(dataset.site_names) <= limits.COMPARED_SITES:
         raise InputError(
             f"Heterogeneity needs a site column (--site) with 2 to {limits.COMPARED_SITES} sites; "

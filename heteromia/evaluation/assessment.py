@@ -1,14 +1,15 @@
 """One model's records, scores and verdict, with the intervals that one sample allows."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from heteromia import statistics
-from heteromia.arrays import Floats
+from heteromia.arrays import Floats, person_means
+from heteromia.datasets.persons import main_sites
 from heteromia.evaluation.metrics import measure
 from heteromia.evaluation.scores import Samples, Scores
 from heteromia.evaluation.verdict import Verdict, judge
@@ -27,6 +28,12 @@ class Assessment:
     warnings: list[str]
     """Reasons why the numbers could mislead."""
     notes: list[str]
+    tracebacks: list[str] = field(default_factory=list)
+    """Of the attacks that failed."""
+    is_weak: bool = False
+    """No attack had references that resemble the target."""
+    is_confounded: bool = False
+    """A warning gives another reason than a leak why members can be told apart."""
 
     @classmethod
     def of(
@@ -37,20 +44,25 @@ class Assessment:
         notes: list[str],
         is_doubted: bool = False,
     ) -> Self:
-        """`records` has `member`, `row`, and `site` if sites are known.
+        """`records` has `member`, `row`, and `site` and `person` if those are known.
 
         With `is_doubted` the input looks wrong, and finding no leak in it means nothing.
         """
-        is_member = records["member"].to_numpy(bool)
-        sites = pd.factorize(records["site"])[0] if "site" in records else 0 * is_member
+        records = records.assign(**by_attack)
+        people = one_row_each(records, list(by_attack))
+        by_attack = {name: people[name].to_numpy() for name in by_attack}
+        is_member = people["member"].to_numpy(bool)
+        sites = pd.factorize(people["site"])[0] if "site" in people else 0 * is_member
         others = np.where(np.isin(sites, sites[is_member]), Group.HELD_OUT, Group.THIRD_PARTY)
         scores = Scores.of(by_attack, np.where(is_member, Group.MEMBER, others))
         samples = Samples.of_sites(scores, sites)
         table = pd.DataFrame([_row(attack, scores, samples) for attack in scores.attacks])
         if samples.parts:
-            verdict, loss = judge(samples), samples.auc("loss")
+            verdict = judge(samples)
+            plainest = "loss" if "loss" in by_attack else verdict.attack
+            loss = samples.auc(plainest)
             # 1.32 times the 95% margin is a one-sided test at 0.5%.
-            if not verdict.leaks and (is_doubted or loss + 1.32 * samples.margin("loss") < 0.5):
+            if not verdict.leaks and (is_doubted or loss + 1.32 * samples.margin(plainest) < 0.5):
                 verdict = replace(verdict, leaks=None)
                 warnings = warnings if is_doubted else [*warnings, _reversed_sides(loss)]
         else:
@@ -62,7 +74,18 @@ class Assessment:
             for fpr in FPRS.values()
             if (~is_member).sum() * fpr < 1
         ]
-        return cls(table, records.assign(**by_attack), verdict, warnings, notes + unresolved)
+        if "person" in records:
+            notes = [
+                *notes,
+                f"Every figure counts people: {is_member.sum():,} members and "
+                f"{(~is_member).sum():,} non-members, each scored by the mean of their rows.",
+            ]
+        return cls(table, records, verdict, warnings, notes + unresolved, [], True, bool(warnings))
+
+    @property
+    def people(self) -> pd.DataFrame:
+        """What the statistics count: a row for each person, or else the records."""
+        return one_row_each(self.records, list(self.table["attack"]))
 
     @property
     def most_exposed(self) -> pd.DataFrame:
@@ -76,9 +99,23 @@ class Assessment:
             "verdict": asdict(self.verdict),
             "members": self.records["member"].sum(),
             "non_members": (~self.records["member"]).sum(),
+            "persons": len(self.people) if "person" in self.records else None,
+            "member_share": self.people["member"].mean(),
             "warnings": self.warnings,
             "notes": self.notes,
         }
+
+
+def one_row_each(records: pd.DataFrame, scores: Sequence[str] = ()) -> pd.DataFrame:
+    """Each person's first row, with their main site and their mean scores."""
+    if "person" not in records:
+        return records
+    persons = pd.factorize(records["person"])[0]
+    if "site" in records:
+        codes, names = pd.factorize(records["site"], sort=True)
+        records = records.assign(site=names[main_sites(codes, persons)])
+    means = {name: person_means(records[name].to_numpy(), persons) for name in scores}
+    return records.drop_duplicates("person").assign(**means)
 
 
 def _row(attack: str, scores: Scores, samples: Samples) -> dict[str, str | float]:

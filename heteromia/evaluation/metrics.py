@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from heteromia import statistics
-from heteromia.arrays import Floats, generator
+from heteromia.arrays import Floats, Ints, generator
 from heteromia.evaluation.scores import Samples, Scores
+from heteromia.models.observed import margins
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,12 @@ def measure(
         auc_membership=samples.auc(attack),
         auc_site=scores.auc_site(attack),
     )
+
+
+def auroc(log_probabilities: Floats, labels: Ints) -> float:
+    """A model's own: the mean, over the classes present, of each one's AUC against the rest."""
+    odds = {c: margins(log_probabilities, np.full_like(labels, c)) for c in np.unique(labels)}
+    return float(np.mean([statistics.auc(v[labels == c], v[labels != c]) for c, v in odds.items()]))
 
 
 def threshold_for(members: Floats, non_members: Floats) -> float:

@@ -1,14 +1,16 @@
 """Reference models: trained as the target was, on rows chosen without knowing who is a member."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 import numpy as np
 
-from heteromia.arrays import Ints, generator
+from heteromia.arrays import Floats, Ints, generator, rows_of_persons
 from heteromia.attacks.protocol import ReferenceStyle
 from heteromia.models.learner import Learner
 from heteromia.models.observed import References
 from heteromia.runtime.pool import Pool
+from heteromia.runtime.progress import announce
 
 _MODELS_A_CALL = 5
 
@@ -34,18 +36,26 @@ def train_references(
     seed: int,
     style: ReferenceStyle = "online",
     share: float = 0.5,
+    persons: Ints | None = None,
     pool: Pool | None = None,
 ) -> References:
-    """Each model's client c trains on a share of `candidates[c]`. A pool changes no result."""
+    """Each model's client c trains on a share of `candidates[c]`, which are persons if those are
+    given, and otherwise rows. A pool changes no result.
+    """
     of_clients = (
-        subsets(rows, count, share, generator(seed, style, c)) for c, rows in enumerate(candidates)
+        [
+            rows_of_persons(chosen, persons)
+            for chosen in subsets(whole, count, share, generator(seed, style, c))
+        ]
+        for c, whole in enumerate(candidates)
     )
     training = list(zip(*of_clients, strict=True))
     rngs = [generator(seed, style, "model", number) for number in range(count)]
-    if pool:
-        batches = (slice(i, i + _MODELS_A_CALL) for i in range(0, count, _MODELS_A_CALL))
-        parts = pool.map(learner.fit_and_predict, [(training[b], scored, rngs[b]) for b in batches])
-    else:
-        parts = [learner.fit_and_predict(training, scored, rngs)]
+    step = _MODELS_A_CALL if pool else count
+    calls = [(training[i : i + step], scored, rngs[i : i + step]) for i in range(0, count, step)]
+    parts: list[Floats] = []
+    for part in (pool.map if pool else starmap)(learner.fit_and_predict, calls):
+        parts.append(part)
+        announce("Training reference models", len(parts), len(calls))
     trained_on = np.array([np.isin(scored, np.concatenate(clients)) for clients in training])
     return References(np.concatenate(parts, dtype=np.float32), trained_on)

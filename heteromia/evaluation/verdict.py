@@ -23,7 +23,7 @@ class Finding(Enum):
 @dataclass(frozen=True)
 class Verdict:
     leaks: bool | None
-    """None if no site has enough of both sides to test, or if the input looks reversed."""
+    """None if no site has enough of both sides to test, or if none was found in doubtful input."""
     p_value: float
     """Allows for the number of attacks. Membership is compared within each site."""
     attack: str

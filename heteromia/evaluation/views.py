@@ -1,16 +1,19 @@
 """Running an attack on what its threat model allows, and on nothing else."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from traceback import TracebackException
+from typing import Any, Self
 
 import numpy as np
 
 from heteromia.arrays import Floats, Ints, Mask, generator
 from heteromia.attacks.protocol import Attack, View, checked_scores
-from heteromia.attacks.registry import all_attacks
+from heteromia.attacks.registry import all_attacks, attack_for
 from heteromia.models.network import Network
 from heteromia.models.observed import References, Round
+from heteromia.runtime.fingerprints import Fingerprint
 from heteromia.runtime.pool import Pool
 
 
@@ -34,14 +37,19 @@ class Knowledge:
     own: Mask
     known: Ints
     known_is_member: Mask
+    persons: Ints | None = None
 
     @classmethod
-    def none(cls, rows: int) -> Self:
-        return cls(np.zeros(rows, bool), np.arange(0), np.zeros(0, bool))
+    def none(cls, rows: int, persons: Ints | None = None) -> Self:
+        return cls(np.zeros(rows, bool), np.arange(0), np.zeros(0, bool), persons)
 
 
 class AttackFailed(RuntimeError):
     """One attack raised, or lost its worker, which is then the cause. The others carry on."""
+
+    def __init__(self, reason: str, traceback: str = "") -> None:
+        super().__init__(reason)
+        self.traceback = traceback
 
 
 def view_for(
@@ -50,6 +58,7 @@ def view_for(
     given = slice(None if "known" in attack.needs else 0)
     known, is_member = knowledge.known[given], knowledge.known_is_member[given]
     view = View(target.features, target.labels, knowledge.own, known, is_member)
+    view = replace(view, persons=knowledge.persons)
     if "outputs" in attack.needs:
         view = replace(view, _outputs=target.outputs)
     if target.network and attack.needs & {"weights", "updates"}:
@@ -58,21 +67,30 @@ def view_for(
     return replace(view, _references=references) if attack.reference_style else view
 
 
-def run_attack(name: str, view: View, seed: int, pool: Pool | None = None) -> Floats:
+def run_attack(
+    attack: Attack,
+    view: View,
+    seed: int,
+    pool: Pool | None = None,
+    expected: Fingerprint | None = None,
+) -> Floats:
     """(rows,) scores. On a pool the attack can harm nothing else, and fails as `AttackFailed`."""
     if pool is None:
-        return checked_scores(all_attacks()[name], view, generator(seed, "attack", name))
+        return checked_scores(attack, view, generator(seed, "attack", attack.name))
+    sent = attack.name if all_attacks().get(attack.name) is attack else attack
+    verified: Callable[..., Any] = expected.call if expected else operator.call
     try:
-        scores = pool.call(_scores_or_reason, name, view, seed)
+        scores: Floats | AttackFailed = pool.call(verified, _scores_or_failure, sent, view, seed)
     except Exception as error:
         raise AttackFailed(str(error)) from error
-    if isinstance(scores, str):
-        raise AttackFailed(scores)
+    if isinstance(scores, AttackFailed):
+        raise scores
     return scores
 
 
-def _scores_or_reason(name: str, view: View, seed: int) -> Floats | str:
+def _scores_or_failure(attack: Attack | str, view: View, seed: int) -> Floats | AttackFailed:
     try:
-        return run_attack(name, view, seed)
+        return run_attack(attack_for(attack), view, seed)
     except BaseException as error:  # sys.exit too; and as text, since not every error can travel
-        return f"{type(error).__name__}: {error}"
+        frames = TracebackException.from_exception(error)
+        return AttackFailed(f"{type(error).__name__}: {error}", "".join(frames.format()))

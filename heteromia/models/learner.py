@@ -6,7 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from heteromia.arrays import Floats, Ints
-from heteromia.models import estimators
+from heteromia.models.classifiers import classifier_of
+from heteromia.models.estimators import Classes, Outputs, Refits, Train, is_plain_mlp
 from heteromia.models.recipe import Model
 
 
@@ -22,18 +23,20 @@ class Learner(Protocol):
         """
 
 
-def learner_for(model: Model, features: Floats, labels: Ints, classes: int) -> Learner:
+def learner_for(model: Model, features: Any, labels: Ints, classes: int) -> Learner:
     if not model.is_network:
-        return estimators.Clones(estimators.build(model.kind), features, labels, range(classes))
+        return Refits(classifier_of(model), features, labels, Classes(range(classes)))
     from heteromia.models.training import Networks
 
     return Networks.of(model, features, labels, classes)
 
 
-def learner_like(estimator: Any, features: Any, labels: Any, classes: Sequence[Any]) -> Learner:
-    """Clones of a user's estimator or, many times faster, our networks if they train alike."""
-    if not estimators.is_plain_mlp(estimator):
-        return estimators.Clones(estimator, features, labels, classes)
+def learner_like(
+    estimator: Any, features: Any, labels: Any, outputs: Outputs, train: Train | None = None
+) -> Learner:
+    """Refits of a user's estimator or, many times faster, our networks if they train alike."""
+    if train or not (isinstance(outputs, Classes) and is_plain_mlp(estimator)):
+        return Refits(None if train else estimator, features, labels, outputs, train)
     from heteromia.models.training import Networks
 
-    return Networks.like(estimator, features, estimators.codes_of(labels, classes), len(classes))
+    return Networks.like(estimator, features, outputs.encode(labels), len(outputs.names))

@@ -27,7 +27,7 @@ class References:
     """Models that the attacker trained as the target was trained, on rows of its own choosing."""
 
     log_probabilities: Floats
-    """(models, rows, classes)"""
+    """(models, rows, classes). For regressors, one column of predictions."""
     trained_on: Mask
     """(models, rows)"""
 
@@ -42,6 +42,11 @@ def margins(log_probabilities: Floats, labels: Ints) -> Floats:
     others = log_probabilities.astype(np.float64)
     others[..., np.arange(len(labels)), labels] = -np.inf
     return np.asarray(of_label(log_probabilities, labels) - logsumexp(others, axis=-1))
+
+
+def residuals(predictions: Floats, outcomes: Floats | Ints) -> Floats:
+    """Signed, for one regressor or a stack."""
+    return np.asarray(outcomes - predictions[..., 0].astype(np.float64))
 
 
 def safe_log(probabilities: Floats) -> Floats:

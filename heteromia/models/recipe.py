@@ -1,23 +1,33 @@
 """How a target model is trained. Reference models follow the same recipe."""
 
+import hashlib
+import json
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
+from heteromia.errors import match_name
+from heteromia.models import blueprints
 from heteromia.settings import Settings, as_list
 
 _FEDERATION = {"strategy", "proximal_mu", "server_learning_rate", "local_epochs"}
 _NETWORK = {"hidden", "rounds", "batch_size", "learning_rate", "weight_decay", "observed_rounds"}
 _PRIVACY = {"epsilon", "delta", "clip_norm"}
 Width = Annotated[int, Field(ge=1, le=8192)]
+Kind = Literal["federated", "central", "logistic", "forest", "boosting", "estimator"]
+Features = Literal["standardised", "integers", "table", "categories"]
+_LONGEST_LABEL = 70
 
 
 class Model(Settings):
-    shorthand = "kind"
-
-    kind: Literal["federated", "central", "logistic", "forest", "boosting"] = "federated"
-    features: Literal["standardised", "integers"] = "standardised"
+    kind: Kind = "federated"
+    name: str | None = Field(default=None, min_length=1)
+    estimator: str | None = None
+    """The import path of a scikit-learn-style classifier, or of a function that makes one."""
+    params: Annotated[dict[str, Any], BeforeValidator(lambda p: blueprints.written(p or {}))] = {}
+    features: Features | Literal["auto"] = "standardised"
     hidden: Annotated[tuple[Width, ...], BeforeValidator(as_list)] = Field(
         default=(128, 64), min_length=1
     )
@@ -36,10 +46,53 @@ class Model(Settings):
     clip_norm: float = Field(default=1.0, gt=0)
     observed_rounds: int = Field(default=5, ge=1, le=1_000)
     """How many evenly spaced rounds, ending with the last, a white-box attacker sees."""
+    _given: Any = PrivateAttr(None)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_any_form(cls, given: Any, validate: Any) -> Any:
+        """A kind, an import path, a mapping, or an estimator itself."""
+        estimator = None
+        if isinstance(given, str):
+            is_path = ":" in given or "." in given
+            kind = None if is_path else match_name("model", given, get_args(Kind))
+            given = {"kind": kind} if kind else {"estimator": given}
+        elif hasattr(given, "fit"):
+            given = {"estimator": given}
+        if isinstance(given, Mapping) and (named := given.get("estimator")) is not None:
+            if isinstance(named, str):
+                found = blueprints.from_call(named)
+            elif isinstance(named, type) or given.get("params") or not hasattr(named, "get_params"):
+                raise ValueError("give an import path, or an instance that has get_params")
+            else:
+                estimator, found = named, blueprints.from_object(named)
+            if isinstance(more := given.get("params") or {}, Mapping):
+                more = found["params"] | dict(more)
+            given = {"kind": "estimator", "features": "auto", **given, **found, "params": more}
+        model = validate(given)
+        if estimator is not None:
+            model._given = estimator
+        return model
+
+    @property
+    def given(self) -> Any:
+        """The estimator itself, if it came as an object."""
+        return self._given
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.name, self.estimator))
 
     @property
     def is_network(self) -> bool:
         return self.kind in ("federated", "central")
+
+    @property
+    def encoding(self) -> Literal["standardised", "integers"]:
+        """Of the features as a matrix, which attacks get even where the model gets a table."""
+        return "integers" if self.features == "integers" else "standardised"
 
     @property
     def watched(self) -> list[int]:
@@ -48,12 +101,23 @@ class Model(Settings):
 
     @property
     def label(self) -> str:
-        """The kind, and whatever differs from the defaults. No two recipes share a label."""
+        """Its name; or else its kind, and whatever differs from the defaults."""
+        if self.name:
+            return self.name
+        if self.estimator:
+            return self._estimators_label(self.estimator.rpartition(":")[2])
         changes = self.model_dump(exclude_defaults=True, exclude={"kind"})
         if "hidden" in changes:
             changes["hidden"] = "-".join(map(str, self.hidden))
         shown = (f"{key}={str(value).removesuffix('.0')}" for key, value in changes.items())
         return " ".join([self.kind, *shown])
+
+    def _estimators_label(self, kind: str) -> str:
+        settings = self.params | ({} if self.features == "auto" else {"features": self.features})
+        label = " ".join([kind, *(f"{key}={value}" for key, value in settings.items())])
+        if len(label) <= _LONGEST_LABEL and "{" not in label:
+            return label
+        return f"{kind} {hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:6]}"
 
     def training_bytes(self, rows: int, features: int, classes: int, references: int) -> int:
         """About what one worker holds while it trains the target, or its reference models."""
@@ -67,6 +131,11 @@ class Model(Settings):
     def _every_setting_applies(self) -> Self:
         # A defence that is silently ignored would be reported as a defence that does not work.
         idle = set()
+        if self.kind == "estimator" and not self.estimator:
+            raise ValueError("give `estimator`, an import path such as xgboost:XGBClassifier")
+        if self.kind != "estimator":
+            idle |= {"estimator", "params"}
+            idle |= {"features"} if self.features not in ("standardised", "integers") else set()
         if self.kind != "federated":
             idle |= _FEDERATION
         if not self.is_network:

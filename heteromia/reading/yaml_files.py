@@ -63,7 +63,25 @@ class _TextLoader(yaml.SafeLoader):
                 if key.value in seen:
                     raise _problem(f"the key {quoted(key.value)} is given twice", key.start_mark)
                 seen.add(key.value)
+        if isinstance(node, yaml.MappingNode):
+            self.flatten_mapping(node)
+            values = {key.value: value for key, value in node.value if isinstance(key.value, str)}
+            if "estimator" in values and "params" in values:
+                _keep_types(values["params"])
         return super().construct_mapping(node, deep)
+
+
+def _keep_types(node: yaml.Node) -> None:
+    """An estimator's settings have no model of ours to type them."""
+    if isinstance(node, yaml.CollectionNode):
+        for item in node.value:
+            for part in item if isinstance(item, tuple) else [item]:
+                _keep_types(part)
+    elif isinstance(node, yaml.ScalarNode) and not node.style and node.tag.endswith(":str"):
+        tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, node.value, (True, False))  # type: ignore[no-untyped-call]
+        if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+", node.value):  # PyYAML's YAML is 1.1
+            tag = "tag:yaml.org,2002:float"
+        node.tag = tag if tag.endswith((":int", ":float", ":bool", ":null")) else node.tag
 
 
 _TextLoader.yaml_implicit_resolvers = {}

@@ -60,6 +60,8 @@ def _analysed(run: Run) -> str:
     for name, about in run.manifest["datasets"].items():
         card = Card.parse(about["card"])
         parts = [listed((each.name for each in card.source), most=3), counted(about["rows"], "row")]
+        if persons := about.get("persons"):
+            parts[-1] += f" of {counted(persons, 'person')}"
         if label := card.label:
             cut = "" if label.at_least is None else f" cut at {label.at_least:g}"
             parts.append(f"label {quoted(label.column)}{cut}")
@@ -135,12 +137,21 @@ def _gaps(run: Run) -> Iterator[Block]:
         yield Table(key, title, caption, ["Where", "What", "Why"], rows)
 
 
+def _persons(run: Run) -> Iterator[str]:
+    if named := [name for name, about in run.manifest["datasets"].items() if about.get("persons")]:
+        yield (
+            f"In {listed(named)}, a person's rows stay together in splits and reference models. "
+            "Challenges, tests and intervals count people, each scored by the mean of their rows. "
+            "Heterogeneity takes each person's first row, and inferability is about rows."
+        )
+
+
 def _method(run: Run) -> Iterator[Block]:
     model = Model.parse(run.manifest["study"]["models"][0])
     recipe = (
         f"a {'-'.join(map(str, model.hidden))} ReLU network, {model.rounds} rounds"
         if model.is_network
-        else "scikit-learn"
+        else model.estimator or "scikit-learn"
     )
     yield Bullets(
         [
@@ -148,6 +159,10 @@ def _method(run: Run) -> Iterator[Block]:
             f"rest. The main model is {model.label} ({recipe}).",
             "A challenge has as many members as non-members. Attacks and their thresholds are "
             "fitted on the attacker's own rows, never on the challenge's membership.",
+            "Online reference models each train on half of all the rows in question. So the "
+            "attacker is assumed to hold the whole training set among other rows, without knowing "
+            "which is which.",
+            *_persons(run),
             "Brackets and bands are 95% intervals over seeds. They describe resampling of this "
             "table, not other patients or sites.",
             "Heterogeneity is the mean over classes of the 2-Wasserstein distance between fitted "
@@ -158,5 +173,8 @@ def _method(run: Run) -> Iterator[Block]:
             "and Wang (arXiv 1902.00714).",
         ]
     )
+    if own := run.manifest.get("from_python"):
+        yield f"To reproduce this run, run its script again: {listed(own)} came from there."
+        return
     yield "To reproduce this run, from its folder:"
     yield Command("heteromia run study.yaml")

@@ -8,8 +8,9 @@ import pandas as pd
 
 from heteromia.evaluation.verdict import Verdict
 from heteromia.models.recipe import Model
-from heteromia.names import counted
+from heteromia.names import counted, quoted
 from heteromia.report import formats as show
+from heteromia.report.choice import choice, compared_models
 from heteromia.report.selection import Selection, where
 from heteromia.report.status import Status
 from heteromia.report.verdict import verdict_text
@@ -27,9 +28,11 @@ def findings(selection: Selection) -> Iterator[str]:
         )
     if checked := limit_check(run):
         yield checked[1]
+    yield from run.manifest.get("warnings", ())
     for dataset in selection.figured:
         for sentence in (
             f"{_leakage(selection, dataset)} {_weakness(run)}".rstrip(),
+            choice(selection, dataset),
             _site_recognition(selection, dataset),
             _identifiability(selection, dataset),
         ):
@@ -101,7 +104,9 @@ def _leakage(selection: Selection, dataset: str) -> str:
     auc = row["auc_membership"]
     margin = max(row["auc_membership_high"] - auc, auc - row["auc_membership_low"])
     verdict = Verdict(bool(row["leaks"]), row["p_value"], row["attack"], auc, margin)
-    return verdict_text(verdict, row["attacks_tried"], seeds=row["seeds"])
+    text = verdict_text(verdict, row["attacks_tried"], seeds=row["seeds"])
+    is_one_of_several = len(compared_models(selection, dataset)) > 1
+    return f"with {quoted(row['model'])}, {text}" if is_one_of_several else text
 
 
 def _site_recognition(selection: Selection, dataset: str) -> str:

@@ -7,7 +7,7 @@ from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Series, roc_chart
 from heteromia.report.selection import Selection, main, of_scenario, split_name, where
-from heteromia.report.verdict import evidence
+from heteromia.report.verdict import auroc_cell, evidence
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
@@ -48,6 +48,7 @@ def _verdicts(selection: Selection) -> Table:
                 "On members %": show.percent(model["train_accuracy"]),
                 "On held-out %": show.percent_interval(model, "test_accuracy"),
                 "Baseline %": show.percent(model["baseline_accuracy"]),
+                **auroc_cell(model),
                 **evidence(verdict),
                 "Leak": "leaks" if verdict["leaks"] else "not shown",
             }
@@ -56,7 +57,8 @@ def _verdicts(selection: Selection) -> Table:
         "verdicts",
         "Verdicts, and the target model's accuracy",
         "A model that does much better on members than on held-out rows has memorised. The "
-        "baseline always answers the commonest class. Each p allows for picking the best attack; "
+        "baseline always answers the commonest class, and AUROC is the model's own on held-out "
+        "rows. Each p allows for picking the best attack; "
         "without a leak, about one row in twenty would still say there is one.",
         rows,
     )

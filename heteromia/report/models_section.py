@@ -1,6 +1,7 @@
 """Other models and defences: what each costs in accuracy and buys in privacy."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,17 @@ from scipy import stats
 from heteromia.models.privacy import advantage_bound
 from heteromia.names import slug
 from heteromia.report import formats as show
+from heteromia.report.choice import choice, compared_models
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection, of_scenario, where
-from heteromia.report.verdict import evidence
+from heteromia.report.verdict import auroc_cell, evidence
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
     for dataset in selection.datasets:
         about = {"dataset": dataset, "split": selection.lead_split(dataset), "main_roles": True}
-        verdicts = where(selection.run.verdicts, **about)
+        verdicts = compared_models(selection, dataset)
         if len(verdicts) > 1:
             yield from _trade_off(selection, dataset, verdicts)
         private = where(selection.cells, **about, control=False).dropna(subset="epsilon")
@@ -29,37 +31,52 @@ def blocks(selection: Selection) -> Iterator[Block]:
 def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> Iterator[Block]:
     pairs = [(of_scenario(selection.per_attack, v).iloc[0], v) for _, v in verdicts.iterrows()]
     baseline = np.mean([model["baseline_accuracy"] for model, _ in pairs])
+    if chosen := choice(selection, dataset):
+        yield f"{dataset}: {chosen}"
     yield Table.of(
         slug(f"models-{dataset}"),
         f"Utility and leakage by model, {dataset}",
-        "Reference models are trained as the target is, defence included. Always answering the "
-        f"commonest class is {show.percent(baseline)}% accurate; a model near that has little "
-        "use, however private it is.",
+        "Accuracy and AUROC are on held-out rows. Reference models are trained as the target is, "
+        f"defence included. Always answering the commonest class is {show.percent(baseline)}% "
+        "accurate, with an AUROC of 0.50; a model near both has little use, however private it is.",
         [
             {"Model": v["model"], "On held-out %": show.percent_interval(m, "test_accuracy")}
+            | auroc_cell(m)
             | evidence(v)
             for m, v in pairs
         ],
     )
-    if dataset in selection.figured:
-        yield chart(
-            slug(f"utility-{dataset}"),
-            f"Utility against leakage, {dataset}",
-            "Lower right is better: accurate on new rows, and near 0.5 for the best attack.",
-            Axis("Accuracy on held-out rows", is_percent=True),
-            Axis("Membership AUC of the best attack"),
-            [
-                Series.of(
-                    v["model"].removeprefix("federated "),
-                    [m["test_accuracy"]],
-                    pd.DataFrame([v]),
-                    "auc_membership",
-                    "",
-                )
-                for m, v in pairs[:16]
-            ]
-            + [Series("commonest class", [baseline] * 2, [0.5, 1], line=":", is_guide=True)],
+    if dataset not in selection.figured:
+        return
+    utility, axis = "test_accuracy", Axis("Accuracy on held-out rows", is_percent=True)
+    guides = [Series("commonest class", [baseline] * 2, [0.5, 1], line=":", is_guide=True)]
+    if all(pd.notna(model.get("test_auroc")) for model, _ in pairs):
+        utility, axis = "test_auroc", Axis("AUROC on held-out rows")
+        ends = [model[f"test_auroc{end}"] for model, _ in pairs for end in ("_low", "", "_high")]
+        span = [np.nanmin(ends) - 0.01, np.nanmax(ends) + 0.01]
+        guides = [Series("no leak", span, [0.5, 0.5], line=":", is_guide=True)]
+    points = [
+        replace(
+            Series.of(
+                v["model"].removeprefix("federated "),
+                [m[utility]],
+                pd.DataFrame([v]),
+                "auc_membership",
+                "",
+            ),
+            x_range=(m[f"{utility}_low"], m[f"{utility}_high"]),
         )
+        for m, v in pairs[:16]
+    ]
+    yield chart(
+        slug(f"utility-{dataset}"),
+        f"Utility against leakage, {dataset}",
+        "Lower right is better: good on new rows, and near 0.5 for the best attack. Bars are 95% "
+        "intervals.",
+        axis,
+        Axis("Membership AUC of the best attack"),
+        points + guides,
+    )
 
 
 def _strongest(cells: pd.DataFrame, ratio: float) -> pd.DataFrame:

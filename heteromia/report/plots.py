@@ -50,6 +50,8 @@ class Series:
     """A Matplotlib line style; "" draws points, with error bars."""
     is_guide: bool = False
     """A grey line without markers, such as chance or a bound."""
+    x_range: tuple[float, float] | None = None
+    """A single point's interval."""
 
     @classmethod
     def of(cls, label: str, x: Any, means: Any, name: str, line: str = "-") -> Self:
@@ -103,6 +105,8 @@ def _draw(axes: Any, series: Series, look: int) -> Any:
         axes.fill_between(series.x, series.low, series.high, color=colour, alpha=0.12, linewidth=0)
     elif series.low is not None:
         axes.vlines(series.x, series.low, series.high, color=colour, linewidth=1)
+    if series.x_range:
+        axes.hlines(series.y, *series.x_range, color=colour, linewidth=1)
     drawn = {"linestyle": series.line, "color": colour, "marker": marker, "markersize": 4.5}
     return axes.plot(series.x, series.y, **drawn)[0]
 

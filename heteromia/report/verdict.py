@@ -32,6 +32,11 @@ def evidence(stored: Any) -> dict[str, str]:
     return {"Best attack": stored["attack"], "Membership AUC": auc, "p": p_value}
 
 
+def auroc_cell(summarised: Any) -> dict[str, str]:
+    """Nothing for a run that is older than the column."""
+    return {"AUROC": show.interval(summarised, "test_auroc")} if "test_auroc" in summarised else {}
+
+
 def verdict_text(
     verdict: Verdict, attacks: int, *, seeds: int = 0, by_site: bool = True, is_warned: bool = False
 ) -> str:

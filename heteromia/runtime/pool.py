@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
@@ -34,10 +34,10 @@ class Pool(ABC):
 
     def map(
         self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
-    ) -> list[Result]:
+    ) -> Iterator[Result]:
         threads = ThreadPoolExecutor(2 * self.workers)
         try:
-            return list(threads.map(lambda arguments: self.call(function, *arguments), calls))
+            yield from threads.map(lambda arguments: self.call(function, *arguments), calls)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 

@@ -18,6 +18,8 @@ _MADE_SHARES = np.array([0.5, 0.25, 0.25])
 
 @dataclass(frozen=True)
 class Parties:
+    """Persons by party. Where each row is a person, these are rows."""
+
     target: Ints
     attacker: Ints
     third_party: Ints
@@ -176,5 +178,6 @@ def hidden_column(dataset: "Dataset", split: str) -> str | None:
 
 
 def split_rows(dataset: "Dataset", split: str, roles: "Assignment", seed: int) -> Parties:
-    request = SplitRequest(dataset, roles, split.partition(":")[2], generator(seed, "split"))
+    parameter, rng = split.partition(":")[2], generator(seed, "split")
+    request = SplitRequest(dataset.by_person(), roles, parameter, rng)
     return kind_of(split).split(request)

@@ -1,18 +1,18 @@
 """Members and non-members within each party, and the challenges drawn from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 
-from heteromia.arrays import Ints, Mask, generator
+from heteromia.arrays import Ints, Mask, first_rows, generator, rows_of_persons
 from heteromia.errors import Skip
 from heteromia.runtime import limits
 from heteromia.splits.kinds import Parties
 
 TRAINING_SHARE = 0.75
 GROUP_LIMIT = 5_000
-"""At most this many rows of each group are scored. Training uses every row."""
+"""At most this many persons of each group are scored. Training uses every row."""
 
 
 class Group(IntEnum):
@@ -35,6 +35,15 @@ class Partition:
     """The group of each scored row."""
     duplicates: int
     """Rows in play that were kept from scoring because they equal another row."""
+    persons: Ints | None = None
+    """Whose each scored row is, numbered in a random order. None if each row is a person."""
+
+    def by_person(self) -> "Partition":
+        """The same with one position for each person, whose first scored row stands for them."""
+        if self.persons is None:
+            return self
+        first = first_rows(self.persons)
+        return replace(self, scored=self.scored[first], groups=self.groups[first], persons=None)
 
     def positions(self, group: Group) -> Ints:
         return np.flatnonzero(self.groups == group)
@@ -46,6 +55,9 @@ class Partition:
 
     def known(self, ratio: float) -> tuple[Ints, Mask]:
         """Positions that the attacker learns from, and whether each is a member."""
+        if self.persons is not None:
+            rows = rows_of_persons(self.by_person().known(ratio)[0], self.persons)
+            return rows, self.groups[rows] == Group.OWN_MEMBER
         members = self.positions(Group.OWN_MEMBER)
         known = np.concatenate(
             [members, self._mix(Group.OWN_HELD_OUT, Group.OWN_THIRD_PARTY, ratio)]
@@ -63,15 +75,37 @@ class Partition:
         return np.concatenate([near[: size - from_far], far[:from_far]])
 
 
-def partition(parties: Parties, repeated: Mask, seed: int) -> Partition:
-    """Split every client 75/25, and choose the rows to score.
+def partition(
+    parties: Parties, repeated: Mask, seed: int, persons: Ints | None = None
+) -> Partition:
+    """Split every client's persons 75/25, and choose the rows to score.
 
     A row that equals another is scored on neither side. Dropping it from the non-members alone
     would leave members richer in common records, which an attack could spot without any model.
     """
+    if persons is None:
+        return _deal(parties, repeated, seed, "rows")
+    dealt = _deal(parties, np.bincount(persons, ~repeated) == 0, seed, "persons")
+    places = np.full(persons.max() + 1, -1)
+    places[dealt.scored] = np.arange(len(dealt.scored))
+    scored = generator(seed, "rows").permutation(np.flatnonzero((places[persons] >= 0) & ~repeated))
+    in_play = [parties.target, parties.attacker, parties.third_party, *parties.other_clients]
+    return Partition(
+        clients=tuple(
+            generator(seed, "client rows", i).permutation(rows_of_persons(client, persons))
+            for i, client in enumerate(dealt.clients)
+        ),
+        scored=scored,
+        groups=dealt.groups[places[persons[scored]]],
+        duplicates=int(repeated[rows_of_persons(np.concatenate(in_play), persons)].sum()),
+        persons=places[persons[scored]],
+    )
+
+
+def _deal(parties: Parties, repeated: Mask, seed: int, units: str) -> Partition:
     owners = [parties.target, parties.attacker, *parties.other_clients]
     if min(map(len, owners)) < limits.SMALLEST_SITE:
-        raise Skip(f"a client has under {limits.SMALLEST_SITE} rows")
+        raise Skip(f"a client has under {limits.SMALLEST_SITE} {units}")
     shuffled = [generator(seed, "members", i).permutation(rows) for i, rows in enumerate(owners)]
     halves = [np.split(rows, [int(TRAINING_SHARE * len(rows))]) for rows in shuffled]
     members, held_out, own_members, own_held_out = (

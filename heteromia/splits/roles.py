@@ -36,7 +36,7 @@ MADE = Assignment("made 1", ("made 2",), ("made 3",), is_made=True)
 
 
 def _large_sites(dataset: Dataset) -> list[str]:
-    sizes = np.bincount(dataset.sites)
+    sizes = np.bincount(dataset.by_person().sites, minlength=len(dataset.site_names))
     by_size = sorted(range(len(dataset.site_names)), key=lambda code: -sizes[code])
     return [dataset.site_names[code] for code in by_size if sizes[code] >= limits.SMALLEST_SITE]
 

@@ -6,18 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from heteromia.datasets.card import Card, Column, load_card
 from heteromia.datasets.cautions import cautions
 from heteromia.datasets.encoding import check_trainable
+from heteromia.datasets.joined import Joined
+from heteromia.datasets.persons import is_named_like_person, person_codes
 from heteromia.datasets.table import Table, read_sheets, type_table
 from heteromia.errors import InputError
 from heteromia.names import quoted
 from heteromia.reading.fetching import fetch, held_in_memory
 from heteromia.reading.options import Source
-from heteromia.reading.sheets import frame_sheet
+from heteromia.reading.sheets import Sheet, frame_sheet
 from heteromia.runtime.cache import Cache, mark_used, shared_folder
 from heteromia.runtime.files import replacing
 from heteromia.runtime.home import home
@@ -61,11 +64,17 @@ def ingest_card(card: Card, cache: Cache) -> Ingested:
 def frame_as_source(frame: pd.DataFrame, card: Card, keep: bool) -> Iterator[Card]:
     """A card that reads a DataFrame, which as a flow's parameter would go to the Prefect server.
 
-    Columns that are left out lose their values first. The rest is cached only if `keep`.
+    Columns that are left out lose their values first, and ids become serial numbers.
+    The rest is cached only if `keep`.
     """
     sheet = frame_sheet(frame)
-    left_out = type_table(card, [sheet]).left_out
+    table = type_table(card, [sheet])
+    left_out = {name: why for name, why in table.left_out.items() if name != table.person}
     cells = sheet.cells.assign(**dict.fromkeys(left_out, "")).reset_index(drop=True)
+    for name in filter(is_named_like_person, left_out):  # so that repeats still draw their warning
+        cells[name] = _numbered(sheet, card, name)
+    if table.person:
+        cells[table.person] = _numbered(sheet, card, table.person)
     path, content = (
         home() / "cache/frame" / f"{_digest(cells, '')[:40]}.parquet",
         cells.to_parquet(),
@@ -76,6 +85,10 @@ def frame_as_source(frame: pd.DataFrame, card: Card, keep: bool) -> Iterator[Car
     columns = {name: Column(kind="ignored", reason=why) for name, why in left_out.items()}
     with held_in_memory(str(path), content):
         yield card.model_copy(update={"source": [Source(path=str(path))], "columns": columns})
+
+
+def _numbered(sheet: Sheet, card: Card, name: str) -> Any:
+    return person_codes(Joined(card.source, [sheet]).cells(name, is_name=True)).array
 
 
 def _digest(frame: pd.DataFrame, about: str) -> str:

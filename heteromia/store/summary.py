@@ -32,4 +32,4 @@ def over_seeds(frame: pd.DataFrame, keys: list[str], values: list[str]) -> pd.Da
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    return over_seeds(results, CELL + _CARRIED, RATES)
+    return over_seeds(results, CELL + _CARRIED, [name for name in RATES if name in results])

@@ -45,6 +45,8 @@ class Utility:
     train_accuracy: float
     test_accuracy: float
     baseline_accuracy: float
+    test_auroc: float
+    """Older runs lack it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     FailFast,
     Field,
+    PlainSerializer,
     field_validator,
     model_validator,
 )
@@ -17,7 +18,9 @@ from heteromia.datasets.card import BUNDLED, Card, Roles, is_card_path
 from heteromia.distance.names import Distance
 from heteromia.errors import InputError, match_name
 from heteromia.fdi.settings import BenchmarkFdi
+from heteromia.models.blueprints import look_in
 from heteromia.models.recipe import Model
+from heteromia.names import quoted
 from heteromia.reading.yaml_files import read_yaml
 from heteromia.runtime import limits
 from heteromia.runtime.files import user_path
@@ -32,10 +35,12 @@ def _without_repeats(items: list[Item]) -> list[Item]:
     return list({repr(item): item for item in items}.values())
 
 
-def _attack_name(name: str) -> str:
-    from heteromia.attacks.registry import all_attacks
+def _attack(given: Any) -> Any:
+    from heteromia.attacks.protocol import Attack
+    from heteromia.attacks.registry import attack_for
 
-    return match_name("attack", name, all_attacks())
+    attack = attack_for(given)
+    return attack if isinstance(given, Attack) else attack.name
 
 
 def _dataset(given: Any) -> Any:
@@ -49,7 +54,10 @@ def _dataset(given: Any) -> Any:
 Axis = Annotated[list[Item], FailFast(), BeforeValidator(as_list), AfterValidator(_without_repeats)]
 Datasets = Axis[Annotated[str | Card, BeforeValidator(_dataset)]]
 Splits = Axis[Annotated[str, AfterValidator(parse_split)]]
-Attacks = Axis[Annotated[str, AfterValidator(_attack_name)]]
+Attacks = Axis[
+    Annotated[Any, AfterValidator(_attack), PlainSerializer(lambda a: getattr(a, "name", a))]
+]
+"""Names, or from Python `Attack` objects."""
 Ratios = Axis[Annotated[float, Field(ge=0, le=1)]]
 
 
@@ -89,6 +97,18 @@ class Study(Settings):
     leakage_limit: float | None = Field(default=None, ge=0.5, le=1)
     """The run fails if any attack's mean `auc_membership` is above this."""
     variations: Axis[Variation] = []
+
+    @property
+    def every_model(self) -> list[Model]:
+        varied = (model for each in self.variations for model in each.models)
+        return list(dict.fromkeys([*self.models, *varied]))
+
+    @model_validator(mode="after")
+    def _models_can_be_told_apart(self) -> Self:
+        labels = [model.label for model in self.every_model]
+        if twice := [label for label in labels if labels.count(label) > 1]:
+            raise ValueError(f"two models are called {quoted(twice[0])}; give each its own `name`")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -134,6 +154,8 @@ def load_study(path: str | Path | None = None, **overrides: Any) -> Study:
         given.setdefault("name", path.stem)
     given |= {key: value for key, value in overrides.items() if value is not None}
     study = Study.parse(given, Path(path).name if path else "")
+    if path and any(model.estimator for model in study.every_model):
+        look_in(Path(path).parent)
     from_file = path and overrides.get("datasets") is None
     return anchored(study, Path(str(path)).parent if from_file else Path.cwd())
 

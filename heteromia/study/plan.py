@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from heteromia.attacks.protocol import Attack
-from heteromia.attacks.registry import all_attacks
+from heteromia.attacks.registry import attack_for, by_name
 from heteromia.datasets.card import Roles
 from heteromia.datasets.encoding import Dataset
 from heteromia.distance.names import Distance
 from heteromia.errors import InputError, match_name
+from heteromia.models.classifiers import classifier_of
 from heteromia.models.recipe import Model
 from heteromia.names import quoted
 from heteromia.runtime import limits
@@ -75,6 +76,7 @@ class Gap:
 class Plan:
     seeds: range
     metrics: list[Distance]
+    named: dict[str, Attack]
     attacks: dict[Scenario, dict[float, list[str]]] = field(default_factory=dict)
     """For each scenario and ratio, the attacks to run."""
     main_roles: dict[str, Assignment] = field(default_factory=dict)
@@ -106,7 +108,10 @@ class Plan:
 def make_plan(
     study: Study, datasets: Mapping[str, Dataset], card_roles: Mapping[str, Roles]
 ) -> Plan:
-    plan = Plan(range(study.seeds), list(dict.fromkeys(["wasserstein", *study.distances])))
+    named = by_name([*study.attacks, *(a for each in study.variations for a in each.attacks)])
+    plan = Plan(range(study.seeds), list(dict.fromkeys(["wasserstein", *study.distances])), named)
+    for model in (model for model in study.every_model if model.estimator):
+        classifier_of(model)  # a misspelt path fails here, before any training
     for name, dataset in datasets.items():
         plan.main_roles[name] = assign(dataset, [*study.roles, Roles()][0].over(card_roles[name]))
     for position, variation in enumerate([Variation(), *study.variations]):
@@ -155,9 +160,9 @@ def _scenarios(
                 yield Scenario(name, split, roles, model, *is_main)
 
 
-def _check_fits(model: Model, dataset: Dataset, attacks: list[str], references: int) -> None:
-    references *= any(all_attacks()[name].reference_style for name in attacks)
-    sizes = len(dataset.labels), len(dataset.sources(model.features)), len(dataset.classes)
+def _check_fits(model: Model, dataset: Dataset, attacks: list[object], references: int) -> None:
+    references *= any(attack_for(each).reference_style for each in attacks)
+    sizes = len(dataset.labels), len(dataset.sources(model.encoding)), len(dataset.classes)
     if (needed := model.training_bytes(*sizes, references)) > limits.TRAINING_BYTES:
         raise InputError(
             f"Training the network {quoted(model.label)} would take about {needed / 1024**3:,.0f} "
@@ -166,7 +171,7 @@ def _check_fits(model: Model, dataset: Dataset, attacks: list[str], references: 
         )
 
 
-def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[str]) -> None:
+def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[object]) -> None:
     def skip(what: str, reason: str) -> None:
         plan.skipped.append(Gap(scenario.name, what, reason))
 
@@ -177,8 +182,8 @@ def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[str]
         )
         return
     possible = []
-    for name in attacks:
-        if reason := _why_impossible(all_attacks()[name], scenario.model):
+    for name, attack in by_name(attacks).items():
+        if reason := _why_impossible(attack, scenario.model):
             skip(f"attack {name}", reason)
         else:
             possible.append(name)
@@ -192,8 +197,9 @@ def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[str]
 
 
 def _why_impossible(attack: Attack, model: Model) -> str | None:
+    kind = "an estimator" if model.estimator else f"a {model.kind} model"
     if "updates" in attack.needs and model.kind != "federated":
-        return f"it needs a federation's updates, and a {model.kind} model has none"
+        return f"it needs a federation's updates, and {kind} has none"
     if "weights" in attack.needs and not model.is_network:
-        return f"it needs gradients, and a {model.kind} model has none"
+        return f"it needs gradients, and {kind} has none"
     return None

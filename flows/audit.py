@@ -1,0 +1,96 @@
+"""The audit flow, for a user's own saved model or predictions."""
+
+from typing import Annotated
+
+from prefect import flow
+
+from heteromia.attacks.registry import all_attacks
+from heteromia.auditing.request import AuditRequest
+from heteromia.flows.endings import Ending
+from heteromia.flows.fields import (
+    PersonField,
+    ReadField,
+    Reading,
+    RunsFolder,
+    WorkersField,
+    form,
+    form_field,
+    read_settings,
+    runs_parent,
+)
+from heteromia.settings import parse_list
+from heteromia.store.runs import new_folder
+from heteromia.tasks.audit import audit
+from heteromia.tasks.publishing import publish_artifacts
+
+_BLACK_BOX = [
+    name
+    for name, attack in all_attacks().items()
+    if {"outputs"} <= attack.needs <= {"outputs", "online", "offline"}
+]
+
+
+@flow(name="heteromia-audit", validate_parameters=False, persist_result=False)
+@form
+def audit_flow(
+    model: Annotated[
+        str,
+        form_field(
+            "Model file",
+            "Absolute path of a fitted model, saved with skops, joblib or pickle. The last two run "
+            "code when loaded. With no file at all: a forest on Students, to try it out.",
+        ),
+    ] = "",
+    members: Annotated[
+        str, form_field("Members", "Absolute path of a table with all the rows it was fitted on.")
+    ] = "",
+    non_members: Annotated[
+        str, form_field("Non-members", "The same for rows like them that it never saw.")
+    ] = "",
+    label: Annotated[str, form_field("Label column", "What the model predicts.")] = "",
+    site: Annotated[str, form_field("Site column", "Where each row comes from, if known.")] = "",
+    person: PersonField = "",
+    drop: Annotated[
+        str, form_field("Columns to drop", "With commas. Needed if the model names no columns.")
+    ] = "",
+    attacks: Annotated[
+        list[str],
+        form_field(
+            "Attacks", "Empty: all that apply.", items={"type": "string", "enum": _BLACK_BOX}
+        ),
+    ] = [],  # noqa: B006
+    reference_models: Annotated[
+        int, form_field("Reference models", "Copies of the model to train. 0: a weak first look.")
+    ] = 64,
+    seed: Annotated[int, form_field("Seed", "Of the reference models.")] = 0,
+    trust: Annotated[
+        str, form_field("Trusted types", "More types that a skops file may hold, with commas.")
+    ] = "",
+    predictions: Annotated[
+        str, form_field("Saved predictions", "In place of a model: their table's absolute path.")
+    ] = "",
+    name: Annotated[str, form_field("Name", "Of its folders and artifacts.")] = "audit",
+    read: ReadField = Reading(),  # noqa: B008
+    runs_folder: RunsFolder = "",
+    workers: WorkersField = 0,
+) -> Ending:
+    """What a model that you trained gives away about the people it was trained on."""
+    request = AuditRequest(
+        predictions=[predictions] if predictions else [],
+        model=model,
+        members=members,
+        non_members=non_members,
+        label=label,
+        site=site,
+        person=person,
+        drop=parse_list(drop),
+        trust=parse_list(trust),
+        attacks=attacks,
+        reference_models=64 if reference_models is None else reference_models,
+        seed=seed or 0,
+        workers=workers or 0,
+        read=read_settings(read),
+    )
+    folder = new_folder(runs_parent(runs_folder), name := name or "audit")
+    publish_artifacts(document := audit(request, folder), name, folder)
+    return Ending(folder, document.status)

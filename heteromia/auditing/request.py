@@ -1,0 +1,59 @@
+"""An audit as the command line and the form ask for it: of a model, or of saved predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from heteromia.auditing.own_model import AuditSettings
+from heteromia.auditing.predictions import audit_predictions
+from heteromia.auditing.result import Audit
+from heteromia.auditing.saved_model import SavedModel, audit_saved_model
+from heteromia.errors import InputError
+from heteromia.reading.options import Source
+
+_FOR_A_MODEL = ("members", "non_members", "label", "drop", "trust", "attacks")
+
+
+@dataclass(frozen=True)
+class AuditRequest:
+    predictions: Sequence[str] = ()
+    model: str | None = None
+    members: str | None = None
+    non_members: str | None = None
+    label: str | None = None
+    site: str | None = None
+    person: str | None = None
+    drop: Sequence[str] | None = None
+    trust: Sequence[str] | None = None
+    attacks: Sequence[str] | None = None
+    reference_models: int = AuditSettings.reference_models
+    seed: int = 0
+    workers: int = 0
+    read: dict[str, Any] = field(default_factory=dict)
+
+    def carry_out(self) -> Audit:
+        if self.predictions:
+            if extra := [name for name in ("model", *_FOR_A_MODEL) if getattr(self, name)]:
+                raise InputError(f"Saved predictions do not go with {_flag(extra[0])}.")
+            return audit_predictions([*map(self._source, self.predictions)], self.site, self.person)
+        if not (self.model and self.members and self.non_members and self.label):
+            lacking = [name for name in ("model", *_FOR_A_MODEL[:3]) if not getattr(self, name)]
+            raise InputError(
+                f"To audit a model, give {' and '.join(map(_flag, lacking))}. Or give a table of "
+                "saved predictions."
+            )
+        files = map(self._source, (self.model, self.members, self.non_members))
+        model, members, others = files
+        columns = self.label, self.site, self.person, self.drop or ()
+        return audit_saved_model(
+            SavedModel(model, members, others, *columns, self.trust or ()),
+            AuditSettings(self.reference_models, self.seed, self.workers, self.attacks or None),
+        )
+
+    def _source(self, path: str) -> Source:
+        return Source.parse({"path": path, "read": self.read}).beside(Path.cwd())
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,76 @@
+"""What an audit says about the model, and about its own assumptions."""
+
+from typing import Any
+
+import numpy as np
+
+from heteromia.arrays import Mask
+from heteromia.auditing.inputs import Sample
+from heteromia.evaluation.metrics import auroc
+from heteromia.evaluation.resemblance import Resemblance
+from heteromia.evaluation.views import TrainedTarget
+from heteromia.models.observed import References, residuals
+from heteromia.names import counted
+from heteromia.report import formats as show
+
+_TRAIN = "give `heteromia.audit` train=, a function (X, y, seed) that fits a model as yours was"
+
+
+def utility(estimator: Any, target: TrainedTarget, is_member: Mask) -> str:
+    outputs, labels = target.outputs[~is_member], target.labels[~is_member]
+    lead = f"On the non-members, this {type(estimator).__name__}"
+    if labels.dtype.kind == "f":
+        unexplained = np.square(residuals(outputs, labels)).mean() / (labels.var() or np.nan)
+        return f"{lead} has an R² of {show.number(1 - unexplained)}."
+    commonest = np.bincount(target.labels[is_member]).argmax()
+    return (
+        f"{lead} has an AUROC of {show.number(auroc(outputs, labels))}, and is "
+        f"{show.percent(np.mean(outputs.argmax(axis=1) == labels))}% accurate where the commonest "
+        f"class alone is {show.percent(np.mean(labels == commonest))}%."
+    )
+
+
+def assumption(references: References | None, sample: Sample, seed: int) -> str:
+    if references is None:
+        return (
+            f"0 reference models, seed {seed}. The attacker is assumed to hold only the record in "
+            "question, and none of the rest of the training set. That is a weak attack."
+        )
+    held = references.trained_on[:, sample.is_member].mean()
+    return (
+        f"{counted(len(references.trained_on), 'reference model')}, seed {seed}. The attacker is "
+        f"assumed to hold all the records given, of which {100 * sample.member_share:.0f}% are "
+        f"members, without knowing which; each reference trains on {100 * held:.0f}% of the "
+        "training set. Compare only with audits that have the same share."
+    )
+
+
+def unlike(found: Resemblance, references: References, sample: Sample, has_train: bool) -> str:
+    if found.is_frozen:
+        evidence = "they give the same answers whatever they are trained on"
+    else:
+        evidence = (
+            "its mean loss is {:.2f} on members and {:.2f} on non-members, and theirs {:.2f} and "
+            "{:.2f} on the same rows".format(*found.target, *found.references)
+        )
+    cure = "check that train= fits a new model as yours was fitted" if has_train else _TRAIN
+    size = references.trained_on.mean() / sample.is_member.mean()
+    if not 0.8 < size < 1.25:
+        cure += f". They also train on {size:.1f} times its rows: give about as many non-members"
+        cure += " as members"
+    return (
+        f"The reference models do not resemble the target: {evidence}. Attacks that use them may "
+        f"read far too low. Check that the members are its whole training set, and {cure}."
+    )
+
+
+def cannot_refit(error: Exception, has_train: bool) -> str:
+    problem = f"{type(error).__name__}: {' '.join(str(error).split())[:500]}".rstrip(".")
+    if "pickle" in problem.lower():
+        return f"The model or train= cannot be sent to the workers ({problem}). Give workers=1."
+    if has_train:
+        return f"train= did not give a model that can predict these rows ({problem})."
+    return (
+        f"A clone of the estimator cannot be fitted ({problem}). If fitting needs more than X and "
+        f"y, as early stopping, groups and weights do, {_TRAIN}."
+    )

@@ -1,0 +1,53 @@
+"""Whose rows are whose. Membership belongs to a person, however many rows they have."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from heteromia.arrays import Ints
+from heteromia.datasets.columns import category_key, present
+from heteromia.datasets.joined import Cells
+from heteromia.names import quoted
+
+_WHO = (
+    "person|patient|pat|pt|subject|subj|usubj|participant|individual|respondent|student|pupil|"
+    "user|customer|client|employee|child|donor|speaker|nhs"
+)
+_PERSON_ID = re.compile(
+    rf"(?i)({_WHO})[\W_]*(id|no|nr|nbr|num|number|code|key|name|identifier)?[\W_]*"
+    rf"|id[\W_]*({_WHO})?|pid|uid|eid|mrn|ssn|(member|record|study)[\W_]*id"
+)
+_FEWEST_PERSONS = 10
+"""A `subject` with fewer values is more likely a school's."""
+
+
+def person_codes(cells: Cells) -> pd.Series:
+    """A number for each person, which says nothing about them; NaN where the cell is empty."""
+    codes = pd.factorize(present(cells).map(category_key, na_action="ignore"))[0]
+    return pd.Series(np.where(codes < 0, np.nan, codes), cells.text.index)
+
+
+def is_named_like_person(name: object) -> bool:
+    return bool(_PERSON_ID.fullmatch(str(name).strip()))
+
+
+def repeats_warning(
+    values: pd.Series, cure: str = "--person, or `person` in the card"
+) -> list[str]:
+    """For a column that is named like a person's id."""
+    known, persons = values.count(), values.nunique()
+    if persons < _FEWEST_PERSONS or persons == known:
+        return []
+    return [
+        f"Column {quoted(str(values.name))} looks like a person's id, and repeats: {known:,} rows "
+        f"have {persons:,} values. Counting one person's rows as several people gives false "
+        f"alarms and intervals that are too narrow. Give it as {cure}."
+    ]
+
+
+def main_sites(sites: Ints, persons: Ints) -> Ints:
+    """For each row, the site that has most of its person's rows."""
+    counts = pd.DataFrame({"person": persons, "site": sites}).groupby(["person", "site"]).size()
+    best = counts.sort_values(ascending=False, kind="stable").reset_index()
+    return np.asarray(best.drop_duplicates("person").set_index("person")["site"].loc[persons])

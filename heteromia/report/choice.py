@@ -1,0 +1,69 @@
+"""Which of a study's models to release: the least leaky of those that are no less useful."""
+
+import pandas as pd
+
+from heteromia import statistics
+from heteromia.names import quoted
+from heteromia.report import formats as show
+from heteromia.report.selection import Selection, where
+
+_FEWEST_SEEDS = 3
+_TOO_UNSURE = 0.05
+"""A loss of utility that "within noise" must not hide."""
+
+
+def compared_models(selection: Selection, dataset: str) -> pd.DataFrame:
+    """The verdict of each model on the dataset's lead split."""
+    about = {"dataset": dataset, "split": selection.lead_split(dataset), "main_roles": True}
+    return where(selection.run.verdicts, **about)
+
+
+def choice(selection: Selection, dataset: str) -> str | None:
+    verdicts = compared_models(selection, dataset)
+    if len(verdicts) < 2 or "test_auroc" not in selection.run.results:
+        return None
+    about = {"dataset": dataset, "split": selection.lead_split(dataset), "main_roles": True}
+    rows = where(selection.run.results, **about)
+    rows = rows[rows["model"].isin(verdicts["model"])]
+    by_seed = rows.pivot_table("test_auroc", "seed", "model", "first", dropna=False).dropna()
+    return choose(verdicts.set_index("model"), by_seed, rows.groupby("model")["attack"].agg(set))
+
+
+def choose(verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series) -> str:
+    """`auroc` is seeds × models. Models that share a seed share their rows, so they are paired."""
+    lead = f"of the {len(verdicts)} models,"
+    if len(auroc) < _FEWEST_SEEDS:
+        return f"{lead} none can be chosen: comparing their AUROCs takes {_FEWEST_SEEDS} seeds."
+    best = auroc.mean().idxmax()
+    if auroc[best].mean() - statistics.mean_margin(auroc[best].to_numpy()) <= 0.5:
+        return f"{lead} none predicts clearly better than chance, so none is chosen."
+    shortfalls = auroc.rsub(auroc[best], axis=0)
+    means = shortfalls.mean()
+    margins = shortfalls.apply(lambda column: statistics.mean_margin(column.to_numpy()))
+    leaks = verdicts.loc[means.index[means <= margins], "auc_membership"]
+    name = min(leaks.index, key=lambda model: (leaks[model], means[model]))
+    found, at_worst = verdicts.loc[name], means[name] + margins[name]
+    utility = f"Its AUROC is {show.number(auroc[name].mean())}, "
+    utility += (
+        "the highest"
+        if name == best
+        else f"against {show.number(auroc[best].mean())} for {quoted(best)} and at worst "
+        f"{show.number(at_worst)} less"
+    )
+    leakage = (
+        f"its membership AUC is {show.interval(found, 'auc_membership')}, where the leakiest "
+        f"model's is {show.number(verdicts['auc_membership'].max())}."
+    )
+    untried = sorted({*verdicts["attack"]} - attacks[name] - {"nasr", "trajectory"})
+    doubt = ""
+    if at_worst > _TOO_UNSURE:
+        doubt = "more seeds must show whether it is as useful"
+    elif untried:
+        doubt = f"{' and '.join(untried)}, the best attack on another model, was not run on it"
+    if doubt:
+        return f"{lead} {quoted(name)} may be the best choice, but {doubt}. {utility}; {leakage}"
+    caution = "It still leaks." if found["leaks"] else "That does not prove it safe."
+    return (
+        f"{lead} the one to release is {quoted(name)}: the least leaky of those that predict no "
+        f"worse than the best, within noise. {utility}; {leakage} {caution}"
+    )

@@ -1,0 +1,25 @@
+"""The task of the audit flow."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from prefect import get_run_logger
+
+from heteromia.auditing.example import with_example
+from heteromia.auditing.request import AuditRequest
+from heteromia.report.audit_report import audit_document, write_audit
+from heteromia.report.document import Document
+from heteromia.tasks.stage import stage
+from heteromia.tasks.wording import in_form_words
+
+
+@stage("audit")
+def audit(request: AuditRequest, folder: Path) -> Document:
+    with TemporaryDirectory() as scratch:
+        if not (request.predictions or request.model or request.members or request.non_members):
+            request = with_example(request, Path(scratch))
+        result = request.carry_out()
+    for warning in (*map(in_form_words, result.warnings), *result.tracebacks):
+        get_run_logger().warning("%s", warning)
+    write_audit(result, folder)
+    return audit_document(result)
