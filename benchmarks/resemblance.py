@@ -1,9 +1,10 @@
 """How often an audit says that its references are unlike the target: benchmarks/resemblance.py
 
-On Students and Heart, 10 seeds each, half of the rows as members, with 16 reference models.
+On Students and Heart, 10 seeds each, with 50% and 80% of the rows as members, and 16 references.
 """
 
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -34,20 +35,18 @@ def forgetting(setting):
     return lambda model: model.set_params(**setting)
 
 
-ALIKE = [
-    LogisticRegression(),
-    DecisionTreeClassifier(max_depth=4),
-    KNeighborsClassifier(),
-    RandomForestClassifier(30),
-    RandomForestRegressor(15, min_samples_leaf=5),
-    MLPClassifier((64, 32)),
-    XGBClassifier(max_depth=1),
-    XGBClassifier(max_depth=3),
-    LGBMClassifier(n_jobs=1, verbose=-1),
-]
-CASES = {
-    " ".join(repr(m).split())[:22] + f" ({n})": (m, lambda m: m) for n, m in enumerate(ALIKE)
-} | {
+ALIKE = {
+    "logistic": LogisticRegression(),
+    "tree": DecisionTreeClassifier(max_depth=4),
+    "neighbours": KNeighborsClassifier(),
+    "forest": RandomForestClassifier(30),
+    "forest regressor": RandomForestRegressor(15, min_samples_leaf=5),
+    "network": MLPClassifier((64, 32)),
+    "XGBoost, depth 1": XGBClassifier(max_depth=1),
+    "XGBoost, depth 3": XGBClassifier(max_depth=3),
+    "LightGBM": LGBMClassifier(n_jobs=1, verbose=-1),
+}
+CASES = {name: (model, lambda same: same) for name, model in ALIKE.items()} | {
     "unlike: XGBoost, depth 1, from JSON": (XGBClassifier(max_depth=1), reloaded),
     "unlike: XGBoost, depth 3, from JSON": (XGBClassifier(max_depth=3), reloaded),
     "unlike: frozen forest": (RandomForestClassifier(30), FrozenEstimator),
@@ -59,9 +58,11 @@ CASES = {
 }
 
 
-def is_warned(case, X, y, seed):
+def is_warned(case, X, y, share, seed):
     model, handed_over = CASES[case]
-    inside, outside = np.array_split(np.random.default_rng(seed).permutation(len(y)), 2)
+    inside, outside = np.split(
+        np.random.default_rng(seed).permutation(len(y)), [int(share * len(y))]
+    )
     with warnings.catch_warnings(action="ignore"):
         fitted = handed_over(clone(model).fit(X[inside], y[inside]))
         sides = X[inside], y[inside], X[outside], y[outside]
@@ -74,11 +75,11 @@ def is_warned(case, X, y, seed):
 if __name__ == "__main__":
     counts = {}
     with LocalPool() as pool:
-        for name in ("students", "heart"):
+        for name, share in product(("students", "heart"), (0.5, 0.8)):
             dataset = to_dataset(read_table(load_card(name)))
             table = dataset.encode("standardised", dtype=float), dataset.labels
-            counts[name] = {
-                case: sum(pool.map(is_warned, [(case, *table, seed) for seed in range(10)]))
+            counts[name, share] = {
+                case: sum(pool.map(is_warned, [(case, *table, share, seed) for seed in range(10)]))
                 for case in CASES
             }
     print("Warnings in 10 audits", pd.DataFrame(counts), sep="\n")

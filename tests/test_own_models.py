@@ -207,7 +207,7 @@ def test_a_category_that_a_references_half_or_the_target_lacks(encoder):
 @pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
 def test_categories_that_differ_between_the_sides_keep_their_type(name):
     features = FRAME.replace({"ward": {"Café": "b", "Ünit B": "c"}})
-    features.loc[290:, "ward"] = "a new one"
+    features.loc[290:, "ward"] = "unseen"
     inside, outside = (
         part.astype({"ward": "category"}) for part in (features[:150], features[150:])
     )

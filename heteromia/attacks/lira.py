@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, log_ndtr
 
-from heteromia.arrays import Floats, Mask
+from heteromia.arrays import Floats, Ints, Mask
 from heteromia.attacks.protocol import Attack, View
 from heteromia.models.observed import LOG_OF_ZERO, margins, residuals
 
@@ -37,16 +37,23 @@ def offline_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
     return np.asarray(log_ndtr(excess) - log_ndtr(-excess))
 
 
-def signals_of(view: View) -> tuple[Floats, Floats, Mask]:
-    logs = (view.outputs, view.references.log_probabilities)
-    if view.is_regression:
-        target, signals = (residuals(each, view.labels) for each in logs)
-        return target, signals, view.references.trained_on
-    target, signals = (margins(each, view.labels) for each in logs)
+def read_signals(target: Floats, references: Floats, labels: Ints) -> tuple[Floats, Floats]:
+    """From the target's outputs and the references', on one scale."""
+    if labels.dtype.kind == "f":
+        return residuals(target, labels), residuals(references, labels)
+    logs = target, references
+    own, theirs = (margins(each, labels) for each in logs)
     if any(np.isclose(each, LOG_OF_ZERO, rtol=1e-7, atol=0).mean() > 0.001 for each in logs):
         # Trees vote, and a vote of 0 or 1 has no logit. The arcsine steadies a vote's variance.
-        target, signals = (np.arcsin(np.sqrt(expit(each))) for each in (target, signals))
-    return target, signals, view.references.trained_on
+        own, theirs = (np.arcsin(np.sqrt(expit(each))) for each in (own, theirs))
+    return own, theirs
+
+
+def signals_of(view: View) -> tuple[Floats, Floats, Mask]:
+    references = view.references
+    return *read_signals(
+        view.outputs, references.log_probabilities, view.labels
+    ), references.trained_on
 
 
 def offline(view: View, rng: np.random.Generator) -> Floats:

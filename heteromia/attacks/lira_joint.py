@@ -21,11 +21,15 @@ _DEGREES_OF_FREEDOM = 10
 _ITERATIONS = 8
 
 
+def drawn_in(signals: Floats) -> Floats:
+    return np.arcsinh(signals / _LINEAR_MARGIN)
+
+
 def joint_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
     """(rows,) LiRA on zᵢ − E[zᵢ | the other z], the standardised deviations z having covariance
     NᵀN + 500 I up to a factor, where N is the (models, rows) noise of the references.
     """
-    target, signals = (np.arcsinh(each / _LINEAR_MARGIN) for each in (target, signals))
+    target, signals = drawn_in(target), drawn_in(signals)
     fits = np.array([moments(signals, chosen) for chosen in (trained_on, ~trained_on)])
     means, scales = fits[:, 0], np.sqrt(fits[:, 1])  # as a member, and as a non-member
     noise = (signals - np.where(trained_on, *means)) / np.where(trained_on, *scales)

@@ -6,15 +6,16 @@ import numpy as np
 from scipy import stats
 
 from heteromia.arrays import Floats, Mask
+from heteromia.attacks.lira import read_signals
+from heteromia.attacks.lira_joint import drawn_in
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.observed import References, of_label, residuals
 
+_SURE = 0.001
+_MATTERS = 0.5
+"""A shift of the target, in standard deviations of one record's signal across the references."""
 _WORST_LOSS = 5.0
 """So that a few sure mistakes, or outliers, do not decide a mean."""
-_SURE = 0.001
-_SHARE_OF_GAP = 0.3
-"""A difference matters beside what membership itself does to the loss."""
-_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -30,35 +31,41 @@ class Resemblance:
 
 def resemblance(target: TrainedTarget, references: References, is_member: Mask) -> Resemblance:
     """Each record is held against itself, so non-members that are merely harder change nothing."""
-    own, theirs = (_losses(each, target) for each in (target.outputs, references.log_probabilities))
-    inside = references.trained_on
-    alike = inside == is_member
-    expected = theirs.mean(axis=0, where=alike)
-    effect = theirs.mean(axis=0, where=~inside) - theirs.mean(axis=0, where=inside)
-    sides = is_member, ~is_member
-    seen, foreseen = ([float(each[side].mean()) for side in sides] for each in (own, expected))
-    matters = max(_SHARE_OF_GAP * abs(effect.mean()), _NEGLIGIBLE)
-    differs = False
-    for side, target_mean, mean in zip(sides, seen, foreseen, strict=True):
-        used = alike[:, side].any(axis=1)
-        by_model = (theirs - expected)[used][:, side].mean(axis=1, where=alike[used][:, side])
-        # The target's own rows are one draw, and its residuals show that with few references too.
-        spread = max(by_model.std(), stats.sem((own - expected)[side]))
-        noise = stats.t.isf(_SURE / 2, max(len(by_model) - 1, 6)) * spread
-        differs |= abs(target_mean - mean) > max(noise, matters)
+    outputs, inside = (target.outputs, references.log_probabilities), references.trained_on
+    own, theirs = read_signals(*outputs, target.labels)
+    if target.labels.dtype.kind == "f":
+        own, theirs = -np.abs(own), -np.abs(theirs)
+    own, theirs = drawn_in(own), drawn_in(theirs)
+    alike, sides = inside == is_member, (is_member, ~is_member)
     is_frozen = bool(np.ptp(theirs, axis=0).max() == 0 and len(np.unique(own)) > 4)
+    is_shifted = any(_is_shifted(own[side], theirs[:, side], alike[:, side]) for side in sides)
+    own_loss, their_losses = (_losses(each, target) for each in outputs)
+    expected = their_losses.mean(axis=0, where=alike)
+    effect = their_losses.mean(axis=0, where=~inside) - their_losses.mean(axis=0, where=inside)
     return Resemblance(
-        (seen[0], seen[1]),
-        (foreseen[0], foreseen[1]),
+        (own_loss[is_member].mean(), own_loss[~is_member].mean()),
+        (expected[is_member].mean(), expected[~is_member].mean()),
         is_frozen,
-        is_frozen or bool(differs) or _remembers(effect, is_member),
+        is_frozen or is_shifted or _remembers(effect, is_member),
     )
+
+
+def _is_shifted(own: Floats, theirs: Floats, alike: Mask) -> bool:
+    """Whether the target lies well off the references on LiRA's scale, and beyond their scatter."""
+    expected, used = theirs.mean(axis=0, where=alike), alike.any(axis=1)
+    deviations = theirs - expected
+    by_model = deviations[used].mean(axis=1, where=alike[used])
+    # With few references their scatter says little, and the target's own rows set a floor.
+    spread = max(by_model.std(), stats.sem(own - expected))
+    noise = stats.t.isf(_SURE / 2, max(len(by_model) - 1, 6)) * spread
+    matters = _MATTERS * np.sqrt(np.square(deviations).mean(where=alike))
+    return bool(abs(np.mean(own - expected)) > max(noise, matters, 1e-3))
 
 
 def _remembers(effect: Floats, is_member: Mask) -> bool:
     """A copy that kept its weights knows the members already, so training adds little to them."""
     members, others = effect[is_member], effect[~is_member]
-    if others.mean() < _NEGLIGIBLE or members.mean() > others.mean() / 3:
+    if others.mean() < 0.01 or members.mean() > others.mean() / 3:
         return False
     return bool(stats.ttest_ind(members, others, equal_var=False).pvalue < _SURE)
 
