@@ -12,6 +12,7 @@ from prefect import flow
 from support import TINY, artifacts, patients, posted, study_file
 
 import heteromia
+from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
 from heteromia.flows.server import connected, quiet_console
@@ -43,6 +44,9 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (own_dataset_flow, TABLE | {"read": {"decimal": ";"}}, "^Decimal mark: "),
         (own_dataset_flow, TABLE | {"drop": "a --site"}, "'a --site'.* the field “Column names”"),
         (own_dataset_flow, {"data": "https://example.invalid/t.csv"}, "the field “SHA-256”"),
+        (benchmark_flow, {"models": "forest, a.b"}, "^Models: Write an estimator as"),
+        (own_dataset_flow, TABLE | {"person": "who"}, "Unknown person column 'who'"),
+        (audit_flow, {"model": "m.pkl"}, "give the field “Members” and the field “Non-members”"),
         (fdi_flow, {"probability": 2}, "^Probability: "),
         (fdi_flow, {"k": "one"}, "^Top-K: "),
     ],
@@ -52,6 +56,13 @@ def test_a_message_names_the_forms_field(form, fields, message):
     state = trigger(form, **fields)
     assert re.search(message, state.message), state.message
     assert not re.search(r"--(?!site')|`\w+`", state.message)
+
+
+@pytest.mark.slow
+def test_the_empty_audit_form_audits_an_example():
+    report = Path(trigger(audit_flow, reference_models=8).result(), "report.md").read_text()
+    assert "The model leaks membership" in report
+    assert "example-forest" in report
 
 
 def test_the_form_settles_what_detection_cannot():

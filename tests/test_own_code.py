@@ -157,6 +157,7 @@ def test_a_fingerprint_follows_settings_versions_and_every_import(modules, monke
     assert fingerprint(XGBClassifier()).digest != known.digest
 
 
+@pytest.mark.slow
 def test_edits_are_computed_again_and_nothing_else_is(server, modules):
     modules(
         helper="SIGN = 1",
@@ -234,6 +235,7 @@ def test_the_model_to_release(cost, noise, change, said):
     assert ("to release" in sentence) == ("to release" in said)
 
 
+@pytest.mark.slow
 def test_opening_a_run_imports_nothing(server, modules, cli):
     modules(mine="from sklearn.tree import DecisionTreeClassifier as Tree")
     study = study_file(**SMALL | {"attacks": ["loss"]})
@@ -247,9 +249,9 @@ def test_opening_a_run_imports_nothing(server, modules, cli):
 @needs_originals
 @pytest.mark.slow
 def test_the_stroke_example_names_the_shallowest_model(server, cli):
-    for name in ("cards/stroke-trial.yaml", "studies/stroke-xgboost.yaml"):
-        Path(name).parent.mkdir()
+    for name in ("cards/stroke-trial.yaml", "stroke-xgboost.yaml"):
+        Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_bytes((ROOT / "examples" / name).read_bytes())
     Path("cards/data").symlink_to(ORIGINALS)
-    status, out, _ = cli("run", "studies/stroke-xgboost.yaml", "--seeds", 3, "--attacks", "loss")
+    status, out, _ = cli("run", "stroke-xgboost.yaml", "--seeds", 3, "--attacks", "loss")
     assert (status, "the one to release is 'depth 1'" in " ".join(out.split())) == (0, True)

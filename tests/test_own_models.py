@@ -90,6 +90,7 @@ def test_the_contract_in_an_audit(name, capsys):
     assert "50% are members" in found.notes[1]
 
 
+@pytest.mark.slow
 def test_the_contract_in_a_study(server):
     models = [{"estimator": model, "name": name} for name, (model, _) in MODELS.items()]
     settings = TINY | {"models": models, "attacks": ["nasr", "loss", "lira"], "reference_models": 4}

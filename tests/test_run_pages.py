@@ -5,10 +5,12 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import joblib
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from serving import Service, fill, send, submit
+from sklearn.tree import DecisionTreeClassifier
 from support import BIN, patients, wait_until
 
 pytestmark = pytest.mark.slow
@@ -135,6 +137,28 @@ def test_the_fdi_page_says_what_it_analysed(service, page):
     service.photograph(page, "fdi")
     (features,) = service.folder.glob("home/runs/fdi-*/features.csv")
     assert {"children=1", "children=2"} <= {*pd.read_csv(features)["feature"]}
+
+
+def test_the_audit_form_takes_a_saved_model(service, page):
+    table, files = patients().assign(subject=lambda t: t.index // 2), service.folder
+    model = DecisionTreeClassifier().fit(table[["age", "income"]][:150], table["outcome"][:150])
+    joblib.dump(model, files / "tree.joblib")
+    table[:150].to_excel(files / "in.xlsx", index=False)
+    table[150:].to_csv(files / "out.csv", index=False)
+    service.visit_deployment(page, "audit", "/run")
+    paths = {"Model file": "tree.joblib", "Members": "in.xlsx", "Non-members": "out.csv"}
+    fill(page, {title: str(files / name) for title, name in paths.items()})
+    fill(page, {"Label column": "outcome", "Reference models": "8"})
+    service.photograph(page, "audit-form")
+    service.visit_run(page, service.ended(submit(page)), "Artifacts")
+    page.get_by_text("Summary: start here").click()
+    expect(page.get_by_text("Analysed: tree.joblib").first).to_be_visible()
+    expect(page.get_by_text("like a person's id").first).to_contain_text("field “Person column”")
+    service.photograph(page, "audit")
+    page.get_by_role("link", name="Open the report").click()
+    expect(page.get_by_role("heading", name="Membership audit")).to_be_visible()
+    assert "Exposure %" not in page.content()
+    assert len(pd.read_csv(*files.glob("home/runs/audit-*/scores.csv"))) == 300
 
 
 def cancel_midway(service, page, run):

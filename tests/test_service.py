@@ -26,6 +26,7 @@ def service(tmp_path_factory):
     (served.folder / "tiny.yaml").write_text(yaml.safe_dump(TINY))
     served.start("--study", "tiny.yaml", "--cron", "0 0 29 2 *", "--timezone", "asia/tokyo")
     assert sorted(served.deployments()) == [
+        "audit",
         "benchmark",
         "fdi",
         "own-dataset",

@@ -1,6 +1,6 @@
 # Which depth of XGBoost to release, on the stroke trial by country. It needs the xgboost package,
 # and the table that the card names.
-datasets: ../cards/stroke-trial.yaml
+datasets: cards/stroke-trial.yaml
 splits: natural
 ratios: [0, 1]
 attacks: [loss, blind, lira, rmia]
