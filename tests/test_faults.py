@@ -10,9 +10,11 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
+from sklearn.tree import DecisionTreeClassifier
 from support import BIN, TINY, free_port, is_alive, wait_until
 
 import heteromia
+from heteromia.attacks.protocol import Attack
 
 pytestmark = pytest.mark.slow
 STUDY = TINY | {
@@ -110,6 +112,13 @@ def test_overlapping_runs(tmp_path, undisturbed):
         assert_undisturbed(tmp_path / out, undisturbed)
 
 
+def own_attack():
+    def score(view, rng):
+        return view.outputs[range(len(view.labels)), view.labels]
+
+    return Attack("own", "The loss again.", frozenset({"outputs"}), score)
+
+
 @contextmanager
 def dask(folder, *words):
     folder.mkdir()
@@ -153,4 +162,8 @@ def test_a_dask_cluster(tmp_path, undisturbed, server, kill):
             midway(tmp_path / "driver")
             workers[0].kill()
         assert finish(process) == ("", 0)
+        if not kill:  # a user's own estimator and attack travel too
+            own = {"models": [DecisionTreeClassifier()], "attacks": ["loss", own_attack()]}
+            found = heteromia.run(**TINY | own | {"seeds": 1, "ratios": [0]}, dask=address)
+            assert found.results["auc"].nunique() == 1 < found.results["attack"].nunique()
     assert_undisturbed(tmp_path / "driver/out", undisturbed)

@@ -17,6 +17,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.svm import LinearSVC
@@ -141,10 +142,13 @@ def test_a_clone_that_keeps_its_weights_draws_a_warning(keeping):
         audited(keeping(fitted(RandomForestClassifier(10))))
 
 
-def test_harder_non_members_are_no_fault_of_the_references():
+def test_the_warning_names_other_causes_too():
     labels = Y.mask((Y.index >= 150) & (Y.index % 3 == 0), 1 - Y)
-    with warnings.catch_warnings(action="ignore"):
-        assert not audited(fitted(LogisticRegression()), labels=labels).is_weak
+    with pytest.warns(UserWarning, match="non-members come from the same source"):
+        audited(fitted(LogisticRegression()), labels=labels)
+    model = FrozenEstimator(fitted(LogisticRegression()))
+    with pytest.warns(UserWarning, match="same answers whatever they are trained on"):
+        audited(model)
 
 
 def early_stopping(X, y, seed):
@@ -217,6 +221,30 @@ def test_categories_that_differ_between_the_sides_keep_their_type(name):
     known = outside.assign(ward=outside["ward"].cat.set_categories(inside["ward"].cat.categories))
     surety = model.predict_proba(known)[np.arange(150), Y[150:]]
     np.testing.assert_allclose(1 / (1 + np.exp(-found.records["loss"][150:])), surety, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*equal a member")
+def test_a_model_that_takes_no_unknown_code():
+    features = FRAME[["ward"]].copy()
+    features.loc[0, "ward"] = "rare"
+    assert (
+        "lira"
+        in audited(
+            fitted(make_pipeline(OrdinalEncoder(), CategoricalNB()), features), features
+        ).records
+    )
+
+
+class Copying(DecisionTreeClassifier):
+    """It copies a list among its settings, as CatBoost does."""
+
+    def __init__(self, columns=()):
+        super().__init__()
+        self.columns = list(columns)
+
+
+def test_an_estimator_that_sklearn_cannot_clone():
+    assert audited(Copying(["age"]).fit(NUMBERS[:150], Y[:150])).verdict.leaks
 
 
 def test_a_regressor_is_attacked_on_its_residuals_in_any_units():

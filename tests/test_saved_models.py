@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import skops.io
 from lightgbm import LGBMClassifier
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
@@ -85,6 +86,47 @@ def test_a_saved_model_gets_the_columns_and_types_it_was_fitted_on(name, answer,
     assert [*scores["row"][:2]] == [2, 3]
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("model", "given"),
+    [
+        (piped(OneHotEncoder(handle_unknown="ignore"), ["ward"]), lambda X: X),
+        (piped(OneHotEncoder(handle_unknown="ignore"), [1]), lambda X: X.to_numpy()),
+        (CASES["xgboost.skops"][0], lambda X: X.astype({"ward": "category"})),
+        (CASES["boosting.skops"][0], lambda X: X.astype({"ward": "category"})),
+    ],
+    ids=["named", "array", "xgboost", "boosting"],
+)
+def test_gaps_and_new_words_are_what_they_were_to_the_model(model, given, answer):
+    words = np.where(TABLE["ill"], np.tile(["None", "a"], 100), np.tile(["?", "b"], 100))
+    save(None, "unused", TABLE.assign(ward=[*words[:-1], "unseen"]))
+    inside, outside = (pd.read_csv(name) for name in FILES[1::2])
+    sides = [p for t in (inside, outside) for p in (given(t[["income", "ward"]]), t["ill"])]
+    joblib.dump(model := clone(model).fit(*sides[:2]), "m.joblib")
+    unused = [
+        word
+        for name in inside
+        if name not in ("income", "ward", "ill")
+        for word in ("--drop", name)
+    ]
+    found = answer(
+        "audit",
+        "--model",
+        "m.joblib",
+        *FILES,
+        "--label",
+        "ill",
+        *unused,
+        "--attacks",
+        "loss",
+        "--out",
+        "report",
+    )
+    expected = heteromia.audit(model, *sides, attacks="loss").records["loss"]
+    np.testing.assert_allclose(pd.read_csv("report/scores.csv")["loss"], expected, rtol=1e-6)
+    assert not [warning for warning in found["warnings"] if "categories" in warning]
+
+
 def test_a_model_without_names_takes_the_columns_in_order(answer, refusal):
     table = TABLE[["hospital", *NUMBERS, "ill", "ward"]].assign(subject=np.arange(200) // 2)
     save(
@@ -94,6 +136,7 @@ def test_a_model_without_names_takes_the_columns_in_order(answer, refusal):
     )
     words = ["audit", "--model", "m.pkl", *FILES, "--label", "ill", *QUICK, "--site", "hospital"]
     assert "fitted on 3 columns without names, and the tables have 5" in refusal(*words)
+    table[100:].assign(remarks="in one table only").to_csv("out.csv", index=False)
     found = answer(*words, "--drop", "ward", "--person", "subject")
     assert (found["persons"], found["verdict"]["leaks"]) == (100, True)
     assert "--person" in answer(*words, "--drop", "ward", "--drop", "subject")["warnings"][0]

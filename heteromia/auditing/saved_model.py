@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +16,10 @@ from heteromia.auditing.result import Audit
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.models.estimators import take
-from heteromia.names import listed, quoted
+from heteromia.names import fold, listed, quoted
 from heteromia.reading.fetching import fetch
 from heteromia.reading.options import Source
-from heteromia.reading.sheets import read_sheet
+from heteromia.reading.sheets import Sheet, read_sheet
 from heteromia.runtime.progress import announce
 
 
@@ -46,7 +46,7 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Audit:
     if given.members == given.non_members:
         raise InputError("--members and --non-members are the same file.")
     sources = [given.members, given.non_members]
-    table = Joined(sources, [read_sheet(source, [given.label]) for source in sources])
+    table = Joined(sources, _in_common([read_sheet(source, [given.label]) for source in sources]))
     is_member = np.asarray(table.index.get_level_values(0) == table.files[0])
     try:
         label = table.find("label column", given.label)
@@ -54,29 +54,39 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Audit:
         person = given.person and table.find("person column", given.person)
         dropped = [table.find("column to drop", name) for name in given.drop]
         others = [name for name in (site, person, *dropped) if name]
-        features, columns = features_for(model, table, is_member, label, others, cautions)
-        if needed := [quoted(name) for name in dropped if name in columns]:
+        features = features_for(model, table, is_member, label, others)
+        if needed := [quoted(name) for name in dropped if name in features.columns]:
             raise InputError(f"the model was fitted on {listed(needed)}, so it cannot be dropped.")
         wholes = (
-            features,
-            labels_for(model, table, label),
+            labels_for(model, table, label, is_member),
             sites_in(table, site) if site else None,
             persons_in(table, person) if person else None,
         )
     except InputError as error:
         raise InputError(table.discreet(f"{', '.join(table.files)}: {error}")) from None
-    rows, labels, sites, persons = (
+    labels, sites, persons = (
         (None, None) if whole is None else (take(whole, is_member), take(whole, ~is_member))
         for whole in wholes
     )
-    sample = inputs.sample_of(rows, labels, sites=sites, persons=persons)
+    sample = inputs.sample_of(features.sides, labels, sites=sites, persons=persons)
     sample.records["row"] = table.index.get_level_values(1)
+    cautions += features.cautions
     cautions += [] if person else unnamed_persons(table, [label, site])
     cautions = [*map(table.discreet, cautions)]
-    order = "" if hasattr(features, "columns") else ", in this order as the model names none"
+    order = "" if hasattr(sample.features, "columns") else ", in this order as the model names none"
     analysed = (
         f"Analysed: {given.model.name} (SHA-256 {hashlib.sha256(content).hexdigest()[:12]}), with "
         f"members from {table.files[0]} and non-members from {table.files[1]}. Label "
-        f"{quoted(label)}; features{order}: {listed(map(quoted, columns), 12)}."
+        f"{quoted(label)}; features{order}: {listed(map(quoted, features.columns), 12)}."
     )
     return audit_sample(model, sample, settings, cautions, [table.discreet(analysed), *table.notes])
+
+
+def _in_common(sheets: list[Sheet]) -> list[Sheet]:
+    """One table may have columns of its own, such as remarks."""
+    keys = [[fold(name).replace("_", "") for name in sheet.cells] for sheet in sheets]
+    shared = {*keys[0]} & {*keys[1]}
+    if 2 * len(shared) < min(map(len, keys)):
+        return sheets
+    kept = ([key in shared for key in own] for own in keys)
+    return [replace(sheet, cells=sheet.cells.loc[:, next(kept)]) for sheet in sheets]

@@ -53,14 +53,20 @@ def unlike(found: Resemblance, references: References, sample: Sample, has_train
             "its mean loss is {:.2f} on members and {:.2f} on non-members, and theirs {:.2f} and "
             "{:.2f} on the same rows".format(*found.target, *found.references)
         )
-    cure = "check that train= fits a new model as yours was fitted" if has_train else _TRAIN
+    recipe = "that train= fits a new model as yours was fitted" if has_train else _TRAIN
+    cure = (
+        "Check that the members are its whole training set and the non-members come from the same "
+        f"source, and {recipe}."
+    )
     size = references.trained_on.mean() / sample.is_member.mean()
-    if not 0.8 < size < 1.25:
-        cure += f". They also train on {size:.1f} times its rows: give about as many non-members"
-        cure += " as members"
+    if not (found.is_frozen or 0.9 < size < 1.1):
+        cure = (
+            f"They train on {size:.2f} times as many rows as it did; that goes when members are "
+            f"25% to 75% of the rows given. {cure}"
+        )
     return (
         f"The reference models do not resemble the target: {evidence}. Attacks that use them may "
-        f"read far too low. Check that the members are its whole training set, and {cure}."
+        f"read far too low. {cure}"
     )
 
 

@@ -30,7 +30,7 @@ class Resemblance:
 
 
 def resemblance(target: TrainedTarget, references: References, is_member: Mask) -> Resemblance:
-    """Each record is held against itself, so non-members that are merely harder change nothing."""
+    """Each record is held against the references that had it on the same side as the target."""
     outputs, inside = (target.outputs, references.log_probabilities), references.trained_on
     own, theirs = read_signals(*outputs, target.labels)
     if target.labels.dtype.kind == "f":

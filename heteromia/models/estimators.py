@@ -15,6 +15,7 @@ from heteromia.models.observed import safe_log
 
 Train = Callable[[Any, Any, int], Any]
 """From rows, their labels and a seed to a fitted model."""
+_SEED_NAMES = ("random_state", "random_seed")
 
 
 class Outputs(Protocol):
@@ -91,10 +92,12 @@ def accepting_new_categories(model: Any) -> Any:
 
     lenient, parts = copy_with_parts(model)
     for part in parts:
-        if isinstance(part, OneHotEncoder) and part.handle_unknown == "error":
+        if not isinstance(part, OneHotEncoder | OrdinalEncoder) or part.handle_unknown != "error":
+            continue
+        if isinstance(part, OneHotEncoder):
             part.handle_unknown = "ignore"
-        elif isinstance(part, OrdinalEncoder) and part.handle_unknown == "error":
-            part.handle_unknown, part.unknown_value = "use_encoded_value", -1
+        elif hasattr(part, "categories_"):  # as the first category: not every model takes −1
+            part.handle_unknown, part.unknown_value = "use_encoded_value", 0
     return lenient
 
 
@@ -155,11 +158,9 @@ class Refits:
         return self._fit(take(self.features, rows), labels, rng), labels
 
     def _fit(self, features: Any, labels: Any, rng: np.random.Generator) -> Any:
-        from sklearn.base import clone
-
         if self.train:
             return self.train(features, labels, sklearn_seed(rng))
-        model = accepting_new_categories(clone(self.estimator, safe=False))
+        model = accepting_new_categories(_unfitted(self.estimator))
         names = model.get_params() if hasattr(model, "set_params") else ()
         # The pool has a process on every core already.
         own = {name: 1 for name in names if name.split("__")[-1] == "n_jobs"}
@@ -170,4 +171,10 @@ class Refits:
         return model
 
 
-_SEED_NAMES = ("random_state", "random_seed")
+def _unfitted(estimator: Any) -> Any:
+    from sklearn.base import clone
+
+    try:
+        return clone(estimator, safe=False)
+    except RuntimeError:  # CatBoost copies a list among its settings, which `clone` forbids
+        return type(estimator)(**estimator.get_params(deep=False))
