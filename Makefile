@@ -26,7 +26,7 @@ test: .venv/installed-dev
 
 # Needs Chromium, pdflatex and git.
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -m slow -n 2 --dist loadfile $(ARGS)
 
 # mypy and import-linter do not follow setuptools' package-dir, so they read a copy laid out as installed.
 lint: .venv/installed-dev

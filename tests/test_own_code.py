@@ -180,6 +180,8 @@ def test_edits_are_computed_again_and_nothing_else_is(server, modules):
     second = run()
     assert second.results["auc"][0] == pytest.approx(1 - first.results["auc"][0])
     assert second.manifest["computed"] == 2  # the scores, and their verdict
+    modules(settings="DEPTH = 1")
+    assert run().results["train_accuracy"][0] < first.results["train_accuracy"][0]
 
 
 def broken(view, rng):

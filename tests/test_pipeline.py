@@ -73,7 +73,8 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     }
     released = heteromia.load_run(ROOT / "tests/fixtures/format-1/run")
     for name in ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed", "scores"):
-        pd.testing.assert_series_equal(getattr(found, name).dtypes, getattr(released, name).dtypes)
+        now = getattr(found, name).dtypes.drop(["test_auroc"] * (name == "results"))
+        pd.testing.assert_series_equal(now, getattr(released, name).dtypes)
     before = (found.folder / "report.html").read_bytes()
     (found.folder / "report.html").unlink()
     assert cli("report", "out")[0] == 0
@@ -249,6 +250,7 @@ def test_a_run_in_which_all_training_fails_still_says_why():
     assert "This run is incomplete" in (caught.value.folder / "report.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(cli, monkeypatch):
     real, written = np.savez, []
 

@@ -144,9 +144,9 @@ def test_the_audit_form_takes_a_saved_model(service, page):
     model = DecisionTreeClassifier().fit(table[["age", "income"]][:150], table["outcome"][:150])
     joblib.dump(model, files / "tree.joblib")
     table[:150].to_excel(files / "in.xlsx", index=False)
-    table[150:].to_csv(files / "out.csv", index=False)
+    table[150:].to_csv(files / "others.csv", index=False)
     service.visit_deployment(page, "audit", "/run")
-    paths = {"Model file": "tree.joblib", "Members": "in.xlsx", "Non-members": "out.csv"}
+    paths = {"Model file": "tree.joblib", "Members": "in.xlsx", "Non-members": "others.csv"}
     fill(page, {title: str(files / name) for title, name in paths.items()})
     fill(page, {"Label column": "outcome", "Reference models": "8"})
     service.photograph(page, "audit-form")
