@@ -6,8 +6,11 @@ from prefect import flow
 
 from heteromia.attacks.registry import all_attacks
 from heteromia.auditing.request import AuditRequest
+from heteromia.errors import OverLimit
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
+    ByField,
+    CompareField,
     PersonField,
     ReadField,
     Reading,
@@ -15,13 +18,15 @@ from heteromia.flows.fields import (
     WorkersField,
     form,
     form_field,
+    is_scheduled,
     read_settings,
     runs_parent,
+    show_after,
 )
 from heteromia.settings import parse_list
 from heteromia.store.runs import new_folder
 from heteromia.tasks.audit import audit
-from heteromia.tasks.publishing import publish_artifacts
+from heteromia.tasks.publishing import compare_with_previous_audit, publish_artifacts
 
 _BLACK_BOX = [
     name
@@ -45,7 +50,7 @@ def audit_flow(
         str, form_field("Members", "Absolute path of a table with all the rows it was fitted on.")
     ] = "",
     non_members: Annotated[
-        str, form_field("Non-members", "The same for rows like them that it never saw.")
+        str, form_field("Non-members", "The same for rows like them that it never saw, if any.")
     ] = "",
     label: Annotated[str, form_field("Label column", "What the model predicts.")] = "",
     site: Annotated[str, form_field("Site column", "Where each row comes from, if known.")] = "",
@@ -73,6 +78,12 @@ def audit_flow(
     read: ReadField = Reading(),  # noqa: B008
     runs_folder: RunsFolder = "",
     workers: WorkersField = 0,
+    by: ByField = "",
+    limit: Annotated[
+        float,
+        form_field("Limit", "An AUC, such as 0.6. The run fails unless the model passes. 0: none."),
+    ] = 0.0,
+    compare_with_previous: CompareField = False,
 ) -> Ending:
     """What a model that you trained gives away about the people it was trained on."""
     request = AuditRequest(
@@ -90,7 +101,16 @@ def audit_flow(
         seed=seed or 0,
         workers=workers or 0,
         read=read_settings(read),
+        by=parse_list(by),
+        limit=limit or None,
     )
     folder = new_folder(runs_parent(runs_folder), name := name or "audit")
-    publish_artifacts(document := audit(request, folder), name, folder)
-    return Ending(folder, document.status)
+    document, unmet = audit(request, folder)
+    if compare_with_previous or is_scheduled():
+        document = compare_with_previous_audit(folder, document)
+    publish_artifacts(document, name, folder)
+    error = OverLimit(f"{unmet} See the report in {folder}.", folder) if unmet else None
+    return Ending(folder, document.status, error)
+
+
+show_after(audit_flow, by="drop", limit="by", compare_with_previous="name")

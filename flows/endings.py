@@ -13,7 +13,7 @@ from heteromia.errors import InputError, OverLimit, RunCancelled, RunFailed
 from heteromia.flows.page import Page
 from heteromia.flows.retention import clear_out
 from heteromia.report.document import Document
-from heteromia.report.findings import limit_check
+from heteromia.report.limits import limit_check, strict_check
 from heteromia.report.status import Status
 from heteromia.runtime.progress import listening
 from heteromia.store.runs import Run
@@ -44,9 +44,18 @@ def conclude(run: Run, document: Document) -> Ending:
         for what, traceback in run.manifest["tracebacks"].items():
             get_run_logger().error("%s", note := f"The {what} failed:\n{traceback}")
             error.add_note(note)
-    elif (checked := limit_check(run)) and checked[0] != Status.WITHIN_LIMIT:
-        error = OverLimit(f"{checked[1]} See the report in {run.folder}.", run.folder)
+    else:
+        checks = filter(None, (strict_check(run), limit_check(run)))
+        if unmet := [why for how, why in checks if how not in (Status.PASS, Status.WITHIN_LIMIT)]:
+            error = OverLimit(f"{' '.join(unmet)} See the report in {run.folder}.", run.folder)
     return Ending(run.folder, document.status, error)
+
+
+def _state_name(error: Exception, status: list[Status]) -> str:
+    if not isinstance(error, OverLimit):
+        return "Failed"
+    is_undecided = Status.UNDECIDED in status and Status.OVER_LIMIT not in status
+    return "Undecided" if is_undecided else "OverLimit"
 
 
 def ending_plainly(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any]:
@@ -69,8 +78,7 @@ def ending_plainly(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any
             return Cancelled(message=message)
         except (InputError, RunFailed) as error:
             log.error("%s", message := in_form_words(str(error)))
-            name = "OverLimit" if isinstance(error, OverLimit) else "Failed"
-            return Failed(message=message, data=error, name=name)
+            return Failed(message=message, data=error, name=_state_name(error, status))
         finally:
             page.set_title(*status)
         message = f"Done{': ' * bool(status)}{', '.join(status)}. The results are under Artifacts."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, ParamSpec, get_args
 
 from prefect import Flow
+from prefect.context import FlowRunContext
 from pydantic import BaseModel, Field
 
 from heteromia.attacks.registry import all_attacks
@@ -19,6 +20,7 @@ from heteromia.tasks.wording import field_titles
 
 Arguments = ParamSpec("Arguments")
 _OTHER_NAMES = {"out": "runs_folder", "keep": "probability", "retain": "probability"}
+_OTHER_NAMES |= {"model": "models"}
 _PATHS = {"data", "history", "target", "study_file", "runs_folder"}
 _PATHS |= {"model", "members", "non_members", "predictions"}
 
@@ -67,11 +69,25 @@ LimitField = Annotated[
     float,
     form_field("Leakage limit", "The run fails if a membership AUC is above this. 0: no limit."),
 ]
+StrictLimitField = Annotated[
+    float,
+    form_field(
+        "Strict limit",
+        "An AUC, such as 0.6. The run passes only if every class and site is surely under it. 0: "
+        "no decision.",
+    ),
+]
+ByField = Annotated[
+    str,
+    form_field(
+        "Group by", "Columns to break leakage down by, besides class and site. With commas."
+    ),
+]
 CompareField = Annotated[
     bool,
     form_field(
         "Compare with the previous run",
-        "Of the same name and preset, in the same runs folder. Scheduled runs always are.",
+        "Of the same name (and preset), in the same runs folder. Scheduled runs always are.",
     ),
 ]
 RunsFolder = Annotated[
@@ -124,6 +140,11 @@ def show_after(flow: Flow[..., Any], **field_before: str) -> None:
         order.insert(order.index(before) + 1, name)
     for position, name in enumerate(order):
         fields[name]["position"] = position
+
+
+def is_scheduled() -> bool:
+    context: Any = FlowRunContext.get()
+    return bool(context.flow_run.auto_scheduled)
 
 
 def runs_parent(folder: str) -> Path:

@@ -7,13 +7,13 @@ from inspect import unwrap
 from typing import Annotated, Any, Literal
 
 from prefect import flow
-from prefect.context import FlowRunContext
 
 from heteromia.datasets.card import Kind, card_for
 from heteromia.errors import InputError
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
     AttacksField,
+    ByField,
     CompareField,
     DaskField,
     LimitField,
@@ -25,9 +25,11 @@ from heteromia.flows.fields import (
     Reading,
     RunsFolder,
     SeedsField,
+    StrictLimitField,
     WorkersField,
     form,
     form_field,
+    is_scheduled,
     read_settings,
     runs_parent,
     show_after,
@@ -47,15 +49,15 @@ def _run(
     given = {key: value or None for key, value in fields.items()} | {
         "ratios": parse_list(fields["ratios"]),
         "models": parse_calls(fields["models"]),
+        "by": parse_list(fields["by"]),
     }
     if study_file and given["preset"] == "default":
         del given["preset"]
     study = load_study(study_file, **given)
-    context: Any = FlowRunContext.get()
     how = {
         "workers": workers or 0,
         "dask": dask or "",
-        "compare": compare or context.flow_run.auto_scheduled,
+        "compare": compare or is_scheduled(),
     }
     options = Options.parse({"out": new_folder(runs_parent(runs_folder), study.name), **how})
     ending: Ending = unwrap(study_flow.fn)(study, options)
@@ -86,10 +88,12 @@ def benchmark_flow(
     workers: WorkersField = 0,
     dask: DaskField = "",
     models: ModelsField = "",
+    strict_limit: StrictLimitField = 0.0,
+    by: ByField = "",
 ) -> Ending:
     """Membership inference across sites on the bundled tables, or any study file."""
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
-    keys["models"] = models
+    keys |= {"models": models, "strict_limit": strict_limit, "by": by}
     how = runs_folder, workers, dask, compare_with_previous
     return _run(study_file, *how, datasets=datasets, attacks=attacks, ratios=ratios, **keys)
 
@@ -153,6 +157,8 @@ def own_dataset_flow(
     sha256: Annotated[
         str, form_field("SHA-256", "Of the table. Needed if it is given as an http(s) address.")
     ] = "",
+    strict_limit: StrictLimitField = 0.0,
+    by: ByField = "",
 ) -> Ending:
     """The same tables and report for a table of your own. Add a schedule to watch it over time."""
     if not data:
@@ -173,7 +179,8 @@ def own_dataset_flow(
     )
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"name": name or card.name, "datasets": [card], "attacks": attacks, "ratios": ratios}
-    return _run("", runs_folder, workers, dask, compare_with_previous, models=models, **keys)
+    keys |= {"models": models, "strict_limit": strict_limit, "by": by}
+    return _run("", runs_folder, workers, dask, compare_with_previous, **keys)
 
 
 show_after(
@@ -181,11 +188,13 @@ show_after(
     at_least="label",
     person="drop",
     models="person",
-    compare_with_previous="leakage_limit",
+    strict_limit="leakage_limit",
+    by="strict_limit",
+    compare_with_previous="by",
     name="compare_with_previous",
     numeric="name",
     categorical="numeric",
     read="categorical",
     sha256="read",
 )
-show_after(benchmark_flow, models="datasets")
+show_after(benchmark_flow, models="datasets", strict_limit="leakage_limit", by="strict_limit")

@@ -1,7 +1,6 @@
 """`heteromia.run`: a study from start to finish, with a Prefect server if none is given."""
 
 from contextlib import ExitStack, suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -46,15 +45,13 @@ def run(
     `data`, `label`, `site`, `person` and `drop` put a table of your own in place of the study's
     datasets. Other keywords are study keys, such as `preset="quick"`; `models` also takes unfitted
     estimators, and `attacks` takes `Attack` objects. Raises `InputError` for bad input, and
-    `RunFailed` when a task fails, leakage is over the study's limit, or the run is cancelled.
+    `RunFailed` when a task fails, a limit of the study is not met, or the run is cancelled.
     """
     with ExitStack() as stack:
-        described = partial(card_for, label=label, site=site, person=person, drop=drop)
-        if isinstance(data, pd.DataFrame):
-            card = described("data")
-            settings["datasets"] = [stack.enter_context(frame_as_source(data, card, cache))]
-        elif data is not None:
-            settings["datasets"] = [described(str(data))]
+        if data is not None:
+            path = "data" if isinstance(data, pd.DataFrame) else str(data)
+            card = card_for(path, label=label, site=site, person=person, drop=drop)
+            settings["datasets"] = [card]
         elif label or site or person or drop:
             raise InputError(
                 "`label`, `site`, `person` and `drop` need `data`, which is not given."
@@ -63,6 +60,9 @@ def run(
             study = anchored(Study.parse(dict(study) | settings) if settings else study, Path.cwd())
         else:
             study = load_study(study, **settings)
+        if isinstance(data, pd.DataFrame):
+            card = stack.enter_context(frame_as_source(data, card, cache, study.by))
+            study = study.model_copy(update={"datasets": [card]})
         options = options_for(
             study, out, overwrite=overwrite, workers=workers, dask=dask, cache=cache
         )
@@ -81,7 +81,7 @@ def preview(study: Study, use_cache: bool) -> tuple[list[Ingested], Plan]:
     """Read the tables and make the plan, so that bad input fails before any server starts."""
     with TemporaryDirectory() as scratch:
         cache = Cache(shared_folder() if use_cache else Path(scratch))
-        ingested = [ingest_card(card, cache) for card in cards_of(study)]
+        ingested = [ingest_card(card, cache, study.by) for card in cards_of(study)]
     return ingested, prepare(study, ingested)[1]
 
 

@@ -10,15 +10,17 @@ if TYPE_CHECKING:
     from heteromia.distance.sites import heterogeneity
     from heteromia.fdi.analysis import inferability
     from heteromia.flows.launch import run
+    from heteromia.store.compare import compare
     from heteromia.store.runs import load_run
     from heteromia.study.definition import Study
 
-__all__ = ["Study", "audit", "heterogeneity", "inferability", "load_run", "run"]
+__all__ = ["Study", "audit", "compare", "heterogeneity", "inferability", "load_run", "run"]
 
 # Imported on first use, so that `heteromia --help` and pool workers load only what they need.
 _MODULES = {
     "Study": "study.definition",
     "audit": "auditing.own_model",
+    "compare": "store.compare",
     "heterogeneity": "distance.sites",
     "inferability": "fdi.analysis",
     "load_run": "store.runs",

@@ -6,11 +6,12 @@ Tied scores move together, so row order never matters.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from heteromia.arrays import Floats, Mask, generator
 
 ALPHA = 0.05
+_SHOWS_SPREAD = 5
 _SHUFFLED_ROWS = 10_000
 ROC_FPRS = np.array(
     [0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1]
@@ -31,17 +32,47 @@ def placements(scores: Floats, others: Floats) -> Floats:
     return np.asarray(below / (2 * len(others)))
 
 
-def auc_margin(members: Floats, non_members: Floats) -> float:
-    """1.96 √(var V₁ / m + var V₀ / n), V being each side's placements (DeLong et al. 1988)."""
+def auc_variance(members: Floats, non_members: Floats) -> float:
+    """var V₁ / m + var V₀ / n, V being each side's placements (DeLong et al. 1988).
+
+    A handful of scores cannot show their spread, and get the variance of an AUC of chance.
+    """
+    m, n = len(members), len(non_members)
+    if min(m, n) < _SHOWS_SPREAD:
+        return (m + n + 1) / (12 * m * n)
     members, non_members = np.sort(members), np.sort(non_members)  # searches then stay in cache
     sides = (placements(members, non_members), placements(non_members, members))
-    variance = sum(side.var(ddof=1) / len(side) for side in sides)
-    return float(stats.norm.isf(ALPHA / 2) * np.sqrt(variance))
+    return float(sum(side.var(ddof=1) / len(side) for side in sides))
 
 
-def auc_interval(members: Floats, non_members: Floats) -> tuple[float, float]:
-    centre, margin = auc(members, non_members), auc_margin(members, non_members)
-    return max(0.0, centre - margin), min(1.0, centre + margin)
+def change_variance(before: tuple[Floats, Floats], after: tuple[Floats, Floats]) -> float:
+    """The same for the difference of two AUCs on the same members and non-members."""
+    changes = (
+        placements(after[own], after[1 - own]) - placements(before[own], before[1 - own])
+        for own in (0, 1)
+    )
+    return float(sum(side.var(ddof=1) / len(side) for side in changes))
+
+
+def score_interval(
+    auc: float, variance: float, fewer: float, alpha: float = ALPHA
+) -> tuple[float, float]:
+    """Wilson's interval, as for a share of N = (θ(1 − θ) + ½ / k) / (variance + ½ / k²) trials.
+
+    k is the size of the smaller side. Near θ = 1 a sample may hold none of the few records that an
+    attack gets wrong, and then shows no variance. The added halves take N to k there, which is the
+    least that any AUC can have (Birnbaum and Klose 1957), and fade elsewhere.
+    """
+    trials = (auc * (1 - auc) + 0.5 / fewer) / (variance + 0.5 / fewer**2)
+    pull = special.ndtri(alpha / 2) ** 2 / trials
+    centre, margin = auc + pull / 2, np.sqrt(pull * (auc * (1 - auc) + pull / 4))
+    low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+    return float(np.clip(low, 0, auc)), float(np.clip(high, auc, 1))
+
+
+def auc_interval(members: Floats, non_members: Floats, alpha: float = ALPHA) -> tuple[float, float]:
+    found, fewer = auc(members, non_members), min(len(members), len(non_members))
+    return score_interval(found, auc_variance(members, non_members), fewer, alpha)
 
 
 def tpr_at_fpr(members: Floats, non_members: Floats, fpr: float) -> float:
@@ -54,8 +85,14 @@ def tpr_at_fpr(members: Floats, non_members: Floats, fpr: float) -> float:
     return float(np.mean(members > np.sort(non_members)[-allowed - 1]))
 
 
-def roc(members: Floats, non_members: Floats) -> Floats:
-    return np.array([tpr_at_fpr(members, non_members, fpr) for fpr in ROC_FPRS])
+def roc(members: Floats, non_members: Floats, weights: Floats | None = None) -> Floats:
+    """`tpr_at_fpr` at each of `ROC_FPRS`. Non-members count by their weights."""
+    order = np.argsort(-non_members)
+    alarms = np.cumsum(np.ones(len(order)) if weights is None else weights[order])
+    first_refused = np.searchsorted(alarms / alarms[-1], ROC_FPRS + 1e-12)
+    cuts = np.append(non_members[order], -np.inf)[first_refused]
+    found = (len(members) - np.searchsorted(np.sort(members), cuts, "right")) / len(members)
+    return np.where(ROC_FPRS * len(non_members) + 1e-9 < 1, np.nan, found)
 
 
 def tpr_interval(members: Floats, non_members: Floats, fpr: float) -> tuple[float, float]:
@@ -86,13 +123,11 @@ def best_threshold(members: Floats, non_members: Floats) -> float:
     return float(values[best : best + 2].mean())
 
 
-def mean_margin(values: Floats) -> float:
-    """t(n − 1) · s / √n: half the width of the mean's 95% interval. One value has none."""
+def mean_margin(values: Floats, alpha: float = ALPHA) -> float:
+    """t(n − 1) · s / √n: half the width of the mean's interval. One value has none."""
     if len(values) < 2:
         return np.nan
-    return float(
-        stats.t.isf(ALPHA / 2, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
-    )
+    return float(stats.t.isf(alpha / 2, len(values) - 1) * stats.sem(values))
 
 
 def leakage_p_value(

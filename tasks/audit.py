@@ -7,6 +7,7 @@ from prefect import get_run_logger
 
 from heteromia.auditing.example import with_example
 from heteromia.auditing.request import AuditRequest
+from heteromia.report.audit_page import decision_text
 from heteromia.report.audit_report import audit_document, write_audit
 from heteromia.report.document import Document
 from heteromia.tasks.stage import stage
@@ -14,7 +15,8 @@ from heteromia.tasks.wording import in_form_words
 
 
 @stage("audit")
-def audit(request: AuditRequest, folder: Path) -> Document:
+def audit(request: AuditRequest, folder: Path) -> tuple[Document, str]:
+    """The report, and why the model did not pass, if it had to."""
     with TemporaryDirectory() as scratch:
         if not (request.predictions or request.model or request.members or request.non_members):
             request = with_example(request, Path(scratch))
@@ -22,4 +24,5 @@ def audit(request: AuditRequest, folder: Path) -> Document:
     for warning in (*map(in_form_words, result.warnings), *result.tracebacks):
         get_run_logger().warning("%s", warning)
     write_audit(result, folder)
-    return audit_document(result)
+    unmet = result.verdict.decision not in (None, "pass")
+    return audit_document(result), decision_text(result) * unmet

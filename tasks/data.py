@@ -18,9 +18,9 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 @stage("ingest {card.name}")
-def ingest(card: Card, cache: Path) -> Ingested:
+def ingest(card: Card, cache: Path, by: list[str]) -> Ingested:
     with _ONE_AT_A_TIME:
-        ingested = ingest_card(card, Cache(cache))
+        ingested = ingest_card(card, Cache(cache), by)
     for warning in ingested.table.notes:
         get_run_logger().warning("%s: %s", card.name, in_form_words(warning))
     return ingested

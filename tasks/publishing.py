@@ -20,8 +20,8 @@ from heteromia.report.folder import write_report
 from heteromia.runtime.files import replacing, write_text
 from heteromia.runtime.folders import adding_to
 from heteromia.runtime.served_reports import ARCHIVE, ROUTE, archive_of
-from heteromia.store import runs
-from heteromia.store.comparison import compare
+from heteromia.store import audits, runs
+from heteromia.store.comparison import Comparison, compare_runs
 from heteromia.store.tables import to_tables
 from heteromia.study.plan import nothing_to_run
 from heteromia.tasks.stage import stage
@@ -48,7 +48,21 @@ def report(
 @stage("compare with the previous run")
 def compare_with_previous(folder: Path, report: Document) -> Document:
     before = runs.previous_run(run := runs.load_run(folder))
-    comparison = comparison_document(before, run, compare(before, run) if before else None)
+    found = compare_runs(before, run) if before else None
+    return _compared(before.folder if before else None, folder, found, report)
+
+
+@stage("compare with the previous audit")
+def compare_with_previous_audit(folder: Path, report: Document) -> Document:
+    before = audits.previous_audit(folder)
+    found = audits.compare_audits(before, audits.load_audit(folder)) if before else None
+    return _compared(before.folder if before else None, folder, found, report)
+
+
+def _compared(
+    before: Path | None, folder: Path, found: Comparison | None, report: Document
+) -> Document:
+    comparison = comparison_document(before, folder, found)
     with adding_to(folder, runs.own_files(folder)) as draft:
         write_text(draft / "comparison.md", markdown.page(comparison))
     return with_comparison(report, comparison)

@@ -1,5 +1,6 @@
 """A user's arrays, frames and sparse matrices, as one table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,14 +10,15 @@ from scipy import sparse
 
 from heteromia.arrays import Floats, Ints, Mask, generator
 from heteromia.auditing.result import check_sides
+from heteromia.datasets.groupings import as_groups
 from heteromia.datasets.persons import is_named_like_person, repeats_warning
 from heteromia.errors import InputError
-from heteromia.evaluation.assessment import one_row_each
+from heteromia.evaluation.evidence import one_row_each
 from heteromia.models.estimators import take
 
 _DENSE_VALUES = 25_000_000
-Sides = tuple[Any, Any]
-"""The members', and the non-members'."""
+Sides = Sequence[Any]
+"""The members', and then any non-members'."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class Sample:
     features: Any
     labels: Any
     records: pd.DataFrame
-    """`member`, `row` and `label`, and any `site` and `person`."""
+    """`member`, `row`, `label` and `id`, and any `site` and `person`."""
+    groupings: pd.DataFrame
+    """The user's own."""
     member_categories: dict[Any, Any]
     """Of the category columns in which non-members have more."""
 
@@ -42,28 +46,54 @@ class Sample:
     def member_share(self) -> float:
         return float(one_row_each(self.records)["member"].mean())
 
-    def shuffled(self, seed: int) -> tuple[Self, Ints]:
-        order = generator(seed, "audit order").permutation(len(self.records))
-        parts = {
-            name: take(getattr(self, name), order) for name in ("features", "labels", "records")
-        }
-        return replace(self, **parts), order
+    def take(self, rows: Ints) -> Self:
+        per_row = "features", "labels", "records", "groupings"
+        return replace(self, **{name: take(getattr(self, name), rows) for name in per_row})
+
+    def shuffled(self, seed: int) -> Self:
+        """`records` keeps its index, by which the caller's order is restored."""
+        return self.take(generator(seed, "audit order").permutation(len(self.records)))
 
 
-def sample_of(features: Sides, labels: Sides, *, sites: Sides, persons: Sides) -> Sample:
+def sample_of(
+    features: Sides, labels: Sides, *, sites: Sides, persons: Sides, groups: Sides = (None, None)
+) -> Sample:
+    given = {"y": labels, "sites": sites, "persons": persons, "groups": groups}
+    if features[1] is None:
+        if extra := [name for name, sides in given.items() if sides[1] is not None]:
+            raise InputError(f"{extra[0]}_non_members is given, and X_non_members is not.")
+        features, given = features[:1], {name: sides[:1] for name, sides in given.items()}
     table, categories = _joined(*features)
     sizes = [np.shape(side)[0] for side in features]
-    outcomes = _per_row("y", labels, sizes)
+    outcomes = _per_row("y", given["y"], sizes)
     rows = np.concatenate([*map(np.arange, sizes)])
-    records = pd.DataFrame({"member": np.repeat([True, False], sizes), "row": rows})
+    records = pd.DataFrame({"member": np.repeat([True, False][: len(sizes)], sizes), "row": rows})
     records["label"] = outcomes
-    for name, sides in (("site", sites), ("person", persons)):
-        if any(side is not None for side in sides):
-            records[name] = _per_row(f"{name}s", sides, sizes)
-    check_sides(records)
+    for name in ("site", "person"):
+        if any(side is not None for side in given[f"{name}s"]):
+            records[name] = _per_row(f"{name}s", given[f"{name}s"], sizes)
+    records["id"] = pd.concat(map(_ids, features), ignore_index=True)
+    check_sides(records, has_non_members=len(sizes) == 2)
     if isinstance(table, pd.DataFrame) and isinstance(labels[0], pd.Series):
         outcomes = pd.Series(outcomes, table.index, name=labels[0].name)
-    return Sample(table, outcomes, records, categories)
+    return Sample(table, outcomes, records, _groupings(given["groups"], sizes), categories)
+
+
+def _ids(side: Any) -> pd.Series:
+    has_index = isinstance(side, pd.DataFrame | pd.Series)
+    return pd.Series(side.index.to_flat_index() if has_index else np.arange(np.shape(side)[0]))
+
+
+def _groupings(given: Sides, sizes: list[int]) -> pd.DataFrame:
+    """Rows go by position, as those of X and y do."""
+    if all(side is None for side in given):
+        return pd.DataFrame(index=range(sum(sizes)))
+    sides = [pd.DataFrame(side).rename(columns=str) for side in given]
+    _check_lengths("groups", sides, sizes)
+    if {*sides[0]} != {*sides[-1]} or any(side.columns.has_duplicates for side in sides):
+        raise InputError("groups_members and groups_non_members need the same columns, each once.")
+    whole = pd.concat(sides, ignore_index=True)
+    return pd.DataFrame({name: as_groups(values) for name, values in whole.items()}, whole.index)
 
 
 def person_warnings(sample: Sample) -> list[str]:
@@ -75,7 +105,10 @@ def person_warnings(sample: Sample) -> list[str]:
     return [warning for values in named for warning in repeats_warning(values, cure)]
 
 
-def _joined(members: Any, others: Any) -> tuple[Any, dict[Any, Any]]:
+def _joined(members: Any, others: Any = None) -> tuple[Any, dict[Any, Any]]:
+    if others is None:
+        others = (members.tocsr() if sparse.issparse(members) else np.asarray(members))[:0]
+        others = members.iloc[:0] if isinstance(members, pd.DataFrame) else others
     if np.shape(members)[1:] != np.shape(others)[1:]:
         raise InputError(
             f"Members have shape {np.shape(members)} and non-members {np.shape(others)}; their "
@@ -106,13 +139,15 @@ def _joined_frames(members: pd.DataFrame, others: pd.DataFrame) -> tuple[Any, di
     return table if table.index.is_unique else table.reset_index(drop=True), extended
 
 
+def _check_lengths(name: str, sides: Sides, sizes: list[int]) -> None:
+    if [len(side) for side in sides] != sizes:
+        names = f"{name}_members" + (f" and {name}_non_members need" if sizes[1:] else " needs")
+        raise InputError(f"{names} one value a row: {' and '.join(map(str, sizes))}.")
+
+
 def _per_row(name: str, given: Sides, sizes: list[int]) -> Any:
     sides = [np.asarray(side).ravel() for side in given]
-    if [len(side) for side in sides] != sizes:
-        raise InputError(
-            f"{name}_members and {name}_non_members need one value a row: {sizes[0]} and "
-            f"{sizes[1]}."
-        )
+    _check_lengths(name, sides, sizes)
     joined = np.concatenate(sides)
     if pd.isna(joined).any():
         raise InputError(f"{name} has missing values.")

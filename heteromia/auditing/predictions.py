@@ -7,29 +7,35 @@ import pandas as pd
 
 from heteromia import statistics
 from heteromia.arrays import Floats, Ints
+from heteromia.auditing.examined import read_with_hashes
 from heteromia.auditing.origins import persons_in, sites_in, unnamed_persons
-from heteromia.auditing.result import Audit, check_sides
+from heteromia.auditing.result import Audit, against_non_members, check_sides
 from heteromia.auditing.saved import MEMBER_NAMES, Predictions, named, read_predictions
 from heteromia.auditing.shift import share_gap, share_warnings
 from heteromia.datasets.columns import LeftOut, why_left_out
+from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.persons import is_named_like_person
 from heteromia.errors import InputError
-from heteromia.evaluation.assessment import one_row_each
+from heteromia.evaluation.assessment import Examined
+from heteromia.evaluation.evidence import one_row_each
 from heteromia.models.observed import margins
 from heteromia.names import fold, listed, quoted
 from heteromia.reading.options import Source
-from heteromia.reading.sheets import read_sheet
 
 _FROM_THE_MODEL = re.compile("(?i)pred|loss|correct|score|prob|logit|confiden|entropy|error|^p_")
 
 
 def audit_predictions(
-    sources: Sequence[Source], site: str | None = None, person: str | None = None
+    sources: Sequence[Source],
+    site: str | None = None,
+    person: str | None = None,
+    by: Sequence[str] = (),
+    limit: float | None = None,
 ) -> Audit:
     """One table with a member column, or the members' table and then the non-members'."""
-    wanted = ["member", "label"][len(sources) - 1 :]
-    table = Joined(sources, [read_sheet(source, wanted) for source in sources])
+    sheets, hashes = read_with_hashes(sources, ["member", "label"][len(sources) - 1 :])
+    table = Joined(sources, sheets)
     try:
         saved = read_predictions(table)
         records = pd.DataFrame(
@@ -44,6 +50,7 @@ def audit_predictions(
         if person := person and table.find("person column", person):
             records["person"] = persons_in(table, person).array
         check_sides(records)
+        groupings = groupings_in(table, by)
     except InputError as error:
         raise InputError(table.discreet(f"{', '.join(table.files)}: {error}")) from None
     note = (
@@ -59,7 +66,12 @@ def audit_predictions(
     ]
     warnings += [] if person else unnamed_persons(table, [site])
     scores = output_scores(saved.log_probabilities, saved.labels)
-    return Audit.of(scores, records, warnings, [*table.notes, note], is_doubted=bool(swapped))
+    records = records.assign(**scores, id=records["row"])
+    measured = against_non_members(records, [*scores], groupings)
+    examined = Examined(None, None, hashes, data_files=table.files)
+    parts = measured.table, records, measured.verdict, warnings, [*table.notes, note], examined
+    found = Audit(*parts, measured, is_confounded=bool(warnings))
+    return found.concluded(limit, ["saved predictions allow only weak attacks"], bool(swapped))
 
 
 def _swapped_classes(saved: Predictions) -> Iterator[str]:
@@ -70,8 +82,8 @@ def _swapped_classes(saved: Predictions) -> Iterator[str]:
             saved.log_probabilities[(saved.labels == place) == side, place]
             for side in (True, False)
         )
-        if min(len(own), len(others)) >= 10 and (auc := statistics.auc(own, others)) < 0.45:
-            backwards += [quoted(name)] * (auc + 2 * statistics.auc_margin(own, others) < 0.5)
+        if min(len(own), len(others)) >= 10 and statistics.auc(own, others) < 0.45:
+            backwards += [quoted(name)] * (statistics.auc_interval(own, others, 1e-4)[1] < 0.5)
     if backwards:
         yield (
             f"The model is worse than chance for class {listed(backwards)}. The columns "

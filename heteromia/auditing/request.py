@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from heteromia.auditing.own_model import AuditSettings
 from heteromia.auditing.predictions import audit_predictions
 from heteromia.auditing.result import Audit
 from heteromia.auditing.saved_model import SavedModel, audit_saved_model
+from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
 from heteromia.reading.options import Source
 
@@ -31,25 +31,28 @@ class AuditRequest:
     seed: int = 0
     workers: int = 0
     read: dict[str, Any] = field(default_factory=dict)
+    by: Sequence[str] | None = None
+    limit: float | None = None
 
     def carry_out(self) -> Audit:
+        how = self.reference_models, self.seed, self.workers, self.attacks or None
+        settings, by = AuditSettings(*how, limit=self.limit), self.by or ()
         if self.predictions:
             if extra := [name for name in ("model", *_FOR_A_MODEL) if getattr(self, name)]:
                 raise InputError(f"Saved predictions do not go with {_flag(extra[0])}.")
-            return audit_predictions([*map(self._source, self.predictions)], self.site, self.person)
-        if not (self.model and self.members and self.non_members and self.label):
-            lacking = [name for name in ("model", *_FOR_A_MODEL[:3]) if not getattr(self, name)]
+            sources = [*map(self._source, self.predictions)]
+            return audit_predictions(sources, self.site, self.person, by, self.limit)
+        if not (self.model and self.members and self.label):
+            lacking = [name for name in ("model", "members", "label") if not getattr(self, name)]
             raise InputError(
                 f"To audit a model, give {' and '.join(map(_flag, lacking))}. Or give a table of "
                 "saved predictions."
             )
-        files = map(self._source, (self.model, self.members, self.non_members))
-        model, members, others = files
+        model, members = self._source(self.model), self._source(self.members)
+        others = self._source(self.non_members) if self.non_members else None
         columns = self.label, self.site, self.person, self.drop or ()
-        return audit_saved_model(
-            SavedModel(model, members, others, *columns, self.trust or ()),
-            AuditSettings(self.reference_models, self.seed, self.workers, self.attacks or None),
-        )
+        saved = SavedModel(model, members, others, *columns, self.trust or (), by)
+        return audit_saved_model(saved, settings)
 
     def _source(self, path: str) -> Source:
         return Source.parse({"path": path, "read": self.read}).beside(Path.cwd())

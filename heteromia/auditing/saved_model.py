@@ -1,25 +1,29 @@
 """Auditing a model that is in a file, on tables that are in files."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from heteromia.arrays import Mask
 from heteromia.auditing import inputs
+from heteromia.auditing.examined import read_with_hashes, sha256
 from heteromia.auditing.fitted_columns import features_for, labels_for
 from heteromia.auditing.model_file import load_model
 from heteromia.auditing.origins import persons_in, sites_in, unnamed_persons
-from heteromia.auditing.own_model import AuditSettings, audit_sample
+from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.result import Audit
+from heteromia.auditing.settings import AuditSettings
+from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.models.estimators import take
 from heteromia.names import fold, listed, quoted
 from heteromia.reading.fetching import fetch
 from heteromia.reading.options import Source
-from heteromia.reading.sheets import Sheet, read_sheet
+from heteromia.reading.sheets import Sheet
 from heteromia.runtime.progress import announce
 
 
@@ -27,13 +31,14 @@ from heteromia.runtime.progress import announce
 class SavedModel:
     model: Source
     members: Source
-    non_members: Source
+    non_members: Source | None
     label: str
     site: str | None = None
     person: str | None = None
     drop: Sequence[str] = ()
     trust: Sequence[str] = ()
     """Further types that a skops file may hold."""
+    by: Sequence[str] = ()
 
 
 def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Audit:
@@ -45,8 +50,9 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Audit:
         raise InputError(f"{given.model.name}: {error}") from None
     if given.members == given.non_members:
         raise InputError("--members and --non-members are the same file.")
-    sources = [given.members, given.non_members]
-    table = Joined(sources, _in_common([read_sheet(source, [given.label]) for source in sources]))
+    sources = [source for source in (given.members, given.non_members) if source]
+    sheets, hashes = read_with_hashes(sources, [given.label])
+    table = Joined(sources, _in_common(sheets))
     is_member = np.asarray(table.index.get_level_values(0) == table.files[0])
     try:
         label = table.find("label column", given.label)
@@ -62,30 +68,34 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Audit:
             sites_in(table, site) if site else None,
             persons_in(table, person) if person else None,
         )
+        groupings = groupings_in(table, given.by)
     except InputError as error:
         raise InputError(table.discreet(f"{', '.join(table.files)}: {error}")) from None
-    labels, sites, persons = (
-        (None, None) if whole is None else (take(whole, is_member), take(whole, ~is_member))
-        for whole in wholes
+    labels, sites, persons = (_sides(whole, is_member) for whole in wholes)
+    rows = features.sides if given.non_members else (features.sides[0], None)
+    sample = replace(
+        inputs.sample_of(rows, labels, sites=sites, persons=persons), groupings=groupings
     )
-    sample = inputs.sample_of(features.sides, labels, sites=sites, persons=persons)
-    sample.records["row"] = table.index.get_level_values(1)
+    sample.records["row"] = sample.records["id"] = table.index.get_level_values(1)
     cautions += features.cautions
     cautions += [] if person else unnamed_persons(table, [label, site])
     cautions = [*map(table.discreet, cautions)]
     order = "" if hasattr(sample.features, "columns") else ", in this order as the model names none"
-    analysed = (
-        f"Analysed: {given.model.name} (SHA-256 {hashlib.sha256(content).hexdigest()[:12]}), with "
-        f"members from {table.files[0]} and non-members from {table.files[1]}. Label "
-        f"{quoted(label)}; features{order}: {listed(map(quoted, features.columns), 12)}."
-    )
-    return audit_sample(model, sample, settings, cautions, [table.discreet(analysed), *table.notes])
+    read = f"Label {quoted(label)}; features{order}: {listed(map(quoted, features.columns), 12)}."
+    found = audit_sample(model, sample, settings, cautions, [table.discreet(read), *table.notes])
+    files = replace(found.examined, model_file=given.model.name, data_files=table.files)
+    return replace(found, examined=replace(files, model_sha256=sha256(content), data_sha256=hashes))
+
+
+def _sides(whole: Any, is_member: Mask) -> inputs.Sides:
+    masks = is_member, ~is_member
+    return [take(whole, mask) if whole is not None and mask.any() else None for mask in masks]
 
 
 def _in_common(sheets: list[Sheet]) -> list[Sheet]:
     """One table may have columns of its own, such as remarks."""
     keys = [[fold(name).replace("_", "") for name in sheet.cells] for sheet in sheets]
-    shared = {*keys[0]} & {*keys[1]}
+    shared = {*keys[0]} & {*keys[-1]}
     if 2 * len(shared) < min(map(len, keys)):
         return sheets
     kept = ([key in shared for key in own] for own in keys)

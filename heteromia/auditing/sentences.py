@@ -6,6 +6,7 @@ import numpy as np
 
 from heteromia.arrays import Mask
 from heteromia.auditing.inputs import Sample
+from heteromia.evaluation.assessment import Placebo
 from heteromia.evaluation.metrics import auroc
 from heteromia.evaluation.resemblance import Resemblance
 from heteromia.evaluation.views import TrainedTarget
@@ -30,35 +31,44 @@ def utility(estimator: Any, target: TrainedTarget, is_member: Mask) -> str:
     )
 
 
-def assumption(references: References | None, sample: Sample, seed: int) -> str:
+def assumption(references: References | None, share: float, seed: int) -> str:
     if references is None:
         return (
             f"0 reference models, seed {seed}. The attacker is assumed to hold only the record in "
             "question, and none of the rest of the training set. That is a weak attack."
         )
-    held = references.trained_on[:, sample.is_member].mean()
     return (
         f"{counted(len(references.trained_on), 'reference model')}, seed {seed}. The attacker is "
-        f"assumed to hold all the records given, of which {100 * sample.member_share:.0f}% are "
-        f"members, without knowing which; each reference trains on {100 * held:.0f}% of the "
+        f"assumed to hold all the records given, of which {100 * share:.0f}% are members, without "
+        f"knowing which; each reference trains on {100 * references.trained_on.mean():.0f}% of the "
         "training set. Compare only with audits that have the same share."
     )
 
 
 def unlike(found: Resemblance, references: References, sample: Sample, has_train: bool) -> str:
-    if found.is_frozen:
-        evidence = "they give the same answers whatever they are trained on"
-    else:
+    recipe = "that train= fits a new model as yours was fitted" if has_train else _TRAIN
+    evidence = "they give the same answers whatever they are trained on"
+    size = references.trained_on.mean() / sample.is_member.mean()
+    if sample.is_member.all():
+        if not found.is_frozen:
+            evidence = (
+                f"its mean loss on the members is {found.target[0]:.2f}, and theirs on the "
+                f"{100 * size:.0f}% that each trained on is {found.references[0]:.2f}"
+            )
+        return (
+            f"The rehearsal's models do not resemble the target: {evidence}. Its figures may not "
+            f"hold for this model. Give non-members from the members' own source, or "
+            f"{'check ' * has_train}{recipe}."
+        )
+    if not found.is_frozen:
         evidence = (
             "its mean loss is {:.2f} on members and {:.2f} on non-members, and theirs {:.2f} and "
             "{:.2f} on the same rows".format(*found.target, *found.references)
         )
-    recipe = "that train= fits a new model as yours was fitted" if has_train else _TRAIN
     cure = (
         "Check that the members are its whole training set and the non-members come from the same "
         f"source, and {recipe}."
     )
-    size = references.trained_on.mean() / sample.is_member.mean()
     if not (found.is_frozen or 0.9 < size < 1.1):
         cure = (
             f"They train on {size:.2f} times as many rows as it did; that goes when members are "
@@ -67,6 +77,14 @@ def unlike(found: Resemblance, references: References, sample: Sample, has_train
     return (
         f"The reference models do not resemble the target: {evidence}. Attacks that use them may "
         f"read far too low. {cure}"
+    )
+
+
+def drift(placebo: Placebo) -> str:
+    return (
+        "The non-members have drifted: a model that was trained on neither tells them from members "
+        f"(placebo, p = {show.p_value(placebo.p_value)}; AUC of its loss {placebo.auc:.2f}). "
+        "Figures against them mix that with leakage."
     )
 
 

@@ -8,7 +8,7 @@ from heteromia import statistics
 from heteromia.arrays import Floats, Ints, Mask, first_rows
 from heteromia.attacks.protocol import View
 from heteromia.attacks.registry import built_in
-from heteromia.evaluation.assessment import one_row_each
+from heteromia.evaluation.evidence import one_row_each
 from heteromia.evaluation.views import TrainedTarget, run_attack
 
 _SURE = 0.001
@@ -53,14 +53,21 @@ def feature_warnings(target: TrainedTarget, is_member: Mask, persons: Ints | Non
             "may be site recognition and not leakage. Use non-members from the members' own "
             "source, or give sites."
         )
+    return found
+
+
+def twin_warnings(target: TrainedTarget, is_member: Mask) -> tuple[list[str], bool]:
+    """And whether there are more twins than members have among themselves."""
     hashes = pd.util.hash_pandas_object(pd.DataFrame(target.features), index=False).to_numpy()
     records = hashes + pd.util.hash_array(target.labels)
-    if (twins := np.isin(records[~is_member], records[is_member])).mean() > 0.01:
-        found.append(
-            f"{twins.sum():,} non-members equal a member in every feature and the label. No attack "
-            "can tell those apart, so leakage will look lower."
-        )
-    return found
+    if (twins := np.isin(records[~is_member], records[is_member])).mean() <= 0.01:
+        return [], False
+    usual = pd.Series(records[is_member]).duplicated(keep=False).mean()
+    warning = (
+        f"{twins.sum():,} non-members equal a member in every feature and the label. No attack "
+        "can tell those apart, so leakage will look lower."
+    )
+    return [warning], bool(twins.sum() > stats.binom.isf(_SURE, len(twins), usual + 0.01))
 
 
 def _blind_auc(features: Floats, is_member: Mask) -> float:

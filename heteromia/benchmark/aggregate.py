@@ -1,6 +1,7 @@
-"""What a scenario's seeds say together: scores, ROC curves, verdict and most exposed records."""
+"""What a scenario's seeds say together: scores, ROC curves, verdict, groups and records' risks."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -9,10 +10,13 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from heteromia.arrays import Ints, first_rows
+from heteromia.arrays import Floats, Ints, first_rows, person_means
 from heteromia.benchmark.experiment import Experiment
 from heteromia.benchmark.results import Finished
+from heteromia.evaluation.groups import Population, group_rows
+from heteromia.evaluation.risk import Risks
 from heteromia.evaluation.scores import Samples, Scores
+from heteromia.models.observed import margins
 from heteromia.splits.partition import Group
 from heteromia.store.tables import (
     SCENARIO,
@@ -23,43 +27,94 @@ from heteromia.store.tables import (
     ScoreColumns,
     VerdictRow,
 )
-from heteromia.study.plan import Trial
+from heteromia.study.plan import Scenario, Trial
 
 _MOST_EXPOSED = 10
 
 
+@dataclass(frozen=True)
+class _Seed:
+    """The target's members and held-out people."""
+
+    scores: Scores
+    records: Ints
+    """The table row by which each goes."""
+    ease: Floats
+    """The model's margin on each."""
+
+
 def aggregate_rows(experiment: Experiment, finished: Finished, draft: Path) -> Iterator[Row]:
     """From members against their own site, for the attacks that have results in every seed."""
-    _write_scores(experiment, finished, draft / "scores" / f"{finished.number:05}.parquet")
+    scenario, named = finished.scenario, experiment.plan.named
     names = [
         name
-        for name in experiment.plan.attacks_of(finished.scenario)
+        for name in experiment.plan.attacks_of(scenario)
         if all(name in ratios for ratios in finished.learnt_from.values())
     ]
-    real = [name for name in names if not experiment.plan.named[name].is_control]
-    trials = [Trial(finished.scenario, seed) for seed in finished.learnt_from]
-    seeds, members = [], []
-    for trial in trials if names else ():
-        trained = experiment.trained(trial)
-        by_attack = {name: experiment.scores(trial, trained, name, 0.0) for name in names}
-        seeds.append(trained.by_person(by_attack))
-        members.append(
-            _records(experiment, trial, trained.rows.by_person().scored)[seeds[-1].is_member]
-        )
+    trials = [Trial(scenario, seed) for seed in finished.learnt_from]
+    risks = np.full(len(experiment.origins[scenario.dataset]), np.nan)
+    if any(named[name].reference_style == "online" for name in names):
+        records, found, were_members = _risks(experiment, trials)
+        risks[records] = found.values
+        yield from found.take(were_members).counts()
+    _write_scores(experiment, finished, risks, draft / "scores" / f"{finished.number:05}.parquet")
+    seeds = [_seed(experiment, trial, names) for trial in trials if names]
     for name in names:
-        yield from (RocRow(name, *point) for point in Samples(seeds).roc(name))
-    if not real:
+        yield from (RocRow(name, *point) for point in Samples([s.scores for s in seeds]).roc(name))
+    if not (real := [name for name in names if not named[name].is_control]):
         return
-    tested = [Scores.of({name: seed[name] for name in real}, seed.groups) for seed in seeds]
-    verdict = experiment.verdict(Samples.of_seeds(tested))
+    tested = [Scores.of({name: s.scores[name] for name in real}, s.scores.groups) for s in seeds]
+    verdict = experiment.verdict(Samples(tested))
     evidence = verdict.auc, *verdict.interval, verdict.p_value
     yield VerdictRow(verdict.attack, len(real), len(seeds), *evidence, bool(verdict.leaks))
-    exposures = np.concatenate([seed.exposure(verdict.attack) for seed in seeds])
-    by_record = pd.Series(exposures).groupby(np.concatenate(members)).agg(["mean", "size"])
-    usual = by_record[by_record["size"] >= len(seeds) / 2].nlargest(_MOST_EXPOSED, ["mean", "size"])
-    for record, exposure, times in usual.itertuples():
-        file, row = experiment.origins[finished.scenario.dataset][record]
-        yield ExposedRow(verdict.attack, file, row, exposure, times)
+    groupings = [experiment.groupings[scenario.dataset].iloc[seed.records] for seed in seeds]
+    rivals = sum(other.dataset == scenario.dataset for other in experiment.plan.attacks)
+    for row in group_rows(Population.of_seeds(tested, groupings), among=rivals):
+        yield replace(row, value=str(row.value))
+    yield from _most_exposed(experiment, scenario, seeds, verdict.attack, risks)
+
+
+def _seed(experiment: Experiment, trial: Trial, names: list[str]) -> _Seed:
+    trained = experiment.trained(trial)
+    scores = trained.by_person({n: experiment.scores(trial, trained, n, 0.0) for n in names})
+    records = _records(experiment, trial, trained.rows.by_person().scored)
+    ease = person_means(
+        margins(trained.target.outputs, trained.target.labels), trained.rows.persons
+    )
+    own = scores.groups <= Group.HELD_OUT
+    return _Seed(scores.take(own), records[own], ease[own])
+
+
+def _risks(experiment: Experiment, trials: list[Trial]) -> tuple[Ints, Risks, Ints]:
+    """The rows that any seed scored, their risks, and the places of those that were members."""
+    seeds, rows = [], []
+    for trial in trials:
+        trained = experiment.trained(trial)
+        seeds.append(Risks.of(trained.target, experiment.references(trial, "online")))
+        rows.append(trained.rows)
+    scored = [each.scored for each in rows]
+    members = np.concatenate([each.scored[each.groups == Group.MEMBER] for each in rows])
+    records = np.unique(np.concatenate(scored))
+    return records, Risks.over_seeds(seeds, scored), np.flatnonzero(np.isin(records, members))
+
+
+def _most_exposed(
+    experiment: Experiment, scenario: Scenario, seeds: list[_Seed], attack: str, risks: Floats
+) -> Iterator[ExposedRow]:
+    """By risk or, without references, the hardest for the model. The easiest are the safest."""
+    members = pd.concat(
+        pd.DataFrame(
+            {"exposure": seed.scores.exposure(attack), "ease": seed.ease[seed.scores.is_member]},
+            seed.records[seed.scores.is_member],
+        )
+        for seed in seeds
+    ).groupby(level=0)
+    found = members.mean().assign(seeds=members.size(), risk=lambda frame: risks[frame.index])
+    usual = found[found["seeds"] >= len(seeds) / 2]
+    ordered = usual.sort_values(["risk", "ease"], ascending=[False, True])
+    for record in ordered.head(_MOST_EXPOSED).itertuples():
+        file, row = experiment.origins[scenario.dataset][record.Index]
+        yield ExposedRow(attack, file, row, record.exposure, record.seeds, record.risk)
 
 
 def _records(experiment: Experiment, trial: Trial, rows: Ints) -> Ints:
@@ -68,16 +123,16 @@ def _records(experiment: Experiment, trial: Trial, rows: Ints) -> Ints:
     return rows if persons is None else first_rows(persons)[persons[rows]]
 
 
-def _write_scores(experiment: Experiment, finished: Finished, path: Path) -> None:
+def _write_scores(experiment: Experiment, finished: Finished, risks: Floats, path: Path) -> None:
     """A seed at a time, so that memory stays flat."""
     path.parent.mkdir(exist_ok=True)
-    seeds = (_seeds_scores(experiment, finished, seed) for seed in finished.learnt_from)
+    seeds = (_seeds_scores(experiment, finished, risks, seed) for seed in finished.learnt_from)
     with parquet.ParquetWriter(path, (first := next(seeds)).schema) as writer:
         for table in chain([first], seeds):
             writer.write_table(table)
 
 
-def _seeds_scores(experiment: Experiment, finished: Finished, seed: int) -> pa.Table:
+def _seeds_scores(experiment: Experiment, finished: Finished, risks: Floats, seed: int) -> pa.Table:
     trial = Trial(finished.scenario, seed)
     trained = experiment.trained(trial)
     records = experiment.origins[trial.scenario.dataset][trained.rows.scored]
@@ -91,6 +146,7 @@ def _seeds_scores(experiment: Experiment, finished: Finished, seed: int) -> pa.T
         row=np.tile(records.get_level_values(1), repeats),
         known_ratio=np.repeat([ratio for _, ratio in variants], count),
         score=np.concatenate([experiment.scores(trial, trained, *each) for each in variants]),
+        risk=np.tile(risks[trained.rows.scored], repeats),
     )
     about = vars(ScenarioColumns.of(trial.scenario))
     names = {

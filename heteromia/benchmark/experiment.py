@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import pandas as pd
+
 from heteromia.arrays import Floats
 from heteromia.attacks.protocol import ReferenceStyle
 from heteromia.attacks.registry import built_in
@@ -15,13 +17,15 @@ from heteromia.benchmark import trial as work
 from heteromia.datasets.encoding import Dataset, to_dataset
 from heteromia.distance.measure import Measurement
 from heteromia.distance.names import Distance
-from heteromia.errors import Skip
+from heteromia.errors import InputError, Skip
+from heteromia.evaluation.groups import LABEL, SITE, with_named
 from heteromia.evaluation.scores import Samples
 from heteromia.evaluation.verdict import Verdict, judge
 from heteromia.evaluation.views import AttackFailed, run_attack, view_for
 from heteromia.models.classifiers import classifier_of
 from heteromia.models.observed import References
 from heteromia.models.recipe import Model
+from heteromia.names import fold, quoted
 from heteromia.runtime.cache import Cache
 from heteromia.runtime.fingerprints import Fingerprint, fingerprint
 from heteromia.runtime.pool import Pool
@@ -33,10 +37,23 @@ Value = TypeVar("Value")
 
 
 def prepare(study: Study, tables: list[Ingested]) -> tuple[dict[str, Dataset], Plan]:
+    known = {fold(name) for each in tables for name in each.groupings}
+    if unknown := [name for name in study.by if fold(name) not in known]:
+        raise InputError(
+            f"No dataset has a column {quoted(unknown[0])} to group by. `heteromia inspect FILE` "
+            "lists them."
+        )
     datasets = {each.card.name: to_dataset(each.table) for each in tables}
     return datasets, make_plan(
         study, datasets, {each.card.name: each.card.roles for each in tables}
     )
+
+
+def _groupings(dataset: Dataset, ingested: Ingested) -> pd.DataFrame:
+    own = {LABEL: pd.Categorical.from_codes(dataset.labels, dataset.classes)}
+    if dataset.site_names:
+        own[SITE] = pd.Categorical.from_codes(dataset.sites, dataset.site_names)
+    return with_named(pd.DataFrame(own), ingested.groupings)
 
 
 class Experiment:
@@ -45,6 +62,8 @@ class Experiment:
         self.datasets, self.plan = prepare(study, tables)
         self.origins = {each.card.name: each.table.frame.index for each in tables}
         """The (file, row) of each record."""
+        self.groupings = {e.card.name: _groupings(self.datasets[e.card.name], e) for e in tables}
+        """Each record's class, site and groups."""
         self.turns = threading.Semaphore(2 * pool.workers + 1)
         """More tasks than keep the pool busy would only hold their data in memory."""
         self._failures: dict[object, list[tuple[str, str]]] = {}

@@ -14,7 +14,7 @@ from heteromia.models.classifiers import is_rebuildable
 from heteromia.names import listed
 from heteromia.runtime.provenance import code_digest, versions
 from heteromia.store.manifest import FORMAT
-from heteromia.store.tables import ResultRow, Row
+from heteromia.store.tables import TABLES, ResultRow, Row
 from heteromia.study.plan import Gap, Scenario
 
 
@@ -116,6 +116,7 @@ class Results:
             "versions": versions() | self._foreign_versions(),
             "from_python": self._from_python(),
             "code": code_digest(),
+            "tables": list(TABLES),
             "cells": experiment.plan.cell_count,
             "skipped": [asdict(each) for each in self.skipped],
             "failed": [asdict(each) for each in self.failed],

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from heteromia.cli.shared import (
+    By,
     Drop,
     Json,
     Label,
@@ -17,6 +18,7 @@ from heteromia.cli.shared import (
     read_settings,
     warn,
 )
+from heteromia.errors import OverLimit
 
 
 def command(
@@ -35,11 +37,17 @@ def command(
         ),
     ] = None,
     members: Annotated[Text, flag("FILE", "All the rows that the model was fitted on.")] = None,
-    non_members: Annotated[Text, flag("FILE", "Rows like them that it never saw.")] = None,
+    non_members: Annotated[
+        Text, flag("FILE", "Rows like them that it never saw, if there are any.")
+    ] = None,
     label: Label = None,
     site: Site = None,
     person: Person = None,
     drop: Drop = None,
+    by: By = None,
+    limit: Annotated[
+        float | None, flag("AUC", "Decide against this, and exit 1 unless the model passes.")
+    ] = None,
     attacks: Annotated[Text, flag("A,B", "Such as loss,lira; by default all that apply.")] = None,
     reference_models: Annotated[int, flag("N", "Copies of the model to train.")] = 64,
     seed: Annotated[int, flag("N", "Of the reference models.")] = 0,
@@ -54,6 +62,7 @@ def command(
     from heteromia.auditing.request import AuditRequest
     from heteromia.cli.progress import progress_bar
     from heteromia.report import audit_report, terminal
+    from heteromia.report.audit_page import decision_text
     from heteromia.runtime.files import strict_json
     from heteromia.runtime.folders import require_empty
     from heteromia.settings import parse_list
@@ -74,6 +83,8 @@ def command(
         seed=seed,
         workers=workers,
         read=read_settings(read),
+        by=by,
+        limit=limit,
     )
     with progress_bar("Reading"):
         result = request.carry_out()
@@ -84,3 +95,5 @@ def command(
         print(strict_json(result.to_dict()))
     else:
         terminal.show(audit_report.summary(result))
+    if result.verdict.decision not in (None, "pass"):
+        raise OverLimit(decision_text(result))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from heteromia.cli.shared import (
     AtLeast,
+    By,
     Drop,
     Label,
     Person,
@@ -42,6 +43,10 @@ def command(
     ] = None,
     ratios: Annotated[Text, flag("0,0.5,1", "Shares of third-party non-members.")] = None,
     leakage_limit: Annotated[float | None, flag("AUC", "Exit 1 above this membership AUC.")] = None,
+    strict_limit: Annotated[
+        float | None, flag("AUC", "Exit 1 unless every class and site is surely under this.")
+    ] = None,
+    by: By = None,
     data: Annotated[Text, flag("FILE", "Your own table, or its .yaml card.")] = None,
     label: Label = None,
     at_least: AtLeast = None,
@@ -80,9 +85,8 @@ def command(
             f"--{given[0].replace('_', '-')} describes a table, so it needs --data (a file, a "
             "card, heart or students)."
         )
-    study = load_study(
-        study_file, preset=preset, seeds=seeds, leakage_limit=leakage_limit, **settings
-    )
+    settings |= {"leakage_limit": leakage_limit, "strict_limit": strict_limit, "by": by or None}
+    study = load_study(study_file, preset=preset, seeds=seeds, **settings)
     how = {"overwrite": overwrite, "workers": workers, "dask": dask or "", "cache": not no_cache}
     options = options_for(study, None if dry_run else out, **how)
     ingested, plan = preview(study, options.cache)
@@ -138,12 +142,14 @@ def _show_results(run: "Run") -> None:
     from heteromia.report.document import Bullets
     from heteromia.report.findings import findings
     from heteromia.report.selection import Selection
+    from heteromia.report.study_page import study_page
 
     selection = Selection(run)
     terminal.show(
         [
             *(tables_section.tables(selection) if len(run.results) else []),
             Bullets(list(findings(selection))),
+            study_page(selection),
         ]
     )
     print(f"\nReport: {run.folder / 'report.html'}")

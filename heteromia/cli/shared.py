@@ -29,6 +29,7 @@ AtLeast = Annotated[float | None, flag("N", "Cut a numeric label in two: below N
 Site = Annotated[Text, flag("COL", "The column that says where a row comes from.")]
 Person = Annotated[Text, flag("COL", "The column that says whose row it is, if one has several.")]
 Drop = Annotated[Repeated, flag("COL", "Leave a column out. May be repeated.")]
+By = Annotated[Repeated, flag("COL", "Break leakage down by this column too. May be repeated.")]
 Out = Annotated[Text, flag("DIR", "Write a report here.")]
 Json = Annotated[bool, switch("--json", "Print strict JSON and nothing else.")]
 _READ_KEYS = "separator, decimal, encoding, sheet, member, header_row, names or missing"

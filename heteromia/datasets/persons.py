@@ -18,6 +18,8 @@ _PERSON_ID = re.compile(
     rf"(?i)({_WHO})[\W_]*(id|no|nr|nbr|num|number|code|key|name|identifier)?[\W_]*"
     rf"|id[\W_]*({_WHO})?|pid|uid|eid|mrn|ssn|(member|record|study)[\W_]*id"
 )
+REPEATS = "looks like a person's id, and repeats"
+"""By these words a stored warning is known again."""
 _FEWEST_PERSONS = 10
 """A `subject` with fewer values is more likely a school's."""
 
@@ -40,7 +42,7 @@ def repeats_warning(
     if persons < _FEWEST_PERSONS or persons == known:
         return []
     return [
-        f"Column {quoted(str(values.name))} looks like a person's id, and repeats: {known:,} rows "
+        f"Column {quoted(str(values.name))} {REPEATS}: {known:,} rows "
         f"have {persons:,} values. Counting one person's rows as several people gives false "
         f"alarms and intervals that are too narrow. Give it as {cure}."
     ]

@@ -1,99 +1,101 @@
-"""One model's records, scores and verdict, with the intervals that one sample allows."""
+"""All that is known about one model: its records, the evidence, and what is decided from it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from heteromia import statistics
-from heteromia.arrays import Floats, person_means
-from heteromia.datasets.persons import main_sites
-from heteromia.evaluation.metrics import measure
-from heteromia.evaluation.scores import Samples, Scores
-from heteromia.evaluation.verdict import Verdict, judge
-from heteromia.splits.partition import Group
+from heteromia.evaluation.decision import Decision
+from heteromia.evaluation.evidence import Evidence, one_row_each
+from heteromia.evaluation.risk import RiskRow
+from heteromia.evaluation.verdict import Verdict
+from heteromia.runtime.provenance import versions
 
-FPRS = {"tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
+REHEARSAL_ERROR = 0.07
+"""About how far a rehearsal can lie from the model's own AUC; see benchmarks/drift.py."""
+
+
+@dataclass(frozen=True)
+class Examined:
+    model: str | None
+    """Its class and settings. None for saved predictions."""
+    model_sha256: str | None
+    """Of its file, or else of its answers on the members."""
+    data_sha256: list[str]
+    """Of each file, or else of the records' values."""
+    model_file: str | None = None
+    data_files: list[str] = field(default_factory=list)
+    reference_models: int = 0
+    seed: int = 0
+    libraries: dict[str, str] = field(default_factory=dict)
+    """The versions of the model's own."""
+    finished: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    versions: dict[str, str] = field(default_factory=versions)
+
+
+@dataclass(frozen=True)
+class Placebo:
+    """Members against non-members, under a model that was trained on neither."""
+
+    auc: float
+    """Of the loss. Above 0.5, the non-members are the harder cases."""
+    p_value: float
+    drifted: bool
 
 
 @dataclass(frozen=True, repr=False)
 class Assessment:
     table: pd.DataFrame
-    """A row for each attack."""
+    """A row for each attack: against the non-members or, if none were given, in the rehearsal."""
     records: pd.DataFrame
     """A row for each record, with every attack's score."""
     verdict: Verdict
     warnings: list[str]
     """Reasons why the numbers could mislead."""
     notes: list[str]
+    examined: Examined
+    measured: Evidence | None
+    """Against the non-members."""
+    rehearsal: Evidence | None = None
+    """Only where the verdict rests on it."""
+    placebo: Placebo | None = None
+    risk_counts: list[RiskRow] = field(default_factory=list)
+    """Of the members."""
+    decision: Decision | None = None
     tracebacks: list[str] = field(default_factory=list)
     """Of the attacks that failed."""
-    is_weak: bool = False
-    """No attack had references that resemble the target."""
+    is_weak: bool = True
+    """No strong attack had references that resemble the target."""
     is_confounded: bool = False
     """A warning gives another reason than a leak why members can be told apart."""
 
-    @classmethod
-    def of(
-        cls,
-        by_attack: Mapping[str, Floats],
-        records: pd.DataFrame,
-        warnings: list[str],
-        notes: list[str],
-        is_doubted: bool = False,
-    ) -> Self:
-        """`records` has `member`, `row`, and `site` and `person` if those are known.
+    @property
+    def evidence(self) -> Evidence:
+        """That on which the verdict rests."""
+        found = self.rehearsal or self.measured
+        assert found
+        return found
 
-        With `is_doubted` the input looks wrong, and finding no leak in it means nothing.
-        """
-        records = records.assign(**by_attack)
-        people = one_row_each(records, list(by_attack))
-        by_attack = {name: people[name].to_numpy() for name in by_attack}
-        is_member = people["member"].to_numpy(bool)
-        sites = pd.factorize(people["site"])[0] if "site" in people else 0 * is_member
-        others = np.where(np.isin(sites, sites[is_member]), Group.HELD_OUT, Group.THIRD_PARTY)
-        scores = Scores.of(by_attack, np.where(is_member, Group.MEMBER, others))
-        samples = Samples.of_sites(scores, sites)
-        table = pd.DataFrame([_row(attack, scores, samples) for attack in scores.attacks])
-        if samples.parts:
-            verdict = judge(samples)
-            plainest = "loss" if "loss" in by_attack else verdict.attack
-            loss = samples.auc(plainest)
-            # 1.32 times the 95% margin is a one-sided test at 0.5%.
-            if not verdict.leaks and (is_doubted or loss + 1.32 * samples.margin(plainest) < 0.5):
-                verdict = replace(verdict, leaks=None)
-                warnings = warnings if is_doubted else [*warnings, _reversed_sides(loss)]
-        else:
-            best = table.loc[table["auc"].idxmax()]
-            verdict = Verdict(None, np.nan, best["attack"], float(best["auc"]), np.nan)
-        unresolved = [
-            f"The TPR at {100 * fpr:g}% FPR is null: it needs {round(1 / fpr):,} non-members, and "
-            f"there are {(~is_member).sum():,}."
-            for fpr in FPRS.values()
-            if (~is_member).sum() * fpr < 1
-        ]
-        if "person" in records:
-            notes = [
-                *notes,
-                f"Every figure counts people: {is_member.sum():,} members and "
-                f"{(~is_member).sum():,} non-members, each scored by the mean of their rows.",
-            ]
-        return cls(table, records, verdict, warnings, notes + unresolved, [], True, bool(warnings))
+    @property
+    def groups(self) -> pd.DataFrame:
+        """A row for each class, site and given group."""
+        return self.evidence.groups
 
     @property
     def people(self) -> pd.DataFrame:
         """What the statistics count: a row for each person, or else the records."""
-        return one_row_each(self.records, list(self.table["attack"]))
+        return one_row_each(self.records)
 
     @property
     def most_exposed(self) -> pd.DataFrame:
-        """Members, from the one that the best attack is surest of."""
+        """Members by falling risk or, without references, from the hardest for the model."""
         members = self.records[self.records["member"]]
-        return members.sort_values(self.verdict.attack, ascending=False, kind="stable")
+        by = next((name for name in ("risk", "loss") if name in members), self.verdict.attack)
+        return members.sort_values(by, ascending=by == "loss", kind="stable")
 
     def to_dict(self) -> dict[str, Any]:
+        rehearsal, measured = self.rehearsal, self.measured
         return {
             "attacks": self.table.to_dict("records"),
             "verdict": asdict(self.verdict),
@@ -103,36 +105,11 @@ class Assessment:
             "member_share": self.people["member"].mean(),
             "warnings": self.warnings,
             "notes": self.notes,
+            "groups": self.groups.to_dict("records"),
+            "risk_counts": [*map(asdict, self.risk_counts)],
+            "limit": self.decision and self.decision.limit,
+            "placebo": self.placebo and asdict(self.placebo),
+            "against_non_members": measured and asdict(measured.verdict),
+            "rehearsal": rehearsal and rehearsal.table.to_dict("records"),
+            "examined": asdict(self.examined),
         }
-
-
-def one_row_each(records: pd.DataFrame, scores: Sequence[str] = ()) -> pd.DataFrame:
-    """Each person's first row, with their main site and their mean scores."""
-    if "person" not in records:
-        return records
-    persons = pd.factorize(records["person"])[0]
-    if "site" in records:
-        codes, names = pd.factorize(records["site"], sort=True)
-        records = records.assign(site=names[main_sites(codes, persons)])
-    means = {name: person_means(records[name].to_numpy(), persons) for name in scores}
-    return records.drop_duplicates("person").assign(**means)
-
-
-def _row(attack: str, scores: Scores, samples: Samples) -> dict[str, str | float]:
-    members, others = (np.sort(scores[attack][scores.is_member == side]) for side in (True, False))
-    found = measure(attack, scores, samples, (members, others))
-    row: dict[str, str | float] = {"attack": attack, "auc": found.auc}
-    row["auc_low"], row["auc_high"] = statistics.auc_interval(members, others)
-    row |= {"accuracy": found.accuracy, "advantage": found.advantage}
-    for name, fpr in FPRS.items():
-        row[name] = statistics.tpr_at_fpr(members, others, fpr)
-        row[f"{name}_low"], row[f"{name}_high"] = statistics.tpr_interval(members, others, fpr)
-    return row | asdict(found)
-
-
-def _reversed_sides(auc: float) -> str:
-    return (
-        f"The model does clearly better on the non-members (AUC {auc:.2f}). Members and "
-        "non-members look reversed: check the member column, or the order of the arguments. If "
-        "they are right, the non-members are easier cases, and would hide a leak."
-    )

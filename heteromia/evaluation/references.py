@@ -51,11 +51,24 @@ def train_references(
     )
     training = list(zip(*of_clients, strict=True))
     rngs = [generator(seed, style, "model", number) for number in range(count)]
+    return train_on(learner, training, scored, rngs, pool)
+
+
+def train_on(
+    learner: Learner,
+    training: Sequence[Sequence[Ints]],
+    scored: Ints,
+    rngs: Sequence[np.random.Generator],
+    pool: Pool | None,
+    stage: str = "Training reference models",
+) -> References:
+    """A model for each set of clients' rows."""
+    count = len(training)
     step = _MODELS_A_CALL if pool else count
     calls = [(training[i : i + step], scored, rngs[i : i + step]) for i in range(0, count, step)]
     parts: list[Floats] = []
     for part in (pool.map if pool else starmap)(learner.fit_and_predict, calls):
         parts.append(part)
-        announce("Training reference models", len(parts), len(calls))
+        announce(stage, len(parts), len(calls))
     trained_on = np.array([np.isin(scored, np.concatenate(clients)) for clients in training])
     return References(np.concatenate(parts, dtype=np.float32), trained_on)

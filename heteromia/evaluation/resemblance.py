@@ -20,9 +20,9 @@ _WORST_LOSS = 5.0
 
 @dataclass(frozen=True)
 class Resemblance:
-    target: tuple[float, float]
-    """Its mean loss on members, and on non-members."""
-    references: tuple[float, float]
+    target: list[float]
+    """Its mean loss on members, and on any non-members."""
+    references: list[float]
     """Theirs on the same members when they trained on them, and non-members when they did not."""
     is_frozen: bool
     """The references answer alike whatever they were trained on."""
@@ -36,17 +36,17 @@ def resemblance(target: TrainedTarget, references: References, is_member: Mask) 
     if target.labels.dtype.kind == "f":
         own, theirs = -np.abs(own), -np.abs(theirs)
     own, theirs = drawn_in(own), drawn_in(theirs)
-    alike, sides = inside == is_member, (is_member, ~is_member)
+    alike, sides = inside == is_member, [side for side in (is_member, ~is_member) if side.any()]
     is_frozen = bool(np.ptp(theirs, axis=0).max() == 0 and len(np.unique(own)) > 4)
     is_shifted = any(_is_shifted(own[side], theirs[:, side], alike[:, side]) for side in sides)
     own_loss, their_losses = (_losses(each, target) for each in outputs)
     expected = their_losses.mean(axis=0, where=alike)
     effect = their_losses.mean(axis=0, where=~inside) - their_losses.mean(axis=0, where=inside)
     return Resemblance(
-        (own_loss[is_member].mean(), own_loss[~is_member].mean()),
-        (expected[is_member].mean(), expected[~is_member].mean()),
+        [own_loss[side].mean() for side in sides],
+        [expected[side].mean() for side in sides],
         is_frozen,
-        is_frozen or is_shifted or _remembers(effect, is_member),
+        is_frozen or is_shifted or (len(sides) == 2 and _remembers(effect, is_member)),
     )
 
 

@@ -58,32 +58,46 @@ class Samples:
     """For sites. Seeds count equally."""
 
     @classmethod
-    def of_seeds(cls, seeds: Sequence[Scores]) -> Self:
-        return cls([each.take(each.groups <= Group.HELD_OUT) for each in seeds])
-
-    @classmethod
-    def of_sites(cls, scores: Scores, sites: Ints) -> Self:
+    def of_sites(cls, scores: Scores, sites: Ints, smallest: int = SMALLEST_GROUP) -> Self:
         """The sites with enough of both sides, weighted by mn / (m + n + 1) (van Elteren 1960)."""
         every = map(scores.take, pd.Series(sites).groupby(sites).indices.values())
         counted = ((part, np.bincount(part.is_member, minlength=2)) for part in every)
-        kept = [(part, sizes) for part, sizes in counted if sizes.min() >= SMALLEST_GROUP]
+        kept = [(part, sizes) for part, sizes in counted if sizes.min() >= smallest]
         weights = np.array([sizes.prod() / (sizes.sum() + 1) for _, sizes in kept])
         return cls([part for part, _ in kept], weights / weights.sum())
 
     def auc(self, attack: str) -> float:
         return float(np.average(self._aucs(attack), weights=self.weights)) if self.parts else np.nan
 
-    def margin(self, attack: str) -> float:
-        """Half of the AUC's 95% interval: Student's over seeds, or DeLong's summed over sites."""
-        if self.weights is None:
-            return statistics.mean_margin(self._aucs(attack))
-        margins = [statistics.auc_margin(*part.sides(attack)) for part in self.parts]
-        return float(np.linalg.norm(self.weights * margins))
+    def interval(self, attack: str, alpha: float = statistics.ALPHA) -> tuple[float, float]:
+        """Of the AUC: Student's over seeds, or else from the records."""
+        if self.weights is not None:
+            return self.interval_from_records(attack, alpha)
+        auc, margin = self.auc(attack), statistics.mean_margin(self._aucs(attack), alpha)
+        return float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1))
+
+    def interval_from_records(self, attack: str, alpha: float) -> tuple[float, float]:
+        """Each part is taken as a sample of its own."""
+        equal = np.full(len(self.parts), 1 / len(self.parts))
+        squares = np.square(equal if self.weights is None else self.weights)
+        sides = [part.sides(attack) for part in self.parts]
+        variance = squares @ [statistics.auc_variance(*each) for each in sides]
+        fewer = 1 / (squares @ [1 / min(map(len, each)) for each in sides])
+        return statistics.score_interval(self.auc(attack), float(variance), float(fewer), alpha)
 
     def roc(self, attack: str) -> list[tuple[float, float]]:
-        """The mean (FPR, TPR) curve, at the FPRs for which there are enough non-members."""
-        curves = [statistics.roc(*part.sides(attack)) for part in self.parts]
-        points = zip(statistics.ROC_FPRS, np.average(curves, 0, self.weights), strict=True)
+        """(FPR, TPR), at the FPRs for which there are enough non-members.
+
+        Seeds' curves are averaged. Sites share a threshold, and their non-members are weighted to
+        the members' mix of sites, so that recognising a site gains nothing.
+        """
+        sides = [part.sides(attack) for part in self.parts]
+        if self.weights is None:
+            curve = np.mean([statistics.roc(*each) for each in sides], axis=0)
+        else:
+            weights = [np.full(len(others), len(own) / len(others)) for own, others in sides]
+            curve = statistics.roc(*map(np.concatenate, (*zip(*sides, strict=True), weights)))
+        points = zip(statistics.ROC_FPRS, curve, strict=True)
         return [(fpr, tpr) for fpr, tpr in points if not np.isnan(tpr)]
 
     def _aucs(self, attack: str) -> Floats:

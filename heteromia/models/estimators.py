@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from heteromia.arrays import Floats, Ints, sklearn_seed
+from heteromia.arrays import Floats, Ints, Mask, sklearn_seed
 from heteromia.models.observed import safe_log
 
 Train = Callable[[Any, Any, int], Any]
@@ -64,7 +64,7 @@ class Outcome:
         return given.reshape(-1, 1)
 
 
-def take(features: Any, rows: Ints) -> Any:
+def take(features: Any, rows: Ints | Mask) -> Any:
     return features.iloc[rows] if hasattr(features, "iloc") else features[rows]
 
 

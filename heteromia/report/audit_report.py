@@ -1,29 +1,57 @@
 """The report of an audit."""
 
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from heteromia.evaluation.assessment import FPRS, Assessment
-from heteromia.evaluation.scores import Samples, Scores
-from heteromia.names import counted
+from heteromia import statistics
+from heteromia.evaluation.assessment import Assessment
+from heteromia.evaluation.evidence import FPRS
 from heteromia.report import formats as show
+from heteromia.report.audit_page import audit_page
 from heteromia.report.document import Block, Bullets, Document, Table, section
 from heteromia.report.folder import write_csv, write_report
 from heteromia.report.status import Status
 from heteromia.report.verdict import verdict_text
+from heteromia.report.who_tables import exposed_table, groups_table, risks_table
 from heteromia.runtime.files import strict_json, write_text
 from heteromia.runtime.folders import adding_to
-from heteromia.splits.partition import Group
+from heteromia.store.audits import RESULT, SCORES
 
 
 def summary(audit: Assessment) -> list[Block]:
-    by_site = (
-        {"Membership AUC": "auc_membership", "Site AUC": "auc_site"}
-        if "site" in audit.records
-        else {}
+    """For a terminal, where what comes last is read first."""
+    return [*_details(audit), _groups(audit), audit_page(audit)]
+
+
+def _details(audit: Assessment) -> Iterator[Block]:
+    by_site, attacks = "site" in audit.records, len(audit.evidence.table)
+    verdict = verdict_text(
+        audit.verdict,
+        attacks,
+        by_site=by_site and not audit.rehearsal,
+        is_warned=audit.is_confounded,
     )
+    warnings = (f"Warning: {warning}" for warning in audit.warnings)
+    yield Bullets([verdict[0].upper() + verdict[1:], *warnings, *audit.notes])
+    if audit.rehearsal:
+        key = "rehearsal" if audit.measured else "attacks"
+        note = " Each figure is a mean over the draws, which reuse the same members."
+        yield _attacks(key, "Attacks in the rehearsal", note, audit.rehearsal.table, by_site=False)
+    if audit.measured:
+        note = (
+            " Membership AUC compares within each site. Site AUC holds non-members of the members' "
+            "sites against those of other sites."
+        ) * by_site + " The verdict does not rest on these." * bool(audit.rehearsal)
+        title = "Attacks" + " against the non-members" * bool(audit.rehearsal)
+        yield _attacks("attacks", title, note, audit.measured.table, by_site)
+
+
+def _attacks(key: str, title: str, note: str, table: pd.DataFrame, by_site: bool) -> Table:
+    sited = {"Membership AUC": "auc_membership", "Site AUC": "auc_site"} if by_site else {}
     rows = [
         {
             "Attack": row["attack"],
@@ -34,78 +62,56 @@ def summary(audit: Assessment) -> list[Block]:
             f"TPR % at {show.share(fpr)} FPR": show.percent_interval(row, n)
             for n, fpr in FPRS.items()
         }
-        | {heading: show.number(row[name]) for heading, name in by_site.items()}
-        for _, row in audit.table.iterrows()
+        | {heading: show.number(row[name]) for heading, name in sited.items()}
+        for row in table.to_dict("records")
     ]
-    verdict = verdict_text(
-        audit.verdict, len(rows), by_site=bool(by_site), is_warned=audit.is_confounded
+    caption = (
+        "Brackets hold 95% intervals. Accuracy is balanced, at a threshold set on other records."
     )
-    return [
-        Bullets(
-            [
-                verdict[0].upper() + verdict[1:],
-                *(f"Warning: {warning}" for warning in audit.warnings),
-                *audit.notes,
-            ]
-        ),
-        Table.of(
-            "attacks",
-            "Attacks",
-            "Brackets hold 95% intervals. Accuracy is balanced, at a threshold set on other "
-            "records."
-            + (
-                " Membership AUC compares within each site. Site AUC holds non-members of the "
-                "members' sites against those of other sites."
-                if by_site
-                else ""
-            ),
-            rows,
-        ),
+    return Table.of(key, title, caption + note, rows)
+
+
+def _groups(audit: Assessment) -> Table:
+    return groups_table(audit.groups, {}, "These are the rehearsal's." * bool(audit.rehearsal))
+
+
+def _most_exposed(audit: Assessment) -> Table:
+    top, records, best = audit.most_exposed.head(10), audit.records, audit.verdict.attack
+    others = records.loc[~records["member"], best].to_numpy()
+    exposures = statistics.placements(top[best].to_numpy(), others) if len(others) else None
+    rows = [
+        {"Row": str(row["row"])}
+        | ({} if audit.examined.data_files else {"Index": str(row["id"])})
+        | ({} if exposures is None else {"Exposure %": show.percent(exposures[place])})
+        | ({"Risk": show.number(row["risk"])} if "risk" in row else {})
+        for place, row in enumerate(top.to_dict("records"))
     ]
+    note = f"Exposure is the share of non-members that {best} scores lower. " * bool(len(others))
+    return exposed_table(rows, "risk" in top, f"{note}All scores are in scores.csv.")
 
 
 def audit_document(audit: Assessment) -> Document:
     from heteromia.report.plots import Series, roc_chart
 
-    records, best = audit.people, audit.verdict.attack
-    groups = np.where(records["member"], Group.MEMBER, Group.HELD_OUT)
-    scores = Scores.of({name: records[name].to_numpy() for name in audit.table["attack"]}, groups)
-    points = {name: np.array(Samples([scores]).roc(name)).T for name in scores.attacks}
-    curves = [Series(name, fpr, tpr) for name, (fpr, tpr) in points.items()]
-    members, others = records[records["member"]], records[~records["member"]]
-    top = members.sort_values(best, ascending=False, kind="stable").head(10)
-    exposures = pd.Series(scores.exposure(best), members.index)[top.index]
-    exposed = Table(
-        "most-exposed",
-        "Most exposed members",
-        f"The share of non-members that {best} scores lower. All scores are in scores.csv."
-        + " A person goes by their first row." * ("person" in records),
-        ["Row", "Exposure %"],
-        [
-            [str(row), show.percent(exposure)]
-            for row, exposure in zip(top["row"], exposures, strict=True)
-        ],
-        is_private=True,
-    )
-    people = ", counting people" * ("person" in records)
+    curves = [Series(name, *np.array(points).T) for name, points in audit.evidence.curves.items()]
+    title = "Members against non-members" + ", in the rehearsal" * bool(audit.rehearsal)
+    risks = risks_table(pd.DataFrame(map(asdict, audit.risk_counts)), {})
+    decision = [Status(audit.decision.outcome)] if audit.decision else []
     return Document(
         "Membership audit",
-        f"{counted(len(members), 'member')} and {counted(len(others), 'non-member')}{people}.",
+        "Can an attacker tell whose records trained this model?",
         [
-            section("findings", "Findings", summary(audit)),
-            section(
-                "records",
-                "Records",
-                [roc_chart("roc", "Members against non-members", curves), exposed],
-            ),
+            section("findings", "Findings", [audit_page(audit), *_details(audit)]),
+            section("groups", "Who is exposed", [_groups(audit), risks]),
+            section("records", "Records", [roc_chart("roc", title, curves), _most_exposed(audit)]),
         ],
-        [Status.WEAK] * audit.is_weak,
+        decision + [Status.WEAK] * audit.is_weak,
     )
 
 
 def write_audit(audit: Assessment, folder: Path) -> Path:
     with adding_to(folder) as draft:
-        write_text(draft / "audit.json", strict_json(audit.to_dict()))
-        write_csv(audit.records, draft / "scores.csv")
+        write_text(draft / RESULT, strict_json(audit.to_dict()))
+        write_csv(audit.records, draft / SCORES)
         write_report(audit_document(audit), draft)
     return folder / "report.html"

@@ -5,26 +5,29 @@ from pathlib import Path
 
 import yaml
 
-from heteromia.datasets.card import Card
 from heteromia.models.recipe import Model
-from heteromia.names import counted, listed, quoted
+from heteromia.names import counted, listed
 from heteromia.report import (
     fdi_section,
     heterogeneity_section,
     leakage_section,
     models_section,
     tables_section,
+    who_section,
 )
 from heteromia.report.document import Block, Bullets, Command, Document, Table, section
-from heteromia.report.findings import findings, status
+from heteromia.report.findings import findings
 from heteromia.report.folder import write_csv, write_report
+from heteromia.report.limits import status
 from heteromia.report.selection import Selection
+from heteromia.report.study_page import recipe, study_page
 from heteromia.runtime.files import write_text
 from heteromia.store.runs import Run
 
 _PARTS = [
     ("tables", "The two tables", tables_section),
     ("leakage", "Leakage", leakage_section),
+    ("groups", "Who is exposed", who_section),
     ("heterogeneity", "Heterogeneity", heterogeneity_section),
     ("models", "Models and defences", models_section),
     ("fdi", "Feature-based inferability", fdi_section),
@@ -41,36 +44,17 @@ def benchmark_document(run: Run) -> Document:
     ]
     return Document(
         f"Membership leakage: {study['name']}",
-        f"{counted(manifest['cells'], 'cell')}, finished "
-        f"{manifest['finished'][:16].replace('T', ' ')} UTC with heteromia "
-        f"{manifest['versions']['heteromia']}.",
+        "Can an attacker tell whose records trained the model?",
         [
-            section("findings", "Findings", [_analysed(run), Bullets(list(findings(selection)))]),
+            section(
+                "findings", "Findings", [study_page(selection), Bullets([*findings(selection)])]
+            ),
             *results,
             section("data", "Data quality", _data_quality(run)),
             section("gaps", "Gaps", _gaps(run)),
             section("method", "Method", _method(run)),
         ],
         status(run),
-    )
-
-
-def _analysed(run: Run) -> str:
-    study, tables = run.manifest["study"], []
-    for name, about in run.manifest["datasets"].items():
-        card = Card.parse(about["card"])
-        parts = [listed((each.name for each in card.source), most=3), counted(about["rows"], "row")]
-        if persons := about.get("persons"):
-            parts[-1] += f" of {counted(persons, 'person')}"
-        if label := card.label:
-            cut = "" if label.at_least is None else f" cut at {label.at_least:g}"
-            parts.append(f"label {quoted(label.column)}{cut}")
-        parts.append(counted(len(about["sites"]), "site") if about["sites"] else "no sites")
-        tables.append(f"{name} ({', '.join(parts)})")
-    models = listed(Model.parse(model).label for model in study["models"])
-    return (
-        f"Analysed: {listed(tables)}. Model: {models}. Attacks: {listed(study['attacks'], 20)}. "
-        f"Preset {study['preset']}, {counted(study['seeds'], 'seed')}."
     )
 
 
@@ -148,15 +132,11 @@ def _persons(run: Run) -> Iterator[str]:
 
 def _method(run: Run) -> Iterator[Block]:
     model = Model.parse(run.manifest["study"]["models"][0])
-    recipe = (
-        f"a {'-'.join(map(str, model.hidden))} ReLU network, {model.rounds} rounds"
-        if model.is_network
-        else model.estimator or "scikit-learn"
-    )
     yield Bullets(
         [
             "The target and the attacker each train on 75% of their rows and hold out the "
-            f"rest. The main model is {model.label} ({recipe}).",
+            f"rest. The main model is {model.label} ({recipe(model)}). The run has "
+            f"{counted(run.manifest['cells'], 'cell')}.",
             "A challenge has as many members as non-members. Attacks and their thresholds are "
             "fitted on the attacker's own rows, never on the challenge's membership.",
             "Online reference models each train on half of all the rows in question. So the "

@@ -5,7 +5,9 @@ import pandas as pd
 from heteromia import statistics
 from heteromia.names import quoted
 from heteromia.report import formats as show
-from heteromia.report.selection import Selection, where
+from heteromia.report.selection import Selection
+from heteromia.store.decisions import stored_verdict
+from heteromia.store.summary import where
 
 _FEWEST_SEEDS = 3
 _TOO_UNSURE = 0.05
@@ -62,8 +64,10 @@ def choose(verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series) -> s
         doubt = f"{' and '.join(untried)}, the best attack on another model, was not run on it"
     if doubt:
         return f"{lead} {quoted(name)} may be the best choice, but {doubt}. {utility}; {leakage}"
-    caution = "It still leaks." if found["leaks"] else "That does not prove it safe."
+    caution = (
+        "It still leaks." if stored_verdict(found).is_clear_leak else "That does not prove it safe."
+    )
     return (
-        f"{lead} the one to release is {quoted(name)}: the least leaky of those that predict no "
+        f"{lead} the one to prefer is {quoted(name)}: the least leaky of those that predict no "
         f"worse than the best, within noise. {utility}; {leakage} {caution}"
     )

@@ -1,56 +1,68 @@
-"""The report of a comparison between two runs."""
+"""The report of a comparison between two runs, or two audits."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Bullets, Document, Table, section
+from heteromia.report.plain_words import group_name
 from heteromia.report.status import Status
 from heteromia.store.comparison import Comparison
-from heteromia.store.runs import Run
 
 
-def comparison_document(before: Run | None, after: Run, found: Comparison | None) -> Document:
-    blocks: list[Block] = ["There is no earlier run of this study to compare with."]
+def comparison_document(before: Path | None, after: Path, found: Comparison | None) -> Document:
+    blocks: list[Block] = ["There is no earlier run of this name to compare with."]
     status = Status.NOT_COMPARED
     if before and found:
         blocks = _changes(before, after, found)
         status = Status.CHANGED if found.has_changed else Status.UNCHANGED
     compared = section("comparison", "Comparison", blocks)
-    return Document("Comparison", after.folder.name, [compared], [status])
+    return Document("Comparison", after.name, [compared], [status])
 
 
 def with_comparison(report: Document, comparison: Document) -> Document:
-    """The report, with the comparison's sentences among its findings, and its table after them."""
+    """The report, led by the comparison's sentences, and with its table after the findings."""
     findings, *rest = report.sections
-    analysed, *found = findings.blocks
     sentences = [block for block in comparison.blocks() if not isinstance(block, Table)]
-    sections = [replace(findings, blocks=[analysed, *sentences, "What was found:", *found])]
+    sections = [replace(findings, blocks=[*sentences, *findings.blocks])]
     sections += [*comparison.sections, *rest]
     return Document(report.title, report.subtitle, sections, report.status + comparison.status)
 
 
-def _changes(before: Run, after: Run, found: Comparison) -> list[Block]:
+def _changes(before: Path, after: Path, found: Comparison) -> list[Block]:
     verdict = "Changed" if found.has_changed else "No change"
-    shifts = Table(
+    is_audit = "by" in found.shifts
+    test = (
+        "The overall AUC is paired by record where both audits have the same records"
+        if is_audit
+        else "Student's test, paired by seed"
+    )
+    shifts = Table.of(
         "shifts",
         "Results that moved beyond noise",
-        "Welch's test over seeds; p is corrected for the number of results compared.",
-        ["Setting", "Third-party share", "Attack", "Measure", "Before", "After", "p"],
+        f"{test}; p is corrected for the number of results compared.",
         [
-            [
-                f"{r.dataset} {r.split} {r.target}/{r.attacker} {r.model}",
-                show.share(r.ratio),
-                f"{r.attack}, {r.knowledge}",
-                r.measure,
-                show.number(r.mean_before, 3),
-                show.number(r.mean_after, 3),
-                show.p_value(r.p_value),
-            ]
-            for r in found.shifts.itertuples()
+            ({"AUC of": group_name(row | {"by": row["by"] or None})} if is_audit else _cell(row))
+            | {
+                "Before": show.number(row["mean_before"], 3),
+                "After": show.number(row["mean_after"], 3),
+                "p": show.p_value(row["p_value"]),
+            }
+            for row in found.shifts.to_dict("records")
         ],
     )
     lead = (
-        f"{verdict} from {before.folder.name} to {after.folder.name}: {len(found.shifts):,} of "
+        f"{verdict} from {before.name} to {after.name}: {len(found.shifts):,} of "
         f"{found.compared:,} shared results moved beyond noise."
     )
     return [lead, Bullets(found.differences), shifts]
+
+
+def _cell(row: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Setting": "{dataset} {split} {target}/{attacker} {model}".format(**row),
+        "Third-party share": show.share(row["ratio"]),
+        "Attack": f"{row['attack']}, {row['knowledge']}",
+        "Measure": row["measure"],
+    }

@@ -61,11 +61,18 @@ class Bullets:
 
 
 @dataclass(frozen=True)
+class Facts:
+    """The page to sign: a short answer under each heading."""
+
+    items: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Command:
     text: str
 
 
-Block = str | Bullets | Command | Table | Figure
+Block = str | Bullets | Facts | Command | Table | Figure
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,8 @@ class Document:
                     return f"{block.title}: in the run folder only, as it speaks of single records."
                 case Bullets(items):
                     return Bullets([*map(reword, items)])
+                case Facts(answers):
+                    return Facts({heading: reword(text) for heading, text in answers.items()})
             return block
 
         sections = (replace(each, blocks=[*map(shared, each.blocks)]) for each in self.sections)

@@ -8,8 +8,8 @@ from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
-from heteromia.report.selection import Selection, main, split_name, where
-from heteromia.store.summary import over_seeds
+from heteromia.report.selection import Selection, main, split_name
+from heteromia.store.summary import over_seeds, where
 
 _RATES = {
     "measured": "measured",

@@ -1,22 +1,18 @@
 """The sentences that open a report, computed and worded to be true whatever the outcome."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import pandas as pd
 
-from heteromia.evaluation.verdict import Verdict
-from heteromia.models.recipe import Model
 from heteromia.names import counted, quoted
 from heteromia.report import formats as show
 from heteromia.report.choice import choice, compared_models
-from heteromia.report.selection import Selection, where
-from heteromia.report.status import Status
+from heteromia.report.limits import weakness
+from heteromia.report.selection import Selection
 from heteromia.report.verdict import verdict_text
-from heteromia.store.runs import Run
-
-_WITHOUT_REFERENCES = {"nasr", "loss", "blind"}
+from heteromia.store.decisions import stored_verdict
+from heteromia.store.summary import where
 
 
 def findings(selection: Selection) -> Iterator[str]:
@@ -26,12 +22,10 @@ def findings(selection: Selection) -> Iterator[str]:
             f"This run is incomplete: {counted(len(failed), 'kind')} of task failed, listed under "
             "Gaps. All below rests on the rest."
         )
-    if checked := limit_check(run):
-        yield checked[1]
     yield from run.manifest.get("warnings", ())
     for dataset in selection.figured:
         for sentence in (
-            f"{_leakage(selection, dataset)} {_weakness(run)}".rstrip(),
+            f"{_leakage(selection, dataset)} {weakness(run)}".rstrip(),
             choice(selection, dataset),
             _site_recognition(selection, dataset),
             _identifiability(selection, dataset),
@@ -50,61 +44,12 @@ def findings(selection: Selection) -> Iterator[str]:
         )
 
 
-def status(run: Run) -> Iterator[Status]:
-    if run.manifest["failed"]:
-        yield Status.INCOMPLETE
-    if checked := limit_check(run):
-        yield checked[0]
-    if _weakness(run):
-        yield Status.WEAK
-
-
-def _weakness(run: Run) -> str:
-    study = run.manifest["study"]
-    if study["preset"] == "quick":
-        return (
-            "The quick preset is a first look and can understate leakage badly: run the default "
-            "preset before quoting this."
-        )
-    if {*study["attacks"]} <= _WITHOUT_REFERENCES:
-        return "This may understate leakage: add the stronger attacks, lira and rmia."
-    return ""
-
-
-def limit_check(run: Run) -> tuple[Status, str] | None:
-    """How the run stands to its study's limit, if there is one."""
-    limit = run.manifest["study"]["leakage_limit"]
-    if limit is None:
-        return None
-    checked = set(zip(run.verdicts["dataset"], run.verdicts["model"], strict=True))
-    models = [Model.parse(model).label for model in run.manifest["study"]["models"]]
-    for dataset, model in product(run.manifest["datasets"], models):
-        if (dataset, model) not in checked:
-            return Status.LIMIT_UNCHECKED, (
-                f"The leakage limit of {limit:g} could not be checked on {dataset}: no attack on "
-                f"its {model} model has results."
-            )
-    worst = run.verdicts.loc[run.verdicts["auc_membership"].idxmax()]
-    found = (
-        f"{worst['attack']} has a membership AUC of {worst['auc_membership']:.3f} on "
-        f"{worst['dataset']} ({worst['split']} split, {worst['model']} model)."
-    )
-    if worst["auc_membership"] > limit:
-        return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {found}"
-    return Status.WITHIN_LIMIT, (
-        f"Measured leakage is within the study's limit of {limit:g}. At its highest, {found}"
-    )
-
-
 def _leakage(selection: Selection, dataset: str) -> str:
     verdicts = selection.lead(selection.run.verdicts, dataset)
     if verdicts.empty:
         return "no attack on the main model has results, so nothing can be said about its leakage."
     row = verdicts.iloc[0]
-    auc = row["auc_membership"]
-    margin = max(row["auc_membership_high"] - auc, auc - row["auc_membership_low"])
-    verdict = Verdict(bool(row["leaks"]), row["p_value"], row["attack"], auc, margin)
-    text = verdict_text(verdict, row["attacks_tried"], seeds=row["seeds"])
+    text = verdict_text(stored_verdict(row), row["attacks_tried"], seeds=row["seeds"])
     is_one_of_several = len(compared_models(selection, dataset)) > 1
     return f"with {quoted(row['model'])}, {text}" if is_one_of_several else text
 
@@ -141,12 +86,18 @@ def _site_recognition(selection: Selection, dataset: str) -> str:
 
 
 def _gain(low: Any, high: Any) -> str:
-    gain = 100 * (high["accuracy"] - low["accuracy"])
+    """Accuracy also moves with the threshold, so only the site AUC shows site recognition."""
     if pd.isna(high["accuracy_low"]):
         return "One seed cannot tell that difference from noise."
-    if high["accuracy_low"] > low["accuracy_high"]:
-        return f"Those {gain:.0f} points come from recognising the site, not the people."
-    return "Allowing for noise between seeds, that is no clear gain from recognising the site."
+    if high["accuracy_low"] <= low["accuracy_high"]:
+        return "Allowing for noise between seeds, that is no clear gain."
+    site = f"site AUC {show.interval(high, 'auc_site')}"
+    if round(high["auc_site_low"], 2) > 0.5:
+        return (
+            f"It tells the two sites' non-members apart ({site}), so the higher figure is no "
+            "measure of what leaks about people."
+        )
+    return f"Nothing shows that it gains this by recognising the site ({site})."
 
 
 def _identifiability(selection: Selection, dataset: str) -> str | None:

@@ -41,5 +41,9 @@ def with_interval(mean: float, low: float, high: float, show: Callable[[Any], st
     return f"{show(mean)} [{show(low)}, {show(high)}]"
 
 
+def moment(stored: str) -> str:
+    return f"{stored[:16].replace('T', ' ')} UTC"
+
+
 def text(value: Any) -> str:
     return DASH if pd.isna(value) else str(value)

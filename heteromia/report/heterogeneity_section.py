@@ -9,7 +9,8 @@ from heteromia.names import listed, slug
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
-from heteromia.report.selection import Selection, main, where
+from heteromia.report.selection import Selection, main
+from heteromia.store.summary import where
 
 
 def blocks(selection: Selection) -> Iterator[Block]:

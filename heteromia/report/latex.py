@@ -1,5 +1,6 @@
 """Tables for papers. They need the booktabs package, and nothing else."""
 
+import re
 from collections.abc import Sequence
 
 from heteromia.names import printable
@@ -23,11 +24,12 @@ def table(table: Table) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(escape, cells)) + r" \\"
 
+    title = re.sub(r"^Table \d+: (.)", lambda found: found[1].upper(), table.title)  # LaTeX counts
     return "\n".join(
         [
             r"\begin{table}",
             r"\centering\footnotesize",
-            rf"\caption{{{escape(table.title)}. {escape(table.caption)}}}",
+            rf"\caption{{{escape(title)}. {escape(table.caption)}}}",
             rf"\label{{tab:{table.key}}}",
             rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
             r"\toprule",

@@ -6,8 +6,10 @@ from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Series, roc_chart
-from heteromia.report.selection import Selection, main, of_scenario, split_name, where
-from heteromia.report.verdict import auroc_cell, evidence
+from heteromia.report.selection import Selection, main, split_name
+from heteromia.report.verdict import auroc_cell, evidence, leak_word
+from heteromia.store.decisions import stored_verdict
+from heteromia.store.summary import of_scenario, where
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
@@ -19,20 +21,6 @@ def blocks(selection: Selection) -> Iterator[Block]:
             yield roc_chart(
                 slug(f"roc-{dataset}"), f"Members against their own site, {dataset}", series
             )
-    exposed = [
-        {"Dataset": name, "File": r.file, "Row": str(r.row), "Attack": r.attack}
-        | {"Exposure %": show.percent(r.exposure), "Seeds": str(r.seeds)}
-        for name in selection.datasets
-        for r in selection.lead(selection.run.exposed, name).head(5).itertuples()
-    ]
-    yield Table.of(
-        "most-exposed",
-        "Most exposed records",
-        "The share of held-out rows that score below the record, over the seeds in which it was "
-        "a member. Some reach the top by chance, so read this only where a leak was found.",
-        exposed,
-        is_private=True,
-    )
 
 
 def _verdicts(selection: Selection) -> Table:
@@ -50,7 +38,7 @@ def _verdicts(selection: Selection) -> Table:
                 "Baseline %": show.percent(model["baseline_accuracy"]),
                 **auroc_cell(model),
                 **evidence(verdict),
-                "Leak": "leaks" if verdict["leaks"] else "not shown",
+                "Leak": leak_word(stored_verdict(verdict)),
             }
         )
     return Table.of(
@@ -59,7 +47,8 @@ def _verdicts(selection: Selection) -> Table:
         "A model that does much better on members than on held-out rows has memorised. The "
         "baseline always answers the commonest class, and AUROC is the model's own on held-out "
         "rows. Each p allows for picking the best attack; "
-        "without a leak, about one row in twenty would still say there is one.",
+        "without a leak, about one row in twenty would still say there is one. It is "
+        "'unclear' where p is small but the interval reaches 0.50.",
         rows,
     )
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from heteromia.names import printable
-from heteromia.report.document import Block, Bullets, Command, Document, Figure, Table
+from heteromia.report.document import Block, Bullets, Command, Document, Facts, Figure, Table
 
 
 def escape(text: str) -> str:
@@ -27,6 +27,8 @@ def block(given: Block, embed_figures: bool = False) -> str:
     match given:
         case Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
+        case Facts(answers):
+            return "\n\n".join(f"**{escape(k)}:** {escape(text)}" for k, text in answers.items())
         case Command(text):
             return f"    {printable(text)}"
         case Table():

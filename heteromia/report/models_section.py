@@ -13,8 +13,9 @@ from heteromia.report import formats as show
 from heteromia.report.choice import choice, compared_models
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
-from heteromia.report.selection import Selection, of_scenario, where
+from heteromia.report.selection import Selection
 from heteromia.report.verdict import auroc_cell, evidence
+from heteromia.store.summary import of_scenario, where
 
 
 def blocks(selection: Selection) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from heteromia.store.runs import Run
-from heteromia.store.summary import over_seeds
+from heteromia.store.summary import over_seeds, where
 from heteromia.store.tables import SCENARIO
 
 FIGURED_DATASETS = 4
@@ -16,16 +16,6 @@ FIGURED_DATASETS = 4
 def main(frame: pd.DataFrame) -> pd.DataFrame:
     """Rows for the study's first roles and first model."""
     return frame[frame["main_roles"] & frame.get("main_model", True)]
-
-
-def where(frame: pd.DataFrame, **values: Any) -> pd.DataFrame:
-    for column, value in values.items():
-        frame = frame[frame[column].isna() if pd.isna(value) else frame[column] == value]
-    return frame
-
-
-def of_scenario(frame: pd.DataFrame, row: Any) -> pd.DataFrame:
-    return where(frame, **{key: row[key] for key in SCENARIO if key in frame})
 
 
 def split_name(row: Any) -> str:

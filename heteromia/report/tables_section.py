@@ -9,7 +9,8 @@ from heteromia.report import formats as show
 from heteromia.report import published
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
-from heteromia.report.selection import Selection, main, split_name, where
+from heteromia.report.selection import Selection, main, split_name
+from heteromia.store.summary import where
 
 
 def tables(selection: Selection) -> Iterator[Table]:

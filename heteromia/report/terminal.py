@@ -6,9 +6,10 @@ from dataclasses import replace
 from rich import box
 from rich import table as rich_table
 from rich.console import Console
+from rich.text import Text
 
 from heteromia.names import printable
-from heteromia.report.document import SHOWN_ROWS, Block, Bullets, Table
+from heteromia.report.document import SHOWN_ROWS, Block, Bullets, Facts, Table
 
 
 def console(stderr: bool = False) -> Console:
@@ -35,6 +36,10 @@ def show(blocks: Iterable[Block]) -> None:
             out.print(printable(block.note), style="dim")
         elif isinstance(block, Bullets):
             out.print("\n" + "\n".join(f"- {printable(item)}" for item in block.items))
+        elif isinstance(block, Facts):
+            out.print()
+            for heading, text in block.items.items():
+                out.print(Text.assemble((f"{printable(heading)}: ", "bold"), printable(text)))
         elif isinstance(block, str):
             out.print(f"\n{printable(block)}")
 

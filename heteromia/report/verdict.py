@@ -7,12 +7,20 @@ from heteromia.names import counted
 from heteromia.report import formats as show
 
 _SENTENCES = {
-    Finding.LEAK: "the model leaks membership. {evidence}",
-    Finding.SMALL_LEAK: "the model leaks membership, though little to these attacks. {evidence}",
-    Finding.NO_LEAK: "these attacks found no leak. {evidence} A stronger attack still might.",
+    Finding.LEAK: "{subject} leaks membership. {evidence}",
+    Finding.SMALL_LEAK: (
+        "{subject} leaks membership, though on average little to these attacks. {evidence}"
+    ),
+    Finding.BORDERLINE: (
+        "there is a sign of a leak, but its interval reaches chance. {evidence} More {more} would "
+        "tell."
+    ),
+    Finding.NO_LEAK: (
+        "on average, these attacks found no leak. {evidence} A stronger attack still might."
+    ),
     Finding.TOO_LITTLE_EVIDENCE: (
-        "there is too little evidence to say whether the model leaks. {evidence} More {more} "
-        "would tell."
+        "there is too little evidence to say whether {subject} leaks on average. {evidence} More "
+        "{more} would tell."
     ),
     Finding.UNTESTABLE: (
         "no site has enough of both members and non-members, so leakage cannot be told from site "
@@ -24,6 +32,10 @@ _WARNED = (
     "members can be told from non-members, but read the warnings before calling it a leak. "
     "{evidence}"
 )
+
+
+def leak_word(verdict: Verdict) -> str:
+    return "leaks" if verdict.is_clear_leak else "unclear" if verdict.leaks else "not shown"
 
 
 def evidence(stored: Any) -> dict[str, str]:
@@ -50,7 +62,10 @@ def verdict_text(
         f"{show.with_interval(verdict.auc, *verdict.interval)}, where 0.50 is chance "
         f"({tested}{('; ' + counted(seeds, 'seed')) * bool(seeds)})."
     )
-    if verdict.leaks and verdict.interval[0] <= 0.5:
-        found += f" More {'seeds' if seeds else 'rows'} would narrow the interval."
-    sentence = _WARNED if verdict.leaks and is_warned else _SENTENCES[verdict.finding]
-    return sentence.format(evidence=found, more="seeds or rows" if seeds else "rows")
+    sentence = _WARNED if verdict.is_clear_leak and is_warned else _SENTENCES[verdict.finding]
+    if verdict.basis == "rehearsal":
+        return f"in the rehearsal, {sentence}".format(
+            subject="the recipe", evidence=found, more="members"
+        )
+    more = "seeds or rows" if seeds else "rows"
+    return sentence.format(subject="the model", evidence=found, more=more)

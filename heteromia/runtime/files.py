@@ -48,7 +48,7 @@ def write_text(path: Path, text: str) -> None:
 
 def strict_json(value: Any) -> str:
     """JSON that any parser accepts: NaN and infinities become null."""
-    return json.dumps(_plain(value), indent=2, allow_nan=False)
+    return json.dumps(_plain(value), indent=2, allow_nan=False, default=str)
 
 
 def _plain(value: Any) -> Any:

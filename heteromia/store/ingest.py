@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
@@ -13,11 +13,12 @@ import pandas as pd
 from heteromia.datasets.card import Card, Column, load_card
 from heteromia.datasets.cautions import cautions
 from heteromia.datasets.encoding import check_trainable
+from heteromia.datasets.groupings import grouping_in
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.persons import is_named_like_person, person_codes
 from heteromia.datasets.table import Table, read_sheets, type_table
 from heteromia.errors import InputError
-from heteromia.names import quoted
+from heteromia.names import fold, quoted
 from heteromia.reading.fetching import fetch, held_in_memory
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import Sheet, frame_sheet
@@ -32,6 +33,8 @@ class Ingested:
 
     def __init__(self, card: Card, table: Table, path: Path, sha256: list[str]) -> None:
         self.card, self.table, self.path, self.sha256 = card, table, path, sha256
+        self.groupings = pd.DataFrame(index=range(len(table.frame)))
+        """Those of the study's `by` columns that this table has."""
 
 
 def cards_of(study: Study) -> list[Card]:
@@ -42,7 +45,7 @@ def cards_of(study: Study) -> list[Card]:
     return cards
 
 
-def ingest_card(card: Card, cache: Cache) -> Ingested:
+def ingest_card(card: Card, cache: Cache, by: Sequence[str] = ()) -> Ingested:
     """The typed table, with all its warnings among its notes."""
     contents = []
     for source in card.source:
@@ -57,20 +60,34 @@ def ingest_card(card: Card, cache: Cache) -> Ingested:
         check_trainable(table := type_table(card, sheets))
         table = replace(table, notes=[sheets[0].discreet(note) for note in cautions(table)])
         _write(table, path)
-    return Ingested(card, table, path, hashes)
+    ingested = Ingested(card, table, path, hashes)
+    if by:  # from the sources, since a column that is no feature is not kept
+        joined = Joined(card.sources(), read_sheets(card, contents))
+        rules = {joined.find("column", name): rule for name, rule in card.columns.items()}
+        kept = joined.index.get_indexer(table.frame.index)
+        for name in _among(by, joined.names):
+            ingested.groupings[name] = grouping_in(joined, name, rules.get(name)).array[kept]
+    return ingested
+
+
+def _among(wanted: Sequence[str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if fold(name) in map(fold, wanted)]
 
 
 @contextmanager
-def frame_as_source(frame: pd.DataFrame, card: Card, keep: bool) -> Iterator[Card]:
+def frame_as_source(
+    frame: pd.DataFrame, card: Card, keep: bool, by: Sequence[str] = ()
+) -> Iterator[Card]:
     """A card that reads a DataFrame, which as a flow's parameter would go to the Prefect server.
 
-    Columns that are left out lose their values first, and ids become serial numbers.
-    The rest is cached only if `keep`.
+    Columns that are left out lose their values first, but for those of `by`, and ids become serial
+    numbers. The rest is cached only if `keep`.
     """
     sheet = frame_sheet(frame)
     table = type_table(card, [sheet])
     left_out = {name: why for name, why in table.left_out.items() if name != table.person}
-    cells = sheet.cells.assign(**dict.fromkeys(left_out, "")).reset_index(drop=True)
+    blanked = left_out.keys() - _among(by, left_out)
+    cells = sheet.cells.assign(**dict.fromkeys(blanked, "")).reset_index(drop=True)
     for name in filter(is_named_like_person, left_out):  # so that repeats still draw their warning
         cells[name] = _numbered(sheet, card, name)
     if table.person:

@@ -61,6 +61,7 @@ class _Study(_Part):
     knowledge: list[str]
     fdi: _Fdi
     leakage_limit: float | None
+    strict_limit: float | None = None
 
 
 class _Versions(_Part):
@@ -77,6 +78,7 @@ class _Manifest(_Part):
     cells: int
     skipped: list[_Gap]
     failed: list[_Gap]
+    tables: list[str] = []
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

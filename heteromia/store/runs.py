@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,14 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from heteromia.errors import InputError
+from heteromia.evaluation.verdict import Outcome
 from heteromia.names import counted, slug
 from heteromia.runtime import folders
 from heteromia.runtime.files import strict_json, user_path, write_text
+from heteromia.store.decisions import Decided, decide_each, deciding
 from heteromia.store.manifest import AGGREGATE, read_manifest
 from heteromia.store.summary import summarise
-from heteromia.store.tables import SCENARIO, TABLES
+from heteromia.store.tables import FIRST_TABLES, SCENARIO, TABLES, empty_table
 from heteromia.study.definition import Study
 
 _REPORT_FILES = ("study.yaml", "summary.csv", "report.*", "tables/*", "figures/*")
@@ -37,6 +40,20 @@ class Run:
     verdicts: pd.DataFrame
     roc: pd.DataFrame
     exposed: pd.DataFrame
+    groups: pd.DataFrame
+    risk_counts: pd.DataFrame
+
+    @cached_property
+    def decisions(self) -> list[Decided]:
+        """Against the study's `strict_limit`, one for each row of `verdicts`."""
+        return decide_each(self.manifest, self.verdicts, self.groups, self.roc)
+
+    @property
+    def decision(self) -> Outcome | None:
+        """The worst of those. None without a `strict_limit`."""
+        if self.manifest["study"].get("strict_limit") is None:
+            return None
+        return deciding(self.decisions).decision.outcome if self.decisions else "undecided"
 
     @property
     def study(self) -> Study:
@@ -53,6 +70,12 @@ class Run:
         with _reading(self.folder, "scores"):
             files = _scores_files(self)
             return parquet.read_table(files).to_pandas() if files else pd.DataFrame()
+
+    @property
+    def risks(self) -> pd.DataFrame:
+        """Each record's risk, by its file and row, in the scenarios that have references."""
+        scores = self.scores.reindex(columns=[*SCENARIO, "file", "row", "risk"])
+        return scores.dropna(subset="risk").drop_duplicates(ignore_index=True)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, {len(self.results):,} results)"
@@ -81,8 +104,8 @@ def load_run(folder: str | Path) -> Run:
     """A run folder's manifest, and its tables as DataFrames."""
     folder = user_path(folder).resolve()
     manifest = read_manifest(folder)
-    tables = {}
-    for name in TABLES:
+    tables = {name: empty_table(name) for name in TABLES}
+    for name in filter(TABLES.__contains__, manifest.get("tables", FIRST_TABLES)):
         with _reading(folder, f"{name}.parquet"):
             tables[name] = pd.read_parquet(folder / f"{name}.parquet")
     run = Run(folder, manifest, **tables)
@@ -136,7 +159,7 @@ def own_files(folder: Path) -> set[str]:
         finished = datetime.fromisoformat(read_manifest(folder)["finished"]).timestamp()
     except ValueError:
         return set()
-    results = [folder / folders.MANIFEST, *(folder / f"{name}.parquet" for name in TABLES)]
+    results = [folder / folders.MANIFEST, *(folder / f"{name}.parquet" for name in FIRST_TABLES)]
     results += [path for path in folder.glob("scores/*") if _SCORES_FILE.fullmatch(path.name)]
     # The manifest was written last. If it is much younger than the run, copying lost the times.
     written = results[0].stat().st_mtime

@@ -1,6 +1,7 @@
-"""Means over seeds, with their 95% intervals."""
+"""Slices of a run's tables, and their means over seeds with 95% intervals."""
 
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,16 @@ from heteromia.store.tables import SCENARIO, Utility
 RATES = [*(field.name for part in (Metrics, Utility) for field in fields(part)), "heterogeneity"]
 CELL = [*SCENARIO, "ratio", "attack", "knowledge"]
 _CARRIED = ["made_sites", "main_roles", "main_model", "control", "epsilon", "delta"]
+
+
+def where(frame: pd.DataFrame, **values: Any) -> pd.DataFrame:
+    for column, value in values.items():
+        frame = frame[frame[column].isna() if pd.isna(value) else frame[column] == value]
+    return frame
+
+
+def of_scenario(frame: pd.DataFrame, row: Any) -> pd.DataFrame:
+    return where(frame, **{key: row[key] for key in SCENARIO if key in frame})
 
 
 def over_seeds(frame: pd.DataFrame, keys: list[str], values: list[str]) -> pd.DataFrame:

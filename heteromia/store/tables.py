@@ -14,7 +14,9 @@ from typing import Any, Literal, Self, get_args, get_origin
 import pandas as pd
 
 from heteromia.distance.measure import Measurement
+from heteromia.evaluation.groups import GroupRow
 from heteromia.evaluation.metrics import Metrics
+from heteromia.evaluation.risk import RiskRow
 from heteromia.study.plan import Scenario
 
 
@@ -119,6 +121,8 @@ class ExposedRow:
     row: int | None
     exposure: float
     seeds: int
+    risk: float
+    """NaN without references. Older runs lack it."""
 
 
 @dataclass(frozen=True)
@@ -132,9 +136,10 @@ class ScoreColumns:
     row: Any
     known_ratio: Any
     score: Any
+    risk: Any
 
 
-Row = ResultRow | HeterogeneityRow | FdiRow | VerdictRow | RocRow | ExposedRow
+Row = ResultRow | HeterogeneityRow | FdiRow | VerdictRow | RocRow | ExposedRow | GroupRow | RiskRow
 TABLES: dict[str, type[Row]] = {
     "results": ResultRow,
     "heterogeneity": HeterogeneityRow,
@@ -142,7 +147,11 @@ TABLES: dict[str, type[Row]] = {
     "verdicts": VerdictRow,
     "roc": RocRow,
     "exposed": ExposedRow,
+    "groups": GroupRow,
+    "risk_counts": RiskRow,
 }
+FIRST_TABLES = list(TABLES)[:6]
+"""Those of a run whose manifest does not list its tables."""
 SCENARIO = [field.name for field in fields(ScenarioColumns) if field.type is not bool]
 _AFTER_THE_PAPERS = [field.name for field in fields(ScenarioColumns)][5:]
 """In `results`, where the columns that the paper has come first."""
@@ -164,6 +173,10 @@ def _frame(row_type: type, rows: Sequence[Any]) -> pd.DataFrame:
         cells = map(json.dumps, values) if get_origin(kind) in (dict, list) else values
         columns[path.split(".")[-1]] = pd.Series(list(cells), dtype=_DTYPES.get(kind, "str"))
     return pd.DataFrame(columns)
+
+
+def empty_table(name: str) -> pd.DataFrame:
+    return _frame(ScenarioColumns, []).join(_frame(TABLES[name], []))
 
 
 def to_tables(found: Mapping[Scenario, Sequence[Row]]) -> dict[str, pd.DataFrame]:

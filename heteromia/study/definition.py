@@ -96,6 +96,10 @@ class Study(Settings):
     fdi: BenchmarkFdi = BenchmarkFdi()
     leakage_limit: float | None = Field(default=None, ge=0.5, le=1)
     """The run fails if any attack's mean `auc_membership` is above this."""
+    strict_limit: float | None = Field(default=None, ge=0.5, le=1)
+    """It fails unless the whole interval is under this, for every class and site too."""
+    by: Axis[str] = []
+    """Columns by which leakage is broken down, besides class and site."""
     variations: Axis[Variation] = []
 
     @property

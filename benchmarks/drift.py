@@ -1,0 +1,61 @@
+"""Audits whose non-members have drifted: python benchmarks/drift.py
+
+Each has 800 members, 800 non-members and 16 reference models, and is repeated on new data. The
+truth is the same model's audit against non-members that have not drifted.
+"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+
+import heteromia
+from heteromia.runtime.pool import LocalPool
+
+MODELS = {
+    "logistic": lambda: LogisticRegression(),
+    "forest, leaves of 10": lambda: RandomForestClassifier(20, min_samples_leaf=10, random_state=0),
+    "forest, leaves of 2": lambda: RandomForestClassifier(20, min_samples_leaf=2, random_state=0),
+}
+
+
+def patients(size, rng):
+    """Features, outcomes, and the outcomes that they would have without any noise."""
+    X = rng.normal(size=(size, 20))
+    signal = X[:, 0] + X[:, 1] - X[:, 2] + 0.5 * X[:, 3] * X[:, 4]
+    return X, (signal + rng.logistic(size=size) > 0).astype(int), (signal > 0).astype(int)
+
+
+def audited(model, drift, seed, size=800, **settings):
+    """`drift` is none, flipped (30% of the labels), easier (no noise) or absent."""
+    rng = np.random.default_rng(seed)
+    (X, y, _), (others, labels, plain) = patients(size, rng), patients(size, rng)
+    flipped = labels ^ (rng.random(size) < 0.3)
+    labels = {"none": labels, "flipped": flipped, "easier": plain, "absent": None}[drift]
+    sides = X, y, None if labels is None else others, labels
+    settings = {"reference_models": 16, "seed": seed, "workers": 1} | settings
+    with warnings.catch_warnings(action="ignore"):
+        return heteromia.audit(MODELS[model]().fit(X, y), *sides, **settings)
+
+
+def figures(model, drift, seed):
+    found = audited(model, drift, seed)
+    return {"model": model, "drift": drift, "seed": seed, "verdict": found.verdict.auc} | {
+        "plain": found.measured.verdict.auc if found.measured else np.nan,
+        "rehearsed": found.verdict.basis == "rehearsal",
+        "unlike": found.is_weak,
+    }
+
+
+if __name__ == "__main__":
+    repeats = {"none": 100, "flipped": 20, "easier": 20, "absent": 20}
+    cases = [(m, drift, s) for m in MODELS for drift, n in repeats.items() for s in range(n)]
+    with LocalPool() as pool:
+        found = pd.DataFrame(pool.map(figures, cases))
+    truth = found.query("drift == 'none'").set_index(["model", "seed"])["plain"].rename("truth")
+    found = found.join(truth, on=["model", "seed"])
+    found["error"] = (found["verdict"] - found["truth"]).abs()
+    by_case = found.drop(columns="seed").groupby(["model", "drift"], sort=False)
+    print(by_case.mean().assign(worst_error=by_case["error"].max()).round(3).to_string())

@@ -1,0 +1,87 @@
+"""Two controls that tell a leak from drift, and need no more data. Both refit on members alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from heteromia import statistics
+from heteromia.arrays import Floats, Mask, generator
+from heteromia.attacks.registry import built_in
+from heteromia.auditing.bench import Bench
+from heteromia.auditing.inputs import Sample
+from heteromia.auditing.result import groupings_of
+from heteromia.evaluation.assessment import Placebo
+from heteromia.evaluation.evidence import Evidence, one_row_each, scores_and_sites
+from heteromia.evaluation.scores import Samples, Scores
+from heteromia.evaluation.views import TrainedTarget
+from heteromia.models.observed import References
+from heteromia.runtime.limits import SMALLEST_GROUP
+
+DRAWS = 8
+_ALARM = 0.01
+"""Strict, since an alarm changes the verdict's basis."""
+
+
+def placebo(
+    bench: Bench, target: TrainedTarget, references: References | None, sample: Sample
+) -> Placebo | None:
+    """Fit on half of the members, and attack the other half against the non-members.
+
+    Neither was trained on, so without drift they are exchangeable, and the permutation test is
+    exact. It looks both ways, since easier non-members hide a leak. None if no site has both.
+    """
+    rng = generator(bench.settings.seed, "placebo")
+    is_trained = _drawn(sample, 0.5, rng, least=1)
+    outputs = bench.refits(sample, [np.flatnonzero(is_trained)], "placebo")[0]
+    names, refitted = ["loss", *["lira"] * bool(references)], replace(target, outputs=outputs)
+    found = {name: bench.scores(built_in()[name], refitted, references, sample) for name in names}
+    people = one_row_each(sample.records.assign(**found)[~is_trained], names)
+    samples = Samples.of_sites(*scores_and_sites(people, names), smallest=1)
+    if not samples.parts:
+        return None
+    both_ways = [(np.vstack([p.values, -p.values]), p.is_member) for p in samples.parts]
+    p_value = statistics.leakage_p_value(both_ways, samples.weights)
+    return Placebo(samples.auc("loss"), p_value, p_value <= _ALARM)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    evidence: Evidence
+    members: Sample
+    target: TrainedTarget
+    """The real model, on its members."""
+    references: References | None
+    share: float
+
+
+def rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> Rehearsal:
+    """Fit on a part of the members, and audit that part against the rest, `DRAWS` times.
+
+    The part is as large as the members' share of the rows given. The draws share their references,
+    which know nothing of them.
+    """
+    rows = np.flatnonzero(sample.is_member)
+    members, share = sample.take(rows), 0.5 if sample.is_member.all() else sample.member_share
+    own = TrainedTarget(target.features[rows], target.labels[rows], target.outputs[rows])
+    references, rng = bench.references(members, share), generator(bench.settings.seed, "rehearsal")
+    sides = [_drawn(members, share, rng, least=SMALLEST_GROUP) for _ in range(DRAWS)]
+    outputs = bench.refits(members, [*map(np.flatnonzero, sides)], "rehearsal")
+    found = [bench.attack(replace(own, outputs=each), references, members) for each in outputs]
+    draws = [_by_person(bench, members, *draw) for draw in zip(sides, found, strict=True)]
+    groupings = groupings_of(members.records, members.groupings, target.labels.dtype.kind == "f")
+    return Rehearsal(Evidence.of_rehearsal(draws, groupings), members, own, references, share)
+
+
+def _by_person(bench: Bench, members: Sample, is_in: Mask, found: dict[str, Floats]) -> Scores:
+    names = [attack.name for attack in bench.attacks]
+    people = one_row_each(members.records.assign(member=is_in, **found), names)
+    return scores_and_sites(people.drop(columns="site", errors="ignore"), names)[0]
+
+
+def _drawn(sample: Sample, share: float, rng: np.random.Generator, least: int) -> Mask:
+    """The rows of about this share of the members, with `least` of them left on either side."""
+    whose = np.arange(len(sample.records)) if sample.persons is None else sample.persons
+    members = pd.unique(whose[sample.is_member])
+    count = np.clip(round(share * len(members)), least, len(members) - least)
+    return np.isin(whose, rng.choice(members, count, replace=False))

@@ -1,0 +1,88 @@
+"""What an audit was of, so that a signed report can be matched to its model and data."""
+
+import hashlib
+import sys
+from collections.abc import Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from heteromia.auditing.inputs import Sample
+from heteromia.auditing.settings import AuditSettings
+from heteromia.errors import InputError
+from heteromia.evaluation.assessment import Examined
+from heteromia.evaluation.views import TrainedTarget
+from heteromia.reading.fetching import fetch
+from heteromia.reading.options import Source
+from heteromia.reading.sheets import Sheet, read_sheet
+
+_LONGEST = 2_000
+
+
+def sha256(*contents: bytes) -> str:
+    return hashlib.sha256(b"".join(contents)).hexdigest()
+
+
+def read_with_hashes(
+    sources: Sequence[Source], wanted: Sequence[str]
+) -> tuple[list[Sheet], list[str]]:
+    """Each file is opened once, so the hash is of what was read."""
+    sheets, hashes = [], []
+    for source in sources:
+        try:
+            hashes.append(sha256(content := fetch(source)))
+        except InputError as error:
+            raise InputError(f"{source.name}: {error}") from None
+        sheets.append(read_sheet(source, wanted, content))
+    return sheets, hashes
+
+
+def examined(
+    estimator: Any, target: TrainedTarget, sample: Sample, settings: AuditSettings
+) -> Examined:
+    """A pickle's bytes differ from run to run, so a model in memory is known by its answers."""
+    order = np.argsort(sample.records.index)
+    answers = np.round(target.outputs[order[sample.is_member[order]]], 6) + 0.0
+    records = (values[order] for values in (target.features, target.labels, sample.is_member))
+    return Examined(
+        described(estimator)[:_LONGEST],
+        sha256(answers.tobytes()),
+        [sha256(*(values.tobytes() for values in records))],
+        reference_models=settings.reference_models,
+        seed=settings.seed,
+        libraries=_libraries(estimator),
+    )
+
+
+def _libraries(model: Any) -> dict[str, str]:
+    steps = getattr(model, "steps", None)
+    parts = [model, *(step for _, step in steps)] if isinstance(steps, list) else [model]
+    names = dict.fromkeys(type(part).__module__.partition(".")[0] for part in parts)
+    found = {name: getattr(sys.modules.get(name), "__version__", None) for name in names}
+    return {name: str(version) for name, version in found.items() if version}
+
+
+def described(model: Any) -> str:
+    """Its class, and the settings that are not its defaults. A pipeline is its steps."""
+    if isinstance(steps := getattr(model, "steps", None), list):
+        return " → ".join(described(step) for _, step in steps)
+    if not hasattr(model, "get_params"):  # its own text might hold records
+        return type(model).__name__
+    defaults = {name: each.default for name, each in signature(type(model)).parameters.items()}
+    settings = [
+        f"{name}={shown}"
+        for name, value in model.get_params(deep=False).items()
+        if (shown := _setting(value)) not in ("", _setting(defaults.get(name)))
+    ]
+    return f"{type(model).__name__}({', '.join(settings)})"
+
+
+def _setting(value: Any) -> str:
+    """Nothing for lists and arrays, such as of columns or categories."""
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return described(value)
+    if isinstance(value, np.generic):
+        value = value.item()
+    is_plain = isinstance(value, str | int | float | tuple | dict | None)
+    return repr(value) if is_plain else ""

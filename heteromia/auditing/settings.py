@@ -1,0 +1,65 @@
+"""What can be chosen about an audit, and which attacks follow from it."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from heteromia.attacks.protocol import Attack
+from heteromia.attacks.registry import all_attacks, by_name
+from heteromia.errors import InputError
+from heteromia.models.estimators import Train
+from heteromia.names import quoted
+from heteromia.settings import as_list
+
+_RECORD_COLUMNS = ("member", "row", "label", "site", "person", "id", "risk")
+
+
+@dataclass(frozen=True)
+class AuditSettings:
+    reference_models: int = 64
+    seed: int = 0
+    workers: int = 0
+    attacks: Any = None
+    train: Train | None = None
+    limit: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.reference_models < 0 or self.reference_models == 1:
+            raise InputError(
+                "Online attacks need at least 2 reference models, one with each record and one "
+                "without. 0 skips them."
+            )
+        if self.seed < 0 or self.workers < 0:
+            raise InputError("seed and workers cannot be negative.")
+        if not (self.train is None or callable(self.train)):
+            raise InputError("train must be a function: train(X, y, seed) returns a fitted model.")
+        if self.limit is not None and not (isinstance(self.limit, Real) and 0.5 <= self.limit <= 1):
+            raise InputError(
+                f"The limit is an AUC from 0.5 (chance) to 1, such as 0.6; not {self.limit!r}."
+            )
+
+    def chosen_attacks(self, is_regression: bool) -> list[Attack]:
+        offered = {"outputs", *("online", "offline") * bool(self.reference_models)}
+
+        def why_not(attack: Attack) -> str:
+            if not attack.needs <= {"outputs", "online", "offline"} or not attack.needs:
+                return "an audit offers a model's outputs and references, and nothing else"
+            if not attack.needs <= offered:
+                return "it needs reference models"
+            if is_regression and not attack.scores_regressors:
+                return "it is for classifiers, and does not set `scores_regressors`"
+            return ""
+
+        if self.attacks is None:
+            return [a for a in all_attacks().values() if "outputs" in a.needs and not why_not(a)]
+        chosen = list(by_name(as_list(self.attacks)).values())
+        for attack in chosen:
+            if reason := why_not(attack):
+                raise InputError(f"The attack {quoted(attack.name)} cannot run here: {reason}.")
+            if attack.name in _RECORD_COLUMNS:
+                raise InputError(
+                    f"{quoted(attack.name)} is a column of records. Rename the attack."
+                )
+        if not chosen:
+            raise InputError("attacks is empty. Leave it out to run every attack.")
+        return chosen

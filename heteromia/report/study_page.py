@@ -1,0 +1,156 @@
+"""A benchmark run's page to sign."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from heteromia.datasets.card import Card
+from heteromia.evaluation.groups import LABEL, SITE, is_exposed, worst_group
+from heteromia.evaluation.verdict import quoted_rates
+from heteromia.models.recipe import Model
+from heteromia.names import counted, listed, quoted
+from heteromia.report import formats as show
+from heteromia.report import plain_words as words
+from heteromia.report.choice import compared_models
+from heteromia.report.document import Facts
+from heteromia.report.limits import limit_check, strict_check, weakness
+from heteromia.report.selection import Selection
+from heteromia.store.decisions import deciding, stored_verdict
+from heteromia.store.runs import Run
+from heteromia.store.summary import of_scenario, where
+
+_SHOWN_VERSIONS = ("heteromia", "scikit-learn", "flwr")
+
+
+def study_page(selection: Selection) -> Facts:
+    run = selection.run
+    checks = [checked[1] for checked in (strict_check(run), limit_check(run)) if checked]
+    findings = {f"On {name}": _finding(selection, name) for name in selection.figured}
+    answers = {
+        "Decision": " ".join(checks) or "None, as no limit was set.",
+        **findings,
+        "Warnings": " ".join(_warnings(run)),
+        "Next": " ".join(_steps(selection)),
+        "Not tested": words.not_tested(_untested(selection)),
+        "Analysed": _analysed(run),
+        "Terms": words.TERMS,
+    }
+    return Facts({heading: text for heading, text in answers.items() if text})
+
+
+def _finding(selection: Selection, dataset: str) -> str:
+    run, verdicts = selection.run, selection.lead(selection.run.verdicts, dataset)
+    if verdicts.empty:
+        return "No attack on the main model has results."
+    row = verdicts.iloc[0]
+    controls = run.results.loc[run.results["control"], "attack"].unique()
+    curves = of_scenario(run.roc[~run.roc["attack"].isin(controls)], row)
+    fpr, tpr = quoted_rates(zip(curves["fpr"], curves["tpr"], strict=True))
+    verdict = replace(stored_verdict(row), fpr=fpr, tpr=tpr)
+    parts = [
+        f"The model {quoted(row['model'])}:" * (len(compared_models(selection, dataset)) > 1),
+        words.finding(verdict),
+        words.worst_off(of_scenario(run.groups, row), verdict),
+        _worst_target(selection, dataset),
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _worst_target(selection: Selection, dataset: str) -> str:
+    """Where several sites were attacked in turn."""
+    about = {"dataset": dataset, "split": "natural", "main_model": True}
+    sites = where(selection.run.groups, **about, by=SITE).dropna(subset="auc")
+    if sites["target"].nunique() < 2 or (worst := worst_group(sites)) is None:
+        return ""
+    tried = where(selection.run.roc, **about).groupby("target")["attack"].agg(frozenset)
+    doubt = ", which could be chance" * (not is_exposed(worst))
+    doubt += "; they did not all meet the same attacks" * (tried.nunique() > 1)
+    return (
+        f"Of the {sites['target'].nunique()} sites attacked, {quoted(worst['target'])} scores "
+        f"highest ({words.searched_auc(worst)}){doubt}."
+    )
+
+
+def _warnings(run: Run) -> Iterator[str]:
+    if run.manifest["failed"]:
+        yield "The run is incomplete; see Gaps."
+    if weakness(run):
+        yield "Only weak attacks ran, so the figures may be far too low."
+    about_data = sum(len(about["warnings"]) for about in run.manifest["datasets"].values())
+    if count := about_data + len(run.manifest.get("warnings", ())):
+        yield f"Read the {counted(count, 'warning')} below."
+
+
+def _steps(selection: Selection) -> Iterator[str]:
+    run, study = selection.run, selection.study
+    if run.decision == "pass":
+        yield "Keep this page, and audit the very model that you release."
+        return
+    if study["preset"] == "quick":
+        yield "Set --preset to default before quoting this."
+    elif weakness(run):
+        yield "Add lira and rmia to --attacks."
+    if run.decision is None:
+        yield "For a decision, set --strict-limit to the highest AUC you accept."
+    elif run.decision == "undecided" and run.decisions:
+        decided = deciding(run.decisions)
+        if (seeds := decided.scenario["seeds"]) < 2:
+            yield "An interval needs more --seeds."
+        elif more := words.more_needed(decided.decision, seeds):
+            yield f"Set --seeds to about {seeds + more:,} to settle it."
+        elif words.is_too_close(decided.decision):
+            yield "It is too close to the limit for more seeds to settle it."
+        if decided.decision.untested:
+            yield "Add records of the groups that could not be tested."
+    leaks = any(stored_verdict(row).is_clear_leak for row in run.verdicts.to_dict("records"))
+    if (leaks or run.decision == "fail") and run.verdicts["model"].nunique() > 1:
+        yield "Choose among the models under Models and defences."
+    elif leaks or run.decision == "fail":
+        yield "Try simpler models with --model."
+
+
+def _untested(selection: Selection) -> Iterator[str]:
+    run = selection.run
+    yield "the very model that you release"
+    if run.groups.empty:
+        yield "classes and sites apart"
+        return
+    for name in selection.figured:
+        for clause in words.untested_groups(selection.lead(run.groups, name)):
+            yield f"{clause} in {name}"
+    if run.groups["by"].isin([LABEL, SITE]).all():
+        yield "groups such as by age or sex (--by)"
+
+
+def recipe(model: Model) -> str:
+    if model.is_network:
+        return f"a {'-'.join(map(str, model.hidden))} ReLU network, {model.rounds} rounds"
+    return model.estimator or "scikit-learn"
+
+
+def _analysed(run: Run) -> str:
+    manifest, tables = run.manifest, []
+    study = manifest["study"]
+    for name, about in manifest["datasets"].items():
+        card = Card.parse(about["card"])
+        parts = [listed((each.name for each in card.source), most=3), counted(about["rows"], "row")]
+        if persons := about.get("persons"):
+            parts[-1] += f" of {counted(persons, 'person')}"
+        if label := card.label:
+            cut = "" if label.at_least is None else f" cut at {label.at_least:g}"
+            parts.append(f"label {quoted(label.column)}{cut}")
+        parts.append(counted(len(about["sites"]), "site") if about["sites"] else "no sites")
+        tables.append(f"{name} ({', '.join(parts)}; {words.short_hashes(about['sha256'])})")
+    models = [Model.parse(model) for model in study["models"]]
+    settings = hashlib.sha256(json.dumps(study["models"], sort_keys=True).encode()).hexdigest()
+    foreign = [str(model.estimator).partition(":")[0].partition(".")[0] for model in models]
+    versions = [
+        f"{k} {v}" for k, v in manifest["versions"].items() if k in (*_SHOWN_VERSIONS, *foreign)
+    ]
+    return (
+        f"{listed(tables)}. Model: {listed(model.label for model in models)} ({recipe(models[0])}; "
+        f"settings {words.short_hashes([settings])}). Attacks: {listed(study['attacks'], 20)}. "
+        f"Preset {study['preset']}, {counted(study['seeds'], 'seed')}. "
+        f"{show.moment(manifest['finished'])}; {listed(versions)}."
+    )

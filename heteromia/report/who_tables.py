@@ -1,0 +1,73 @@
+"""Who is exposed, as tables: groups, and counts of records by risk. For benchmarks and audits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from heteromia.evaluation.groups import LABEL, is_exposed
+from heteromia.report import formats as show
+from heteromia.report.document import Table
+
+_ORDER = (
+    "Ordered by risk, which is noisy: other seeds give another list, so rely on the counts.",
+    "There are no references, so no risk. These are the members that the model finds hardest.",
+)
+
+
+def groups_table(groups: pd.DataFrame, about: Mapping[str, str], note: str = "") -> Table:
+    """`about` gives the headings and columns that tell scenarios apart. The highest come first."""
+    ordered = groups.sort_values("auc", ascending=False, kind="stable")
+    rows = [
+        {heading: show.text(row[column]) for heading, column in about.items()}
+        | {
+            "By": "class" if row["by"] == LABEL else row["by"],
+            "Group": str(row["value"]),
+            "Members": f"{row['members']:,}",
+            "Non-members": f"{row['non_members']:,}",
+            "AUC": show.interval(row, "auc"),
+            "TPR % at 1% FPR": show.percent(row["tpr_at_1pct_fpr"]),
+            "Attack": show.text(row["attack"]),
+            "Leak": _leak(row),
+        }
+        for row in ordered.to_dict("records")
+    ]
+    return Table.of(
+        "groups",
+        "Leakage by group",
+        "Each group's members against its own non-members, under the attack that does best there. "
+        "Brackets are each group's own 95% interval; 'leaks' also allows for the number of groups "
+        f"and attacks. {note}".rstrip(),
+        rows,
+    )
+
+
+def _leak(row: Any) -> str:
+    if pd.isna(row["auc"]):
+        return "not tested"
+    return "leaks" if is_exposed(row) else "not shown"
+
+
+def risks_table(counts: pd.DataFrame, about: Mapping[str, str]) -> Table:
+    rows = [
+        {heading: row[column] for heading, column in about.items()}
+        | {
+            "Risk above": f"{row['level']:g}",
+            "Records": f"{row['above']:,} of {row['records']:,}",
+            "By chance alone": f"{row['by_chance']:,.0f}",
+        }
+        for row in counts.to_dict("records")
+    ]
+    return Table.of(
+        "risks",
+        "Members' records by risk",
+        "A record's risk is the AUC of an attack on that record alone, over reference models "
+        "trained with and without it. The last column is how many their noise would put there if "
+        "training changed nothing.",
+        rows,
+    )
+
+
+def exposed_table(rows: list[dict[str, str]], has_risk: bool, note: str) -> Table:
+    caption = f"{_ORDER[not has_risk]} {note}"
+    return Table.of("most-exposed", "Most exposed members", caption, rows, is_private=True)
