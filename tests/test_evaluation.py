@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from heteromia import statistics
 from heteromia.evaluation.metrics import Metrics, measure, threshold_for
 from heteromia.evaluation.references import subsets
 from heteromia.evaluation.scores import Samples, Scores
@@ -55,13 +56,15 @@ def test_sites_are_weighted_as_van_elteren_does_and_a_small_one_is_left_out():
     verdict = judge(Samples.of_sites(found, sites))
     assert verdict.auc == pytest.approx(weights @ [1, 0.5])
     spread = stats.sem([0, 1] * 5)  # of the second site's members; nothing else varies
-    assert verdict.margin == pytest.approx(weights[1] * stats.norm.isf(0.025) * spread)
+    fewer = 1 / (weights**2 @ [1 / 5, 1 / 10])
+    expected = statistics.score_interval(verdict.auc, (weights[1] * spread) ** 2, fewer)
+    assert verdict.interval == pytest.approx(expected)
 
 
 def test_the_verdict_names_the_best_attack_and_ignores_third_parties():
     groups = np.repeat([*Group][:3], 30)
     by_attack = {"site": 1.0 * (groups < 2), "people": 1.0 * (groups != Group.HELD_OUT)}
-    verdict = judge(Samples.of_seeds([Scores.of(by_attack, groups)] * 2))
+    verdict = judge(Samples.of_sites(Scores.of(by_attack, groups), 1 * (groups > 1)))
     assert (verdict.attack, verdict.auc, verdict.p_value) == ("people", 1, 0.001)
 
 

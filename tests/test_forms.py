@@ -46,7 +46,9 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (own_dataset_flow, {"data": "https://example.invalid/t.csv"}, "the field “SHA-256”"),
         (benchmark_flow, {"models": "forest, a.b"}, "^Models: Write an estimator as"),
         (own_dataset_flow, TABLE | {"person": "who"}, "Unknown person column 'who'"),
-        (audit_flow, {"model": "m.pkl"}, "give the field “Members” and the field “Non-members”"),
+        (audit_flow, {"model": "m.pkl"}, "give the field “Members” and the field “Label column”"),
+        (benchmark_flow, {"strict_limit": 60}, "^Strict limit: "),
+        (benchmark_flow, {"by": "sex, height"}, "No dataset has a column 'height'"),
         (fdi_flow, {"probability": 2}, "^Probability: "),
         (fdi_flow, {"k": "one"}, "^Top-K: "),
     ],
@@ -59,10 +61,19 @@ def test_a_message_names_the_forms_field(form, fields, message):
 
 
 @pytest.mark.slow
-def test_the_empty_audit_form_audits_an_example():
-    report = Path(trigger(audit_flow, reference_models=8).result(), "report.md").read_text()
+def test_the_audit_form_decides_and_compares_its_example(server):
+    form = {"reference_models": 8, "by": "sex", "compare_with_previous": True, "workers": 1}
+    first = trigger(audit_flow, **form)
+    report = Path(first.result(), "report.md").read_text()
     assert "The model leaks membership" in report
     assert "example-forest" in report
+    assert "| sex | F |" in report
+    assert "set the field “Limit”" in str(artifacts(server, str(first.state_details.flow_run_id)))
+    second = trigger(audit_flow, **form, limit=0.6)
+    assert (second.name, second.message[:5]) == ("OverLimit", "FAIL.")
+    comparisons = [path.read_text() for path in home().glob("runs/*/comparison.md")]
+    assert sorted("No change" in text for text in comparisons) == [False, True]
+    assert trigger(audit_flow, reference_models=0, limit=1).name == "Undecided"
 
 
 def test_the_form_settles_what_detection_cannot():

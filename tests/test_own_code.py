@@ -214,9 +214,9 @@ def test_auroc_is_sklearns(classes):
 @pytest.mark.parametrize(
     ("cost", "noise", "change", "said"),
     [
-        (0.0, 0.01, {}, "the one to release is 'small'"),
-        (0.005, 0.01, {}, "the one to release is 'small'"),
-        (0.03, 0.01, {}, "the one to release is 'large'"),
+        (0.0, 0.01, {}, "the one to prefer is 'small'"),
+        (0.005, 0.01, {}, "the one to prefer is 'small'"),
+        (0.03, 0.01, {}, "the one to prefer is 'large'"),
         (0.03, 0.10, {}, "'small' may be the best choice, but more seeds"),
         (0.0, 0.01, {"seeds": 2}, "none can be chosen"),
         (0.0, 0.01, {"level": 0.51}, "none predicts clearly better than chance"),
@@ -230,11 +230,13 @@ def test_the_model_to_release(cost, noise, change, said):
         {"large": shared, "small": shared - cost + noise * (-1) ** np.arange(10)}
     )
     verdicts = pd.DataFrame({"auc_membership": [0.9, 0.6], "attack": ["lira", "loss"]}, [*utility])
-    verdicts = verdicts.assign(auc_membership_low=np.nan, auc_membership_high=np.nan, leaks=True)
+    verdicts = verdicts.assign(
+        auc_membership_low=np.nan, auc_membership_high=np.nan, leaks=True, p_value=0.001
+    )
     attacks = pd.Series({"large": {"loss", "lira"}, "small": given["tried"]})
     sentence = choose(verdicts, utility[: given["seeds"]], attacks)
     assert said in sentence
-    assert ("to release" in sentence) == ("to release" in said)
+    assert ("to prefer" in sentence) == ("to prefer" in said)
 
 
 @pytest.mark.slow
@@ -256,4 +258,4 @@ def test_the_stroke_example_names_the_shallowest_model(server, cli):
         Path(name).write_bytes((ROOT / "examples" / name).read_bytes())
     Path("cards/data").symlink_to(ORIGINALS)
     status, out, _ = cli("run", "stroke-xgboost.yaml", "--seeds", 3, "--attacks", "loss")
-    assert (status, "the one to release is 'depth 1'" in " ".join(out.split())) == (0, True)
+    assert (status, "the one to prefer is 'depth 1'" in " ".join(out.split())) == (0, True)

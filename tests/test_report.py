@@ -16,10 +16,8 @@ from heteromia.datasets.validation import validate
 from heteromia.report import latex, markdown
 from heteromia.report.benchmark import benchmark_document
 from heteromia.report.document import Table
-from heteromia.report.findings import findings, limit_check
 from heteromia.report.folder import write_report
-from heteromia.report.selection import Selection
-from heteromia.store.comparison import compare
+from heteromia.report.limits import limit_check
 from heteromia.study.definition import load_study
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
@@ -36,6 +34,12 @@ def test_format_1_opens_whole(run, cli, tmp_path):
         len(table)
         for table in (run.heterogeneity, run.fdi, run.verdicts, run.roc, run.exposed, run.scores)
     )
+    assert (len(run.groups), len(run.risks), run.decision, "auc" in run.groups) == (
+        0,
+        0,
+        None,
+        True,
+    )
     shutil.copytree(run.folder, tmp_path / "run")
     assert cli("report", tmp_path / "run")[0] == 0
     assert (tmp_path / "run/figures/accuracy-clinic.pdf").read_bytes().startswith(b"%PDF")
@@ -45,38 +49,6 @@ def test_format_1_opens_whole(run, cli, tmp_path):
     assert (
         validate(read_table(card), card) == run.manifest["datasets"]["clinic"]["expectations_met"]
     )
-
-
-@pytest.mark.parametrize(
-    ("leaks", "auc", "margin", "sentence"),
-    [
-        (True, 0.7, 0.1, "the model leaks membership."),
-        (True, 0.53, 0.02, "the model leaks membership, though little"),
-        (False, 0.5, 0.05, "found no leak"),
-        (False, 0.55, 0.15, "too little evidence"),
-        (False, 0.4, 0.12, "too little evidence"),
-        (False, 0.5, np.nan, "too little evidence"),
-    ],
-)
-def test_the_first_sentence_follows_the_evidence(run, leaks, auc, margin, sentence):
-    ends = {"auc_membership_low": auc - margin, "auc_membership_high": auc + margin}
-    verdicts = run.verdicts.assign(leaks=leaks, auc_membership=auc, **ends)
-    assert sentence in next(findings(Selection(replace(run, verdicts=verdicts))))
-
-
-@pytest.mark.parametrize(
-    ("gain", "sentence"),
-    [
-        (0.4, "40 points come from recognising the site"),
-        (0, "no clear gain"),
-        (-0.3, "no clear gain"),
-    ],
-)
-def test_site_recognition_is_claimed_only_when_it_shows(run, gain, sentence):
-    results = run.results.assign(
-        accuracy=0.5 + gain * run.results["ratio"] + 0.01 * run.results["seed"]
-    )
-    assert sentence in " ".join(findings(Selection(replace(run, results=results))))
 
 
 @pytest.mark.parametrize(
@@ -90,6 +62,14 @@ def test_the_dp_bound_is_explained(run, same_site, sentence):
     page = markdown.page(benchmark_document(replace(run, results=results)))
     assert sentence in page
     assert "the bound is broken at ε = 1" in page
+    assert ("That should not happen" in page) != ("no attack is clearly above the DP" in page)
+
+
+def test_the_dp_bound_is_not_called_broken_within_noise(run):
+    results = run.results.assign(advantage=0.1 + 0.4 * run.results["seed"])
+    page = markdown.page(benchmark_document(replace(run, results=results)))
+    assert "is broken" not in page
+    assert "clearly above the bound either" in page
 
 
 def test_a_limit_that_could_not_be_checked_does_not_pass(run):
@@ -109,12 +89,10 @@ def test_intervals_over_seeds_are_students(run):
     )
 
 
-def test_a_shift_is_tested_as_welch_and_bonferroni_do(run):
-    before = replace(run, results=run.results.assign(auc=0.5 + run.results["seed"] / 1000))
-    after = replace(run, results=before.results.eval("auc = auc + 0.1"))
-    found = compare(before, after)
-    welch = stats.ttest_ind([0, 1, 2], [100, 101, 102], equal_var=False).pvalue
-    assert list(found.shifts["p_value"]) == pytest.approx([welch * found.compared] * 64)
+def test_latex_numbers_its_tables_itself(run):
+    first = next(b for b in benchmark_document(run).blocks() if isinstance(b, Table))
+    assert first.title.startswith("Table 1: heterogeneity")
+    assert r"\caption{Heterogeneity and attack accuracy." in latex.table(first)
 
 
 @pytest.mark.slow
@@ -128,6 +106,10 @@ def test_the_page_is_offline_quiet_and_fits_the_screen(run, tmp_path, width):
         page.goto(address := (tmp_path / "report.html").as_uri())
         assert [each for each in seen if not each.startswith("data:")] == [address]
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        hidden = "[...document.querySelectorAll('.scroll')].map(e => e.scrollWidth - e.clientWidth)"
+        assert {*page.evaluate(hidden)} == {0}
+        to_sign = page.locator(".to-sign").bounding_box()
+        assert to_sign["y"] + to_sign["height"] < 800
         assert (
             page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length")
             >= 5

@@ -152,7 +152,7 @@ def test_the_audit_form_takes_a_saved_model(service, page):
     service.photograph(page, "audit-form")
     service.visit_run(page, service.ended(submit(page)), "Artifacts")
     page.get_by_text("Summary: start here").click()
-    expect(page.get_by_text("Analysed: tree.joblib").first).to_be_visible()
+    expect(page.get_by_text("Analysed: DecisionTree").first).to_contain_text("tree.joblib")
     expect(page.get_by_text("like a person's id").first).to_contain_text("field “Person column”")
     service.photograph(page, "audit")
     page.get_by_role("link", name="Open the report").click()

@@ -1,5 +1,6 @@
 """`heteromia audit --model`: a file gives what the same model gives in Python."""
 
+import hashlib
 import pickle
 from pathlib import Path
 
@@ -82,8 +83,11 @@ def test_a_saved_model_gets_the_columns_and_types_it_was_fitted_on(name, answer,
     found = answer("audit", "--model", name, *FILES, "--label", label, *QUICK, "--out", "report")
     scores = pd.read_csv("report/scores.csv")
     np.testing.assert_allclose(scores[["loss", "lira"]], expected[["loss", "lira"]], rtol=1e-6)
-    assert found["notes"][0].startswith(f"Analysed: {name} (SHA-256 ")
-    assert [*scores["row"][:2]] == [2, 3]
+    hashes = [found["examined"]["model_sha256"], *found["examined"]["data_sha256"]]
+    assert hashes == [
+        hashlib.sha256(Path(f).read_bytes()).hexdigest() for f in (name, *FILES[1::2])
+    ]
+    assert [*scores["row"][:2]] == [*scores["id"][:2]] == [2, 3]
 
 
 @pytest.mark.filterwarnings("ignore")

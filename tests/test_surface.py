@@ -19,6 +19,7 @@ FUNCTIONS = {
     "heteromia:inferability": "history target=None * k=(1,10) metric='hamming' order=3.0 keep=None "
     "retain=None weights='uniform' layout='auto' draws=5 attack_accuracy=None seed=0",
     "heteromia:load_run": "folder",
+    "heteromia:compare": "before after",
     "heteromia.attacks.protocol:Attack": "name threat_model needs score",
     "heteromia.attacks.protocol:View": "features labels own known known_is_member",
     "heteromia.attacks.protocol:checked_scores": "attack view rng",

@@ -54,8 +54,9 @@ class Population:
         return cls(Scores(seeds[0].attacks, values, sides), pd.concat(groupings), parts, len(seeds))
 
     def counts(self, rows: Ints) -> tuple[int, int]:
-        others, members = np.bincount(self.scores.is_member[rows], minlength=2) / (self.seeds or 1)
-        return int(np.ceil(members)), int(np.ceil(others))
+        totals = np.bincount(self.scores.is_member[rows], minlength=2)
+        others, members = np.maximum(np.round(totals / (self.seeds or 1)), totals > 0)
+        return int(members), int(others)
 
     def samples(self, rows: Ints) -> Samples | None:
         """None if too few of these rows have the other side in their part."""

@@ -37,11 +37,6 @@ def findings(selection: Selection) -> Iterator[str]:
             yield f"{dataset}: no cell has results, so nothing can be said about it; see Gaps."
     if len(selection.datasets) > len(selection.figured):
         yield "The other datasets' verdicts are in the table of that name."
-    if warnings := sum(len(about["warnings"]) for about in run.manifest["datasets"].values()):
-        yield (
-            f"Read the {counted(warnings, 'warning')} under Data quality before quoting these "
-            "numbers."
-        )
 
 
 def _leakage(selection: Selection, dataset: str) -> str:

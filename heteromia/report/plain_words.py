@@ -20,8 +20,8 @@ TERMS = (
 _HOPELESS = 100
 """No advice to collect more than this many times the evidence."""
 _OPENINGS = {
-    Finding.LEAK: "It leaks",
-    Finding.SMALL_LEAK: "It leaks, on average a little",
+    Finding.LEAK: "The {subject} leaks",
+    Finding.SMALL_LEAK: "The {subject} leaks, on average a little",
     Finding.BORDERLINE: "A sign of a leak, but not a clear one",
     Finding.NO_LEAK: "No leak was found on average",
     Finding.TOO_LITTLE_EVIDENCE: "Too little evidence either way",
@@ -36,7 +36,8 @@ def finding(verdict: Verdict, unless: str = "") -> str:
         return "None: the input looks wrong. Read the warnings."
     auc = show.with_interval(verdict.auc, *verdict.interval)
     doubt = f", unless {unless}" if unless and verdict.leaks else ""
-    opening = f"{_OPENINGS[verdict.finding]} (AUC {auc}){doubt}."
+    subject = "recipe" if verdict.basis == "rehearsal" else "model"
+    opening = f"{_OPENINGS[verdict.finding].format(subject=subject)} (AUC {auc}){doubt}."
     if math.isnan(verdict.tpr) or not verdict.is_clear_leak:
         return opening
     found = f"about {100 * verdict.tpr:.0f}" if verdict.tpr > 0.005 else "fewer than 1"
@@ -81,7 +82,7 @@ def decided(decision: Decision, where: str = "") -> str:
     if decision.outcome == "fail":
         return f"FAIL. Leakage is over {limit} for {group}."
     if decision.outcome == "pass":
-        return f"PASS. Leakage is under {limit} for every class and site; nearest is {group}."
+        return f"PASS. Leakage is under {limit} in every class and site tested; nearest: {group}."
     reasons = [*decision.bars]
     if decision.untested:
         reasons.append(f"{listed(map(group_name, decision.untested), 3)} could not be tested")
@@ -121,7 +122,7 @@ def over_but_uncounted(decision: Decision, groups: pd.DataFrame) -> str:
 
 def untested_groups(groups: pd.DataFrame) -> Iterator[str]:
     small = groups[groups["auc"].isna() & (groups["members"] > 0) & (groups["value"] != POOLED)]
-    is_pooled = ((groups["value"] == POOLED) & groups["auc"].notna()).any()
+    is_pooled = bool(((groups["value"] == POOLED) & groups["auc"].notna()).any())
     if len(sites := small[small["by"] == SITE]):
         names = listed((quoted(str(value)) for value in sites["value"]), 3)
         yield f"site{'s' * (len(sites) > 1)} {names} (too few{', so pooled' * is_pooled})"

@@ -49,7 +49,7 @@ def _finding(selection: Selection, dataset: str) -> str:
     fpr, tpr = quoted_rates(zip(curves["fpr"], curves["tpr"], strict=True))
     verdict = replace(stored_verdict(row), fpr=fpr, tpr=tpr)
     parts = [
-        f"The model {quoted(row['model'])}:" * (len(compared_models(selection, dataset)) > 1),
+        f"Figures are for {quoted(row['model'])}." * (len(compared_models(selection, dataset)) > 1),
         words.finding(verdict),
         words.worst_off(of_scenario(run.groups, row), verdict),
         _worst_target(selection, dataset),
@@ -78,8 +78,10 @@ def _warnings(run: Run) -> Iterator[str]:
     if weakness(run):
         yield "Only weak attacks ran, so the figures may be far too low."
     about_data = sum(len(about["warnings"]) for about in run.manifest["datasets"].values())
-    if count := about_data + len(run.manifest.get("warnings", ())):
-        yield f"Read the {counted(count, 'warning')} below."
+    if about_data:
+        yield f"Read the {counted(about_data, 'warning')} under Data quality."
+    if about_models := len(run.manifest.get("warnings", ())):
+        yield f"Read the {counted(about_models, 'warning')} about the models, under Findings."
 
 
 def _steps(selection: Selection) -> Iterator[str]:
@@ -119,6 +121,9 @@ def _untested(selection: Selection) -> Iterator[str]:
     for name in selection.figured:
         for clause in words.untested_groups(selection.lead(run.groups, name)):
             yield f"{clause} in {name}"
+        attacked = {*where(run.groups, dataset=name, by=SITE)["value"]}
+        if never := [s for s in run.manifest["datasets"][name]["sites"] if s not in attacked]:
+            yield f"site{'s' * (len(never) > 1)} {listed(map(quoted, never), 3)} in {name}"
     if run.groups["by"].isin([LABEL, SITE]).all():
         yield "groups such as by age or sex (--by)"
 
