@@ -1,7 +1,7 @@
 """Audits whose non-members have drifted: python benchmarks/drift.py
 
-Each has 800 members, 800 non-members and 16 reference models, and is repeated on new data. The
-truth is the same model's audit against non-members that have not drifted.
+Each has 800 members, 800 non-members, 16 references and three attacks, and is repeated on new data.
+The truth is the same model's audit against non-members that have not drifted.
 """
 
 import warnings
@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 import heteromia
 from heteromia.runtime.pool import LocalPool
 
 MODELS = {
     "logistic": lambda: LogisticRegression(),
-    "forest, leaves of 10": lambda: RandomForestClassifier(20, min_samples_leaf=10, random_state=0),
-    "forest, leaves of 2": lambda: RandomForestClassifier(20, min_samples_leaf=2, random_state=0),
+    "tree": lambda: DecisionTreeClassifier(max_depth=5, random_state=0),
+    "forest": lambda: RandomForestClassifier(20, min_samples_leaf=10, random_state=0),
 }
 
 
@@ -41,7 +42,7 @@ def audited(model, drift, seed, size=800, **settings):
 
 
 def figures(model, drift, seed):
-    found = audited(model, drift, seed)
+    found = audited(model, drift, seed, attacks=["loss", "lira", "rmia"])
     return {"model": model, "drift": drift, "seed": seed, "verdict": found.verdict.auc} | {
         "plain": found.measured.verdict.auc if found.measured else np.nan,
         "rehearsed": found.verdict.basis == "rehearsal",

@@ -1,7 +1,7 @@
 """Does `risk` say who will be found? python benchmarks/risk.py
 
 A forest on half of Students is audited twice, with 64 references each. Then 40 fresh forests, on
-other halves, are attacked with LiRA at 10% false alarms, with references of a third seed.
+other halves, are attacked with LiRA at 1% false alarms, with references of a third seed.
 """
 
 import warnings
@@ -37,7 +37,7 @@ def measured(trees=100, references=64, fresh=40):
     for outputs, is_member in zip(targets.log_probabilities, targets.trained_on, strict=True):
         signals = lira.read_signals(outputs, attackers.log_probabilities, y)
         scores = lira.online_scores(*signals, attackers.trained_on)
-        found += is_member & (scores > np.quantile(scores[~is_member], 0.9))
+        found += is_member & (scores > np.quantile(scores[~is_member], 0.99))
     by_risk = (found / targets.trained_on.sum(axis=0))[np.argsort(risk, kind="stable")]
     members, tenth = audits[0].query("member"), len(rows) // 10
     return {

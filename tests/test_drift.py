@@ -49,7 +49,7 @@ def test_without_drift_the_placebo_is_quiet():
 
 @pytest.mark.slow
 def test_a_forests_verdict_survives_drift():
-    forest = "forest, leaves of 2"
+    forest = "forest"
     found = [[audited(d, s, forest).verdict.auc for d in ("none", "flipped")] for s in range(2)]
     assert np.abs(np.diff(found)).mean() < 0.06
 

@@ -139,12 +139,14 @@ class Continuing:
 )
 def test_a_clone_that_keeps_its_weights_draws_a_warning(keeping):
     with pytest.warns(UserWarning, match=UNLIKE):
-        audited(keeping(fitted(RandomForestClassifier(10))))
+        found = audited(model := keeping(fitted(RandomForestClassifier(10))), limit=0.6)
+    assert (found.verdict.basis, found.verdict.decision) == ("non-members", "fail")
+    assert audited(model, attacks=["loss"]).verdict.basis == "non-members"
 
 
 def test_the_warning_names_other_causes_too():
     labels = Y.mask((Y.index >= 150) & (Y.index % 3 == 0), 1 - Y)
-    with pytest.warns(UserWarning, match="non-members come from the same source"):
+    with pytest.warns(UserWarning, match="non-members have drifted"):
         audited(fitted(LogisticRegression()), labels=labels)
     model = FrozenEstimator(fitted(LogisticRegression()))
     with pytest.warns(UserWarning, match="same answers whatever they are trained on"):
@@ -182,8 +184,8 @@ def test_train_gets_the_callers_rows_under_their_index_and_a_seed_each():
 
     audited(train(features[:150], labels[:150], 0), features, labels, train=train)
     seeds, rows = zip(*calls[1:], strict=True)
-    assert len({*seeds}) == 8
-    assert {*pd.Series(np.concatenate(rows)).value_counts()} == {4}
+    assert len({*seeds}) == 8 + 1  # the references, and the placebo
+    assert {*pd.Series(np.concatenate(rows[:8])).value_counts()} == {4}
 
 
 @pytest.mark.parametrize("rare", [1, 2])
@@ -296,7 +298,8 @@ def test_refusals_name_their_cause(model, settings, message):
 def test_chosen_attacks_need_no_references_and_the_assumption_follows_the_share():
     model = DecisionTreeClassifier().fit(NUMBERS[:225], Y[:225])
     sides = NUMBERS[:225], Y[:225], NUMBERS[225:], Y[225:]
-    alone = heteromia.audit(model, *sides, attacks=["loss"], train=lambda *_: pytest.fail("unused"))
+    alone = heteromia.audit(model, *sides, attacks=["loss"], workers=1)
+    assert ("risk" in alone.records, alone.placebo.drifted) == (False, False)
     assert ([*alone.table["attack"]], alone.is_weak) == (["loss"], True)
     assert "none of the rest of the training set" in alone.notes[1]
     found = heteromia.audit(model, *sides, attacks=["rmia"], reference_models=8, workers=1)

@@ -73,7 +73,7 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     }
     released = heteromia.load_run(ROOT / "tests/fixtures/format-1/run")
     for name in ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed", "scores"):
-        now = getattr(found, name).dtypes.drop(["test_auroc"] * (name == "results"))
+        now = getattr(found, name).dtypes.drop(["test_auroc", "risk"], errors="ignore")
         pd.testing.assert_series_equal(now, getattr(released, name).dtypes)
     before = (found.folder / "report.html").read_bytes()
     (found.folder / "report.html").unlink()
@@ -120,7 +120,8 @@ def test_stored_verdicts_and_exposures_follow_from_the_stored_scores():
     assert (verdict.attack, verdict.attacks_tried) == (best, 2)
     assert (verdict.auc_membership_low, verdict.auc_membership_high) == pytest.approx((low, high))
     by_row = pd.concat(exposures)[best].groupby("row").agg(["mean", "size"]).query("size >= 2")
-    assert list(found.exposed["exposure"]) == pytest.approx(list(by_row["mean"].nlargest(10)))
+    riskiest = found.risks.set_index("row")["risk"][by_row.index].nlargest(10)
+    assert list(found.exposed["risk"]) == pytest.approx(list(riskiest))
     assert list(found.exposed["exposure"]) == pytest.approx(
         list(by_row["mean"][found.exposed["row"]])
     )

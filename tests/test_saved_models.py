@@ -173,7 +173,8 @@ def test_a_skops_file_runs_no_code(refusal, answer, cli):
         (TABLE, ["--model", "absent.pkl"], "absent.pkl"),
         (TABLE, ["--person", "hospital"], "3 persons are among both"),
         (TABLE, ["in.csv"], "Saved predictions do not go with --model"),
-        (TABLE, ["--non-members", ""], "give --non-members"),
+        (TABLE, ["--members", ""], "give --members"),
+        (TABLE, ["--by", "hospitl"], "Unknown column to group by 'hospitl'"),
         (TABLE, ["--non-members", "in.csv"], "the same file"),
         (
             TABLE.astype({"dose": object}).replace({np.nan: "high"}),

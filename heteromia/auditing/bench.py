@@ -37,8 +37,10 @@ class Bench:
         self.failures: dict[str, AttackFailed] = {}
 
     def references(self, sample: Sample, share: float) -> References | None:
-        if not any(attack.reference_style for attack in self.attacks):
-            return None
+        is_needed = any(attack.reference_style for attack in self.attacks)
+        return self.trained(sample, share, self.settings.reference_models) if is_needed else None
+
+    def trained(self, sample: Sample, share: float, count: int) -> References:
         rows, persons = np.arange(len(sample.records)), sample.persons
         announce("Training reference models")
         with self._refitting(sample) as (learner, pool):
@@ -46,7 +48,7 @@ class Bench:
                 learner,
                 [rows if persons is None else np.unique(persons)],
                 rows,
-                count=self.settings.reference_models,
+                count=count,
                 seed=self.settings.seed,
                 share=share,
                 persons=persons,

@@ -28,8 +28,8 @@ def placebo(
 ) -> Placebo | None:
     """Fit on half of the members, and attack the other half against the non-members.
 
-    Neither was trained on, so without drift they are exchangeable, and the permutation test is
-    exact. It looks both ways, since easier non-members hide a leak. None if no site has both.
+    Neither was trained on, so without drift they are exchangeable, and the permutation tests are
+    exact. They look both ways, since easier non-members hide a leak. None if no site has both.
     """
     rng = generator(bench.settings.seed, "placebo")
     is_trained = _drawn(sample, 0.5, rng, least=1)
@@ -37,12 +37,18 @@ def placebo(
     names, refitted = ["loss", *["lira"] * bool(references)], replace(target, outputs=outputs)
     found = {name: bench.scores(built_in()[name], refitted, references, sample) for name in names}
     people = one_row_each(sample.records.assign(**found)[~is_trained], names)
-    samples = Samples.of_sites(*scores_and_sites(people, names), smallest=1)
+    # Cleaner or noisier labels show most among the hardest cases.
+    people = people.assign(hard=1.0 * (people["loss"] <= people["loss"].quantile(0.2)))
+    samples = Samples.of_sites(*scores_and_sites(people, names := [*names, "hard"]), smallest=1)
     if not samples.parts:
         return None
-    both_ways = [(np.vstack([p.values, -p.values]), p.is_member) for p in samples.parts]
-    p_value = statistics.leakage_p_value(both_ways, samples.weights)
+    p_value = min(1.0, len(names) * min(_either_way(samples, name) for name in names))
     return Placebo(samples.auc("loss"), p_value, p_value <= _ALARM)
+
+
+def _either_way(samples: Samples, name: str) -> float:
+    tested = [(np.stack([part[name], -part[name]]), part.is_member) for part in samples.parts]
+    return statistics.leakage_p_value(tested, samples.weights)
 
 
 @dataclass(frozen=True)

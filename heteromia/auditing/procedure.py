@@ -23,6 +23,8 @@ from heteromia.models.observed import References
 from heteromia.runtime.limits import SMALLEST_GROUP
 from heteromia.runtime.pool import LocalPool
 
+_FEW_REFERENCES = 8
+
 
 def audit_sample(
     estimator: Any,
@@ -46,7 +48,7 @@ def audit_sample(
             steps.rehearse()
         else:
             steps.attack()
-            if settings.reference_models:
+            if settings.reference_models and not steps.keeps_weights:
                 steps.check_for_drift()
     return steps.conclude()
 
@@ -72,6 +74,8 @@ class _Steps:
         self.risk_counts: list[RiskRow] = []
         self.assumption, self.unlike, self.is_confounded = "", "", False
         self.bars: list[str] = []
+        self.keeps_weights = False
+        """Refits know the members already, so the placebo would take a leak for drift."""
 
     def attack(self) -> None:
         target, sample = self.target, self.sample
@@ -99,6 +103,9 @@ class _Steps:
                 )
             if self.placebo and not self.placebo.drifted:
                 return
+            if not self.references and self._refits_keep_weights():
+                self.placebo = None
+                return
             self.warnings += [sentences.drift(self.placebo)] if self.placebo else []
             if one_row_each(self.sample.records)["member"].sum() >= 2 * SMALLEST_GROUP:
                 self.rehearse()
@@ -109,6 +116,11 @@ class _Steps:
         self.warnings.append(f"Refitting on a part of the members failed. {reason}")
         self.bars.append("drift could not be ruled out")
         self.is_confounded |= bool(self.placebo)
+
+    def _refits_keep_weights(self) -> bool:
+        """From a few references, where no attack needed any."""
+        references = self.bench.trained(self.sample, self.sample.member_share, _FEW_REFERENCES)
+        return resemblance(self.target, references, self.sample.is_member).keeps_weights
 
     def rehearse(self) -> None:
         found = controls.rehearse(self.bench, self.target, self.sample)
@@ -132,7 +144,7 @@ class _Steps:
         if references is None:
             return
         compared = resemblance(target, references, sample.is_member)
-        self.unlike = ""
+        self.unlike, self.keeps_weights = "", compared.keeps_weights
         if compared.is_unlike:
             self.unlike = sentences.unlike(compared, references, sample, bool(settings.train))
         risks = Risks.of(target, references)

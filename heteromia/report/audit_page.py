@@ -126,9 +126,11 @@ def _to_settle(audit: Assessment, decision: Decision) -> Iterator[str]:
 def _untested(audit: Assessment) -> Iterator[str]:
     if not (audit.placebo or audit.rehearsal):
         yield (
-            "drift, as nothing was refitted: non-members that are harder or easier than members "
-            "would fake a leak or hide one"
+            "drift (non-members that are harder or easier cases than members would fake a leak, or "
+            "hide one)"
         )
+    if not audit.measured:
+        yield "that a refit starts afresh, without this model's weights"
     yield from words.untested_groups(audit.groups)
     if SITE not in audit.records:
         yield f"sites ({_option(audit, '--site')})"
