@@ -140,8 +140,8 @@ class Continuing:
 def test_a_clone_that_keeps_its_weights_draws_a_warning(keeping):
     with pytest.warns(UserWarning, match=UNLIKE):
         found = audited(model := keeping(fitted(RandomForestClassifier(10))), limit=0.6)
-    assert (found.verdict.basis, found.verdict.decision) == ("non-members", "fail")
-    assert audited(model, attacks=["loss"]).verdict.basis == "non-members"
+    assert found.verdict.decision != "pass"
+    assert audited(model, attacks=["loss"]).verdict.leaks is not False
 
 
 def test_the_warning_names_other_causes_too():

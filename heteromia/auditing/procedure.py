@@ -48,7 +48,7 @@ def audit_sample(
             steps.rehearse()
         else:
             steps.attack()
-            if settings.reference_models and not steps.keeps_weights:
+            if settings.reference_models:
                 steps.check_for_drift()
     return steps.conclude()
 
@@ -74,8 +74,6 @@ class _Steps:
         self.risk_counts: list[RiskRow] = []
         self.assumption, self.unlike, self.is_confounded = "", "", False
         self.bars: list[str] = []
-        self.keeps_weights = False
-        """Refits know the members already, so the placebo would take a leak for drift."""
 
     def attack(self) -> None:
         target, sample = self.target, self.sample
@@ -98,29 +96,29 @@ class _Steps:
         assert self.measured
         try:
             if self.measured.verdict.leaks is not None:
-                self.placebo = controls.placebo(
-                    self.bench, self.target, self.references, self.sample
-                )
-            if self.placebo and not self.placebo.drifted:
-                return
-            if not self.references and self._refits_keep_weights():
-                self.placebo = None
-                return
-            self.warnings += [sentences.drift(self.placebo)] if self.placebo else []
-            if one_row_each(self.sample.records)["member"].sum() >= 2 * SMALLEST_GROUP:
-                self.rehearse()
-                return
-            reason = "There are too few members."
+                given = self.bench, self.target, self.references, self.sample
+                self.placebo = controls.placebo(*given)
+            if not self.placebo or self.placebo.drifted:
+                self._turn_to_rehearsal()
         except CannotRefit as error:
-            reason = str(error)
-        self.warnings.append(f"Refitting on a part of the members failed. {reason}")
-        self.bars.append("drift could not be ruled out")
-        self.is_confounded |= bool(self.placebo)
+            self.warnings.append(f"Refitting on a part of the members failed. {error}")
+            self.bars.append("drift could not be ruled out")
+            self.is_confounded |= bool(self.placebo)
 
-    def _refits_keep_weights(self) -> bool:
-        """From a few references, where no attack needed any."""
-        references = self.bench.trained(self.sample, self.sample.member_share, _FEW_REFERENCES)
-        return resemblance(self.target, references, self.sample.is_member).keeps_weights
+    def _turn_to_rehearsal(self) -> None:
+        """A refit that knows the members already alarms the placebo too, and rehearses no leak."""
+        bench, sample = self.bench, self.sample
+        references = self.references or bench.trained(sample, sample.member_share, _FEW_REFERENCES)
+        compared = resemblance(self.target, references, sample.is_member)
+        if compared.is_frozen:
+            self.placebo = None
+            return
+        self.warnings += [sentences.drift(self.placebo)] if self.placebo else []
+        if one_row_each(sample.records)["member"].sum() < 2 * SMALLEST_GROUP:
+            raise CannotRefit("There are too few of them.")
+        self.rehearse()
+        if compared.remembers:
+            self.unlike = sentences.MAY_REMEMBER
 
     def rehearse(self) -> None:
         found = controls.rehearse(self.bench, self.target, self.sample)
@@ -144,7 +142,7 @@ class _Steps:
         if references is None:
             return
         compared = resemblance(target, references, sample.is_member)
-        self.unlike, self.keeps_weights = "", compared.keeps_weights
+        self.unlike = ""
         if compared.is_unlike:
             self.unlike = sentences.unlike(compared, references, sample, bool(settings.train))
         risks = Risks.of(target, references)

@@ -15,6 +15,11 @@ from heteromia.names import counted
 from heteromia.report import formats as show
 
 _TRAIN = "give `heteromia.audit` train=, a function (X, y, seed) that fits a model as yours was"
+MAY_REMEMBER = (
+    "The reference models do not resemble the target: training adds far less to a member than to "
+    "a non-member. Either the drift is severe, or a refit starts from this model's weights, and "
+    "then the rehearsal reads far too low. Check that a clone, or train=, starts afresh."
+)
 
 
 def utility(estimator: Any, target: TrainedTarget, is_member: Mask) -> str:

@@ -26,8 +26,8 @@ class Resemblance:
     """Theirs on the same members when they trained on them, and non-members when they did not."""
     is_frozen: bool
     """The references answer alike whatever they were trained on."""
-    keeps_weights: bool
-    """They know the members without being trained on them, so refitting does not start afresh."""
+    remembers: bool
+    """Training adds little to the members, as if refitting did not start afresh."""
     is_unlike: bool
 
 
@@ -44,13 +44,13 @@ def resemblance(target: TrainedTarget, references: References, is_member: Mask) 
     own_loss, their_losses = (_losses(each, target) for each in outputs)
     expected = their_losses.mean(axis=0, where=alike)
     effect = their_losses.mean(axis=0, where=~inside) - their_losses.mean(axis=0, where=inside)
-    keeps_weights = is_frozen or (len(sides) == 2 and _remembers(effect, is_member))
+    remembers = len(sides) == 2 and _remembers(effect, is_member)
     return Resemblance(
         [own_loss[side].mean() for side in sides],
         [expected[side].mean() for side in sides],
         is_frozen,
-        keeps_weights,
-        keeps_weights or is_shifted,
+        remembers,
+        is_frozen or remembers or is_shifted,
     )
 
 
