@@ -73,8 +73,8 @@ StrictLimitField = Annotated[
     float,
     form_field(
         "Strict limit",
-        "An AUC, such as 0.6. The run passes only if every class and site is surely under it. 0: "
-        "no decision.",
+        "An AUC, such as 0.6. The run passes only if each class and attacked site is surely under "
+        "it. 0: no decision.",
     ),
 ]
 ByField = Annotated[

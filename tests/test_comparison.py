@@ -75,6 +75,11 @@ def test_audits_of_the_same_records_are_paired(cli, here):
     assert (status, "all members together" in out, "like for like" in out) == (1, True, False)
     (here / after / "scores.csv").unlink()
     assert heteromia.compare(before, after).shifts.empty
+    assert cli("audit", "before.csv", "--by", "logit", "--out", "grouped")[0] == 0
+    assert [cli("compare", *pair)[0] for pair in (("grouped", before), (before, "grouped"))] == [
+        1,
+        0,
+    ]
     other_share = heteromia.compare(before, audited(cli, "most", 0.5, members=720))
     assert "share of members went from 50% to 90%" in other_share.differences[0]
 

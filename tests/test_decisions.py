@@ -51,6 +51,13 @@ def decided(auc, *groups, bars=()):
         (0.55, [group("label", members=0)], [], "pass"),
         (0.55, [group("site", members=3), group("site", 0.5, value=POOLED)], [], "pass"),
         (0.55, [group("site", members=3), group("site", value=POOLED)], [], "undecided"),
+        (
+            0.55,
+            [group("site", members=9, non_members=0), group("site", 0.5, members=91)],
+            [],
+            "pass",
+        ),
+        (0.55, [group("site", members=9, non_members=0), group("site", 0.5)], [], "undecided"),
         (0.55, [group("site", non_members=0), group("site", 0.5, value=POOLED)], [], "undecided"),
     ],
 )
@@ -83,6 +90,7 @@ IDLE = Attack("idle", "", frozenset({"outputs", "online"}), lambda view, rng: 0.
         ({"limit": None}, None),
         ({"reference_models": 0, "attacks": None}, "undecided"),
         ({"attacks": ["loss"]}, "undecided"),
+        ({"reference_models": 2}, "undecided"),
         ({"attacks": [IDLE]}, "undecided"),
         ({"train": lambda X, y, seed: DecisionTreeClassifier().fit(X, y)}, "undecided"),
     ],

@@ -108,6 +108,14 @@ def test_members_alone_are_enough(kind):
     assert (found.records["member"].sum(), found.records["risk"].count()) == (100, 100)
 
 
+@pytest.mark.parametrize("others", [(), (X[300:], Y[300:])])
+def test_copies_in_the_training_set_hide_no_leak(others):
+    rows = np.repeat(np.arange(200), 3)
+    model = DecisionTreeClassifier(random_state=0).fit(X[rows], Y[rows])
+    found = heteromia.audit(model, X[rows], Y[rows], *others, limit=0.6, **QUICK)
+    assert (found.verdict.auc > 0.7, found.verdict.decision) == (True, "fail")
+
+
 def test_the_command_takes_members_alone(answer, here):
     table = pd.DataFrame(X[:, :3], columns=[*"abc"])
     joblib.dump(LogisticRegression().fit(table, Y), "m.joblib")

@@ -115,7 +115,7 @@ def test_limits_and_weakness_are_spoken_of_only_where_they_hold(run, study, sent
 
 
 def test_an_incomplete_run_says_so_and_cannot_pass(run):
-    run.manifest["study"] |= {"preset": "default", "strict_limit": 1.0}
+    run.manifest["study"] |= {"preset": "default", "strict_limit": 1.0, "reference_models": 4}
     run = replace(run, roc=run.roc.assign(attack="lira"))
     assert (run.decision, "incomplete" in said(run)) == ("pass", False)
     run.manifest["failed"] = [{"where": "here", "what": "train", "reason": "a fault"}]
@@ -130,7 +130,7 @@ def row(value, auc=np.nan, floor=np.nan, by="label"):
     return GroupRow(by, value, 50, 50, auc, floor, min(auc + 0.05, 1), auc_floor=floor)
 
 
-WORST = "Worst off: class 'b'", "Highest: class 'b'", "No group stands out"
+WORST = "Worst off: class 'b'", "not clearly above average", "No group stands out"
 
 
 @pytest.mark.parametrize(

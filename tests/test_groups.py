@@ -92,6 +92,12 @@ def test_recognising_a_site_is_no_groups_leak_and_confirms_nobody():
     assert found.verdict.tpr < 0.04
 
 
+def test_a_class_that_only_later_visits_have_is_not_lost():
+    records = records_of({"one": (300, 300)}).assign(person=np.arange(600) // 3)
+    found = groups_of(records.assign(label=1 * (np.arange(600) % 15 == 2)))
+    assert [*found.loc["label", "members"]] == [80, 20]
+
+
 def test_a_small_group_that_scores_1_in_every_seed_still_has_an_interval():
     seed = Scores(("a",), np.arange(12.0)[None, ::-1], np.repeat([0, 1], 6))
     found = group_table(Population.of_seeds([seed] * 3, [pd.DataFrame({"label": [0] * 12})] * 3))

@@ -1,6 +1,7 @@
 """The steps of a model's audit: attack it, check the non-members for drift, rehearse, decide."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from heteromia.auditing.result import READ_WARNINGS, Audit, against_non_members
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Placebo
-from heteromia.evaluation.decision import has_strong_attack
+from heteromia.evaluation.decision import FEWEST_REFERENCES, has_strong_attack
 from heteromia.evaluation.evidence import Evidence, one_row_each
 from heteromia.evaluation.resemblance import resemblance
 from heteromia.evaluation.risk import RiskRow, Risks
@@ -66,6 +67,12 @@ class _Steps:
         self.records, self.is_regression = sample.records.copy(), target.labels.dtype.kind == "f"
         self.cautions, self.notes = list(cautions), list(notes)
         self.warnings: list[str] = []
+        self.to_refit = sample
+        """For the controls. A row with a copy on the other side would hide its own leak."""
+        if (
+            copies := shift.copied_members(target, sample.is_member)
+        ) is not None and sample.persons is None:
+            self.to_refit = replace(sample, records=sample.records.assign(person=copies))
         self.measured: Evidence | None = None
         self.placebo: Placebo | None = None
         self.rehearsal: Evidence | None = None
@@ -96,7 +103,7 @@ class _Steps:
         assert self.measured
         try:
             if self.measured.verdict.leaks is not None:
-                given = self.bench, self.target, self.references, self.sample
+                given = self.bench, self.target, self.references, self.to_refit
                 self.placebo = controls.placebo(*given)
             if not self.placebo or self.placebo.drifted:
                 self._turn_to_rehearsal()
@@ -121,7 +128,8 @@ class _Steps:
             self.unlike = sentences.MAY_REMEMBER
 
     def rehearse(self) -> None:
-        found = controls.rehearse(self.bench, self.target, self.sample)
+        found = controls.rehearse(self.bench, self.target, self.to_refit)
+        self.warnings += [sentences.COPIES] * (self.to_refit is not self.sample)
         if not self.measured:
             scores = self.bench.attack(found.target, found.references, found.members)
             self.records = self.records.assign(**scores)
@@ -147,12 +155,13 @@ class _Steps:
             self.unlike = sentences.unlike(compared, references, sample, bool(settings.train))
         risks = Risks.of(target, references)
         self.records.loc[sample.records.index, "risk"] = risks.values
-        self.risk_counts = risks.take(np.flatnonzero(sample.is_member)).counts()
+        if settings.reference_models >= FEWEST_REFERENCES:
+            self.risk_counts = risks.take(np.flatnonzero(sample.is_member)).counts()
 
     def conclude(self) -> Audit:
         bench, shown, basis = self.bench, self.measured or self.rehearsal, self.rehearsal
         assert shown
-        unlike = [self.unlike] if self.unlike else []
+        unlike, names = [self.unlike] if self.unlike else [], [a.name for a in bench.attacks]
         found = Audit(
             table=shown.table,
             records=_in_order(self.records),
@@ -165,7 +174,7 @@ class _Steps:
             placebo=self.placebo,
             risk_counts=self.risk_counts,
             tracebacks=bench.tracebacks,
-            is_weak=bool(unlike) or not has_strong_attack(a.name for a in bench.attacks),
+            is_weak=bool(unlike) or not has_strong_attack(names, bench.settings.reference_models),
             is_confounded=self.is_confounded or bool(self.cautions),
         )
         bars = ["the refitted models do not resemble this one"] * bool(unlike) + self.bars

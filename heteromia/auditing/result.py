@@ -7,6 +7,7 @@ from typing import Self
 
 import pandas as pd
 
+from heteromia.datasets.persons import rarest_classes
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.decision import WEAK, decide
@@ -47,7 +48,11 @@ class Audit(Assessment):
 
 
 def groupings_of(records: pd.DataFrame, named: pd.DataFrame, is_regression: bool) -> pd.DataFrame:
-    """A row for each person, who is in the groups of their first row."""
+    """A row for each person, who is in their rarest class and the groups of their first row."""
+    if "person" in records and not is_regression:
+        codes, names = pd.factorize(records[LABEL], sort=True)
+        rarest = rarest_classes(codes, pd.factorize(records["person"])[0])
+        records = records.assign(label=names[rarest])
     people = one_row_each(records)
     own = [LABEL] * (not is_regression) + [SITE] * (SITE in people)
     return with_named(people[own], named.loc[people.index])

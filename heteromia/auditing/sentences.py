@@ -15,6 +15,10 @@ from heteromia.names import counted
 from heteromia.report import formats as show
 
 _TRAIN = "give `heteromia.audit` train=, a function (X, y, seed) that fits a model as yours was"
+COPIES = (
+    "Some members are copies of each other, so the rehearsal takes each set of copies as one "
+    "person. If they are different people, it reads too high: give each row's person."
+)
 MAY_REMEMBER = (
     "The reference models do not resemble the target: training adds far less to a member than to "
     "a non-member. Either the drift is severe, or a refit starts from this model's weights, and "
@@ -89,7 +93,8 @@ def drift(placebo: Placebo) -> str:
     return (
         "The non-members have drifted: a model that was trained on neither tells them from members "
         f"(placebo, p = {show.p_value(placebo.p_value)}; AUC of its loss {placebo.auc:.2f}). "
-        "Figures against them mix that with leakage."
+        "Figures against them mix that with leakage. Several rows of one person can look like drift "
+        "too, unless each row's person is given."
     )
 
 

@@ -10,6 +10,7 @@ from heteromia.attacks.protocol import View
 from heteromia.attacks.registry import built_in
 from heteromia.evaluation.evidence import one_row_each
 from heteromia.evaluation.views import TrainedTarget, run_attack
+from heteromia.runtime.limits import SMALLEST_SITE
 
 _SURE = 0.001
 _SAMPLE_ROWS = 5_000
@@ -58,8 +59,7 @@ def feature_warnings(target: TrainedTarget, is_member: Mask, persons: Ints | Non
 
 def twin_warnings(target: TrainedTarget, is_member: Mask) -> tuple[list[str], bool]:
     """And whether there are more twins than members have among themselves."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(target.features), index=False).to_numpy()
-    records = hashes + pd.util.hash_array(target.labels)
+    records = _record_codes(target)
     if (twins := np.isin(records[~is_member], records[is_member])).mean() <= 0.01:
         return [], False
     usual = pd.Series(records[is_member]).duplicated(keep=False).mean()
@@ -68,6 +68,24 @@ def twin_warnings(target: TrainedTarget, is_member: Mask) -> tuple[list[str], bo
         "can tell those apart, so leakage will look lower."
     )
     return [warning], bool(twins.sum() > stats.binom.isf(_SURE, len(twins), usual + 0.01))
+
+
+def copied_members(target: TrainedTarget, is_member: Mask) -> Ints | None:
+    """A code that a row's copies share, if members repeat, as after oversampling.
+
+    None if they repeat about as often as non-members equal one, for then they are different people.
+    """
+    records = _record_codes(target)
+    members, others = records[is_member], records[~is_member]
+    by_chance = np.isin(others, members).mean() if len(others) else 0
+    if pd.Series(members).duplicated(keep=False).mean() <= 2 * by_chance + 0.01:
+        return None
+    return 2 * records + is_member if len(np.unique(members)) >= SMALLEST_SITE else None
+
+
+def _record_codes(target: TrainedTarget) -> Ints:
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(target.features), index=False).to_numpy()
+    return np.asarray(pd.factorize(hashes + pd.util.hash_array(target.labels))[0])
 
 
 def _blind_auc(features: Floats, is_member: Mask) -> float:

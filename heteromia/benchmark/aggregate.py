@@ -13,6 +13,7 @@ from pyarrow import parquet
 from heteromia.arrays import Floats, Ints, first_rows, person_means
 from heteromia.benchmark.experiment import Experiment
 from heteromia.benchmark.results import Finished
+from heteromia.evaluation.decision import FEWEST_REFERENCES
 from heteromia.evaluation.groups import Population, group_rows
 from heteromia.evaluation.risk import Risks
 from heteromia.evaluation.scores import Samples, Scores
@@ -56,7 +57,8 @@ def aggregate_rows(experiment: Experiment, finished: Finished, draft: Path) -> I
     if any(named[name].reference_style == "online" for name in names):
         records, found, were_members = _risks(experiment, trials)
         risks[records] = found.values
-        yield from found.take(were_members).counts()
+        if experiment.study.reference_models >= FEWEST_REFERENCES:
+            yield from found.take(were_members).counts()
     _write_scores(experiment, finished, risks, draft / "scores" / f"{finished.number:05}.parquet")
     seeds = [_seed(experiment, trial, names) for trial in trials if names]
     for name in names:

@@ -15,6 +15,7 @@ from heteromia.attacks.registry import built_in
 from heteromia.benchmark import inferability
 from heteromia.benchmark import trial as work
 from heteromia.datasets.encoding import Dataset, to_dataset
+from heteromia.datasets.persons import rarest_classes
 from heteromia.distance.measure import Measurement
 from heteromia.distance.names import Distance
 from heteromia.errors import InputError, Skip
@@ -50,7 +51,9 @@ def prepare(study: Study, tables: list[Ingested]) -> tuple[dict[str, Dataset], P
 
 
 def _groupings(dataset: Dataset, ingested: Ingested) -> pd.DataFrame:
-    own = {LABEL: pd.Categorical.from_codes(dataset.labels, dataset.classes)}
+    labels, persons = dataset.labels, dataset.persons
+    labels = labels if persons is None else rarest_classes(labels, persons)
+    own = {LABEL: pd.Categorical.from_codes(labels, dataset.classes)}
     if dataset.site_names:
         own[SITE] = pd.Categorical.from_codes(dataset.sites, dataset.site_names)
     return with_named(pd.DataFrame(own), ingested.groupings)

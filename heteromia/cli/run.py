@@ -44,7 +44,7 @@ def command(
     ratios: Annotated[Text, flag("0,0.5,1", "Shares of third-party non-members.")] = None,
     leakage_limit: Annotated[float | None, flag("AUC", "Exit 1 above this membership AUC.")] = None,
     strict_limit: Annotated[
-        float | None, flag("AUC", "Exit 1 unless every class and site is surely under this.")
+        float | None, flag("AUC", "Exit 1 unless each class and attacked site is surely under it.")
     ] = None,
     by: By = None,
     data: Annotated[Text, flag("FILE", "Your own table, or its .yaml card.")] = None,

@@ -48,6 +48,13 @@ def repeats_warning(
     ]
 
 
+def rarest_classes(labels: Ints, persons: Ints) -> Ints:
+    """For each row, the rarest class among its person's rows, so that no rare class is lost."""
+    by_rarity = np.argsort(np.bincount(labels), kind="stable")
+    rarest = pd.Series(np.argsort(by_rarity)[labels]).groupby(persons).transform("min")
+    return np.asarray(by_rarity[rarest])
+
+
 def main_sites(sites: Ints, persons: Ints) -> Ints:
     """For each row, the site that has most of its person's rows."""
     counts = pd.DataFrame({"person": persons, "site": sites}).groupby(["person", "site"]).size()

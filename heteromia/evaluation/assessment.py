@@ -13,7 +13,7 @@ from heteromia.evaluation.verdict import Verdict
 from heteromia.runtime.provenance import versions
 
 REHEARSAL_ERROR = 0.07
-"""About how far a rehearsal can lie from the model's own AUC; see benchmarks/drift.py."""
+"""How far a rehearsal can lie from the model's own AUC: above the worst in benchmarks/drift.py."""
 
 
 @dataclass(frozen=True)

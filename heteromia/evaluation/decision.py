@@ -13,6 +13,10 @@ from heteromia.evaluation.groups import LABEL, POOLED, SITE
 from heteromia.evaluation.verdict import Outcome, Verdict
 from heteromia.runtime.limits import SMALLEST_SITE
 
+_FEW = 0.1
+"""The share of members that may be at small sites without non-members."""
+FEWEST_REFERENCES = 4
+"""With fewer, a record's signal has no spread to go by."""
 WEAK = "only weak attacks ran"
 """A bar to passing. Each is a clause that can follow "because"."""
 
@@ -31,9 +35,10 @@ class Decision:
     """Classes and sites whose members no test covers. They rule it out too."""
 
 
-def has_strong_attack(names: Iterable[str]) -> bool:
+def has_strong_attack(names: Iterable[str], references: int) -> bool:
     """One of ours whose references are trained with and without each record."""
-    return any(name in built_in() and "online" in built_in()[name].needs for name in names)
+    is_online = (name in built_in() and "online" in built_in()[name].needs for name in names)
+    return references >= FEWEST_REFERENCES and any(is_online)
 
 
 def decide(limit: float, verdict: Verdict, groups: pd.DataFrame, bars: Sequence[str]) -> Decision:
@@ -61,7 +66,10 @@ def decide(limit: float, verdict: Verdict, groups: pd.DataFrame, bars: Sequence[
 
 def _untested(groups: pd.DataFrame) -> list[dict[str, Any]]:
     """A small site is tested in the pool, but nothing there speaks for one with no non-members."""
-    is_alone = (groups["non_members"] == 0) & (groups["members"] >= SMALLEST_SITE)
+    sites = groups[(groups["by"] == SITE) & (groups["value"] != POOLED)]
+    is_alone = groups["non_members"] == 0
+    if sites.loc[sites["non_members"] == 0, "members"].sum() <= _FEW * sites["members"].sum():
+        is_alone &= groups["members"] >= SMALLEST_SITE
     is_uncovered = (groups["by"] == LABEL) | (groups["value"] == POOLED) | is_alone
     return list(groups[groups["auc"].isna() & is_uncovered].to_dict("records"))
 

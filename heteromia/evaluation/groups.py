@@ -101,7 +101,7 @@ def _groups(population: Population) -> Iterator[tuple[str, Any, Ints, Samples | 
         for code, rows in sorted(pd.Series(codes).groupby(codes).indices.items()):
             samples = population.samples(rows)
             yield by, values[code], rows, samples
-            if by == SITE and samples is None and population.scores.is_member[rows].any():
+            if by == SITE and samples is None and all(population.counts(rows)):
                 small.append(rows)
         if small:
             yield SITE, POOLED, (rows := np.concatenate(small)), population.samples(rows)

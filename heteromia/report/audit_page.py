@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from heteromia.evaluation.assessment import REHEARSAL_ERROR, Assessment
-from heteromia.evaluation.decision import Decision
+from heteromia.evaluation.decision import FEWEST_REFERENCES, Decision
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed
 from heteromia.names import counted, listed
 from heteromia.report import formats as show
@@ -42,6 +42,8 @@ def decision_text(audit: Assessment) -> str:
     text = words.decided(decision) + words.over_but_uncounted(decision, audit.groups)
     if audit.rehearsal and decision.outcome != "undecided":
         text += f" This {decision.outcome} is the recipe's, and not this very model's."
+        if abs(decision.about["auc"] - decision.limit) < REHEARSAL_ERROR:
+            text += " It is so near the limit that this model could be on the other side."
     return text
 
 
@@ -100,7 +102,7 @@ def _steps(audit: Assessment) -> Iterator[str]:
         yield f"{lead} a simpler model, and audit that on the same records."
     if examined.model is None:
         yield "Audit the model itself, with --model: that adds strong attacks and a test of drift."
-    elif not examined.reference_models:
+    elif examined.reference_models < FEWEST_REFERENCES:
         yield f"For strong attacks, set {_option(audit, '--reference-models')} to 64."
     elif audit.is_weak and not audit.warnings:
         yield f"For strong attacks, add lira to {_option(audit, '--attacks')}."
@@ -116,7 +118,7 @@ def _to_settle(audit: Assessment, decision: Decision) -> Iterator[str]:
         sides = "members" if audit.rehearsal else "members and non-members, in today's proportions,"
         yield f"About {more:,} more {sides} would settle it."
     elif words.is_too_close(decision):
-        yield "It is too close to the limit for more records to settle it."
+        yield "More records would help, but the estimate is too near the limit to say how many."
     if decision.untested:
         yield "Add records of the groups that could not be tested."
     if decision.bars and audit.warnings:

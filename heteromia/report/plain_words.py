@@ -1,7 +1,7 @@
 """The sentences of the page to sign, for benchmarks and audits. They assume no statistics."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -71,7 +71,7 @@ def worst_off(groups: pd.DataFrame, verdict: Verdict) -> str:
     if not is_exposed(worst):
         return f"No group stands out from chance; the highest is {named}."
     if worst["auc_floor"] <= verdict.auc:
-        return f"Highest: {named}, not clearly above the average."
+        return f"Of the groups that surely leak, the highest is {named}; not clearly above average."
     return f"Worst off: {named}."
 
 
@@ -123,11 +123,19 @@ def over_but_uncounted(decision: Decision, groups: pd.DataFrame) -> str:
 def untested_groups(groups: pd.DataFrame) -> Iterator[str]:
     small = groups[groups["auc"].isna() & (groups["members"] > 0) & (groups["value"] != POOLED)]
     is_pooled = bool(((groups["value"] == POOLED) & groups["auc"].notna()).any())
-    if len(sites := small[small["by"] == SITE]):
-        names = listed((quoted(str(value)) for value in sites["value"]), 3)
-        yield f"site{'s' * (len(sites) > 1)} {names} (too few{', so pooled' * is_pooled})"
+    of_sites, is_alone = small["by"] == SITE, small["non_members"] == 0
+    for sites, why in (
+        (small[of_sites & is_alone], "no non-members"),
+        (small[of_sites & ~is_alone], f"too few{', so pooled' * is_pooled}"),
+    ):
+        if len(sites):
+            yield f"{sites_named(sites['value'])} ({why})"
     if len(others := small[small["by"] != SITE]):
         yield f"{listed(map(group_name, others.to_dict('records')), 3)} (too few)"
+
+
+def sites_named(sites: Collection[object]) -> str:
+    return f"site{'s' * (len(sites) > 1)} {listed((quoted(str(site)) for site in sites), 3)}"
 
 
 def not_tested(clauses: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from heteromia.datasets.card import Card
+from heteromia.evaluation.decision import FEWEST_REFERENCES
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed, worst_group
 from heteromia.evaluation.verdict import quoted_rates
 from heteromia.models.recipe import Model
@@ -93,6 +94,8 @@ def _steps(selection: Selection) -> Iterator[str]:
         yield "Set --preset to default before quoting this."
     elif weakness(run):
         yield "Add lira and rmia to --attacks."
+    elif study["reference_models"] < FEWEST_REFERENCES:
+        yield "Raise `reference_models` in the study file to 16."
     if run.decision is None:
         yield "For a decision, set --strict-limit to the highest AUC you accept."
     elif run.decision == "undecided" and run.decisions:
@@ -102,7 +105,7 @@ def _steps(selection: Selection) -> Iterator[str]:
         elif more := words.more_needed(decided.decision, seeds):
             yield f"Set --seeds to about {seeds + more:,} to settle it."
         elif words.is_too_close(decided.decision):
-            yield "It is too close to the limit for more seeds to settle it."
+            yield "More --seeds would help, but the estimate is too near the limit to say how many."
         if decided.decision.untested:
             yield "Add records of the groups that could not be tested."
     leaks = any(stored_verdict(row).is_clear_leak for row in run.verdicts.to_dict("records"))
@@ -121,9 +124,11 @@ def _untested(selection: Selection) -> Iterator[str]:
     for name in selection.figured:
         for clause in words.untested_groups(selection.lead(run.groups, name)):
             yield f"{clause} in {name}"
-        attacked = {*where(run.groups, dataset=name, by=SITE)["value"]}
+        attacked = {
+            *where(run.groups, dataset=name, split=selection.lead_split(name), by=SITE)["value"]
+        }
         if never := [s for s in run.manifest["datasets"][name]["sites"] if s not in attacked]:
-            yield f"site{'s' * (len(never) > 1)} {listed(map(quoted, never), 3)} in {name}"
+            yield f"{words.sites_named(never)} in {name}"
     if run.groups["by"].isin([LABEL, SITE]).all():
         yield "groups such as by age or sex (--by)"
 

@@ -16,7 +16,7 @@ from heteromia import statistics
 from heteromia.errors import InputError
 from heteromia.evaluation.evidence import one_row_each, scores_and_sites
 from heteromia.evaluation.scores import Samples
-from heteromia.names import listed
+from heteromia.names import counted, listed
 from heteromia.store.comparison import LEAST_NOISE, Comparison, version_changes
 
 RESULT, SCORES = "audit.json", "scores.csv"
@@ -124,13 +124,20 @@ def compare_audits(before: StoredAudit, after: StoredAudit) -> Comparison:
         differences += version_changes(old.examined["versions"], new.examined["versions"])
     decisions = [f"{each.verdict.decision} at a limit of {each.limit}" for each in (old, new)]
     outcomes = {old.verdict.decision, new.verdict.decision} - {None}
+    tested = [
+        {(g.by, str(g.value)) for g in each.groups if g.auc is not None} for each in (old, new)
+    ]
+    if gone := len(tested[0] - tested[1]):
+        differences.append(
+            f"The later audit has no result for {counted(gone, 'group')} of the earlier."
+        )
     differences += ["The decision went from {} to {}.".format(*decisions)] * (len(outcomes) > 1)
     columns = ["by", "value", "mean_before", "mean_after", "error"]
     figures = pd.DataFrame(_figures(before, after), columns=columns)
     z = (figures["mean_after"] - figures["mean_before"]).abs() / figures["error"].clip(LEAST_NOISE)
     figures["p_value"] = np.minimum(1, 2 * stats.norm.sf(z.astype(float)) * len(figures))
     shifts = figures[figures["p_value"] <= statistics.ALPHA].drop(columns="error")
-    has_changed = "data_sha256" in changed or len(outcomes) > 1 or len(shifts) > 0
+    has_changed = "data_sha256" in changed or len(outcomes) > 1 or gone + len(shifts) > 0
     return Comparison(differences, shifts, len(figures), has_changed)
 
 

@@ -46,7 +46,9 @@ def decide_each(
     def bars(row: Any) -> Iterator[str]:
         if manifest["study"]["preset"] == "quick":
             yield "the quick preset is only a first look"
-        elif not has_strong_attack(of_scenario(roc, row)["attack"].unique()):
+        elif not has_strong_attack(
+            of_scenario(roc, row)["attack"].unique(), manifest["study"]["reference_models"]
+        ):
             yield WEAK
         if any(REPEATS in each for each in manifest["datasets"][row["dataset"]]["warnings"]):
             yield "a person's id repeats, and was not given as such"

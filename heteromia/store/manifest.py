@@ -59,6 +59,7 @@ class _Study(_Part):
     models: list[dict[str, Any]]
     attacks: list[str]
     knowledge: list[str]
+    reference_models: int
     fdi: _Fdi
     leakage_limit: float | None
     strict_limit: float | None = None
