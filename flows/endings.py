@@ -13,7 +13,7 @@ from heteromia.errors import InputError, OverLimit, RunCancelled, RunFailed
 from heteromia.flows.page import Page
 from heteromia.flows.retention import clear_out
 from heteromia.report.document import Document
-from heteromia.report.limits import limit_check, strict_check
+from heteromia.report.limits import limit_check, strict_check, uncounted_warnings
 from heteromia.report.status import Status
 from heteromia.runtime.progress import listening
 from heteromia.store.runs import Run
@@ -45,7 +45,9 @@ def conclude(run: Run, document: Document) -> Ending:
             get_run_logger().error("%s", note := f"The {what} failed:\n{traceback}")
             error.add_note(note)
     else:
-        checks = filter(None, (strict_check(run), limit_check(run)))
+        checks = [*filter(None, (strict_check(run), limit_check(run)))]
+        for warning in uncounted_warnings(run):
+            get_run_logger().warning("%s", in_form_words(warning))
         if unmet := [why for how, why in checks if how not in (Status.PASS, Status.WITHIN_LIMIT)]:
             error = OverLimit(f"{' '.join(unmet)} See the report in {run.folder}.", run.folder)
     return Ending(run.folder, document.status, error)

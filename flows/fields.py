@@ -34,7 +34,7 @@ PresetField = Annotated[
     Preset,
     form_field(
         "Preset",
-        "default: ten seeds and five attacks, fit to quote. quick: a first look, which can "
+        "default: ten seeds and six attacks, fit to quote. quick: a first look, which can "
         "understate leakage. paper: the authors' network. full: every open question. A study file "
         "brings its own.",
     ),
@@ -77,6 +77,13 @@ StrictLimitField = Annotated[
         "it. 0: no decision.",
     ),
 ]
+EachTargetField = Annotated[
+    bool,
+    form_field(
+        "Each site as target", "One federation of all the sites, with each attacked in turn."
+    ),
+]
+LargestField = Annotated[int, form_field("Largest sites", "Keep only this many sites. 0: all.")]
 ByField = Annotated[
     str,
     form_field(

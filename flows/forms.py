@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from prefect import flow
 
-from heteromia.datasets.card import Kind, card_for
+from heteromia.datasets.card import Kind, card_for, own_roles
 from heteromia.errors import InputError
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
@@ -16,6 +16,8 @@ from heteromia.flows.fields import (
     ByField,
     CompareField,
     DaskField,
+    EachTargetField,
+    LargestField,
     LimitField,
     ModelsField,
     PersonField,
@@ -90,10 +92,13 @@ def benchmark_flow(
     models: ModelsField = "",
     strict_limit: StrictLimitField = 0.0,
     by: ByField = "",
+    each_target: EachTargetField = False,
+    largest: LargestField = 0,
 ) -> Ending:
     """Membership inference across sites on the bundled tables, or any study file."""
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"models": models, "strict_limit": strict_limit, "by": by}
+    keys |= {"each_target": each_target, "largest": largest}
     how = runs_folder, workers, dask, compare_with_previous
     return _run(study_file, *how, datasets=datasets, attacks=attacks, ratios=ratios, **keys)
 
@@ -159,19 +164,22 @@ def own_dataset_flow(
     ] = "",
     strict_limit: StrictLimitField = 0.0,
     by: ByField = "",
+    each_target: EachTargetField = False,
+    largest: LargestField = 0,
 ) -> Ending:
     """The same tables and report for a table of your own. Add a schedule to watch it over time."""
     if not data:
         raise InputError("Give a table in --data.")
     kinds: dict[str, Kind] = dict.fromkeys(parse_list(numeric) or [], "numeric")
     kinds |= dict.fromkeys(parse_list(categorical) or [], "categorical")
+    roles = {"target": target, "attacker": attacker, "third_party": third_party}
     card = card_for(
         data,
         label=label,
         at_least=None if at_least == "" else at_least,
         site=site,
         person=person,
-        roles={"target": target, "attacker": attacker, "third_party": third_party},
+        roles=roles,
         drop=parse_list(drop),
         read=read_settings(read),
         kinds=kinds,
@@ -180,12 +188,17 @@ def own_dataset_flow(
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"name": name or card.name, "datasets": [card], "attacks": attacks, "ratios": ratios}
     keys |= {"models": models, "strict_limit": strict_limit, "by": by}
-    return _run("", runs_folder, workers, dask, compare_with_previous, **keys)
+    keys |= {"each_target": each_target, "largest": largest}
+    return _run(
+        "", runs_folder, workers, dask, compare_with_previous, roles=own_roles(data, roles), **keys
+    )
 
 
 show_after(
     own_dataset_flow,
     at_least="label",
+    each_target="site",
+    largest="each_target",
     person="drop",
     models="person",
     strict_limit="leakage_limit",
@@ -197,4 +210,11 @@ show_after(
     read="categorical",
     sha256="read",
 )
-show_after(benchmark_flow, models="datasets", strict_limit="leakage_limit", by="strict_limit")
+show_after(
+    benchmark_flow,
+    models="datasets",
+    each_target="models",
+    largest="each_target",
+    strict_limit="leakage_limit",
+    by="strict_limit",
+)

@@ -1,5 +1,6 @@
 """`heteromia.run`: a study from start to finish, with a Prefect server if none is given."""
 
+import warnings
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +14,7 @@ from heteromia.datasets.card import card_for
 from heteromia.errors import InputError, RunCancelled
 from heteromia.flows.options import Options
 from heteromia.flows.server import connected, quiet_console, wait_for_history
+from heteromia.report.limits import uncounted_warnings
 from heteromia.runtime.cache import Cache, shared_folder
 from heteromia.runtime.files import user_path
 from heteromia.store.ingest import Ingested, cards_of, frame_as_source, ingest_card
@@ -57,7 +59,7 @@ def run(
                 "`label`, `site`, `person` and `drop` need `data`, which is not given."
             )
         if isinstance(study, Study):
-            study = anchored(Study.parse(dict(study) | settings) if settings else study, Path.cwd())
+            study = anchored(study.with_settings(settings), Path.cwd())
         else:
             study = load_study(study, **settings)
         if isinstance(data, pd.DataFrame):
@@ -67,7 +69,10 @@ def run(
             study, out, overwrite=overwrite, workers=workers, dask=dask, cache=cache
         )
         preview(study, cache)
-        return launch(study, options)
+        finished = launch(study, options)
+    for warning in uncounted_warnings(finished):
+        warnings.warn(warning, stacklevel=2)
+    return finished
 
 
 def options_for(study: Study, out: str | Path | None, **more: Any) -> Options:
@@ -81,7 +86,7 @@ def preview(study: Study, use_cache: bool) -> tuple[list[Ingested], Plan]:
     """Read the tables and make the plan, so that bad input fails before any server starts."""
     with TemporaryDirectory() as scratch:
         cache = Cache(shared_folder() if use_cache else Path(scratch))
-        ingested = [ingest_card(card, cache, study.by) for card in cards_of(study)]
+        ingested = [ingest_card(card, cache, study) for card in cards_of(study)]
     return ingested, prepare(study, ingested)[1]
 
 

@@ -32,7 +32,7 @@ def study_flow(study: Study, options: Options) -> Ending:
     """Ingest and validate the tables, train and attack each trial, aggregate, and report."""
     with workspace(study, options) as (cache, pool, draft):
         announce("Reading and validating")
-        tables = ingest.map(cards_of(study), cache, unmapped(study.by)).result()
+        tables = ingest.map(cards_of(study), cache, unmapped(study)).result()
         checks = validate.map(tables, cache).result()
         experiment = Experiment(study, tables, cache, pool)
         plan = experiment.plan

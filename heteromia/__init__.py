@@ -7,6 +7,7 @@ from heteromia.runtime.home import switch_off_telemetry
 
 if TYPE_CHECKING:
     from heteromia.auditing.own_model import audit
+    from heteromia.auditing.updates import audit_updates
     from heteromia.distance.sites import heterogeneity
     from heteromia.fdi.analysis import inferability
     from heteromia.flows.launch import run
@@ -14,12 +15,22 @@ if TYPE_CHECKING:
     from heteromia.store.runs import load_run
     from heteromia.study.definition import Study
 
-__all__ = ["Study", "audit", "compare", "heterogeneity", "inferability", "load_run", "run"]
+__all__ = [
+    "Study",
+    "audit",
+    "audit_updates",
+    "compare",
+    "heterogeneity",
+    "inferability",
+    "load_run",
+    "run",
+]
 
 # Imported on first use, so that `heteromia --help` and pool workers load only what they need.
 _MODULES = {
     "Study": "study.definition",
     "audit": "auditing.own_model",
+    "audit_updates": "auditing.updates",
     "compare": "store.compare",
     "heterogeneity": "distance.sites",
     "inferability": "fdi.analysis",
@@ -31,6 +42,8 @@ switch_off_telemetry()
 
 
 def __getattr__(name: str) -> Any:
+    if name == "flower":
+        return import_module("heteromia.flower")
     if name not in _MODULES:
         raise AttributeError(f"module 'heteromia' has no attribute {name!r}")
     return getattr(import_module(f"heteromia.{_MODULES[name]}"), name)

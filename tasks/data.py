@@ -10,6 +10,7 @@ from heteromia.datasets import validation
 from heteromia.datasets.card import Card
 from heteromia.runtime.cache import Cache
 from heteromia.store.ingest import Ingested, ingest_card
+from heteromia.study.definition import Study
 from heteromia.tasks.stage import stage
 from heteromia.tasks.wording import in_form_words
 
@@ -18,9 +19,9 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 @stage("ingest {card.name}")
-def ingest(card: Card, cache: Path, by: list[str]) -> Ingested:
+def ingest(card: Card, cache: Path, study: Study) -> Ingested:
     with _ONE_AT_A_TIME:
-        ingested = ingest_card(card, Cache(cache), by)
+        ingested = ingest_card(card, Cache(cache), study)
     for warning in ingested.table.notes:
         get_run_logger().warning("%s: %s", card.name, in_form_words(warning))
     return ingested
@@ -30,5 +31,5 @@ def ingest(card: Card, cache: Path, by: list[str]) -> Ingested:
 def validate(table: Ingested, cache: Path) -> int:
     """The number of expectations met."""
     with _ONE_AT_A_TIME:
-        check = partial(validation.validate, table.table, table.card)
+        check = partial(validation.validate, table.whole, table.card)
         return Cache(cache).get("validation", table.path.name, check)

@@ -41,7 +41,12 @@ def memorised():
     references = {
         style: trial.references(dataset, own, style, 8) for style in ("online", "offline")
     }
-    return dataset, own, trial.train(dataset, own), references
+    return dataset, own, with_opening(dataset, own), references
+
+
+def with_opening(dataset, own):
+    trained = trial.train(dataset, own)
+    return replace(trained, target=replace(trained.target, opening=trial.opening(dataset, own)))
 
 
 def view_of(attack, trained, ratio=0.0):
@@ -69,9 +74,10 @@ def test_finds_members_of_a_model_that_memorised_them(attack):
 def test_is_at_chance_on_a_model_that_saw_none_of_the_challenge(attack):
     dataset, own, trained, _ = memorised()
     elsewhere = replace(own.scenario, roles=Assignment("d", ("b",)))
-    other = trial.train(dataset, Trial(elsewhere, 0)).target
+    other = with_opening(dataset, Trial(elsewhere, 0)).target
     outputs = other.network.log_probabilities(other.rounds[-1].parameters, trained.target.features)
-    assert abs(membership_auc(attack, trained, outputs=outputs, rounds=other.rounds) - 0.5) < 0.08
+    seen = {"outputs": outputs, "rounds": other.rounds, "opening": other.opening}
+    assert abs(membership_auc(attack, trained, **seen) - 0.5) < 0.08
 
 
 @every_attack
@@ -97,6 +103,19 @@ def test_no_challenge_row_reaches_an_attacks_training(name):
     first, second = scores_of(attack, trained, 0.5), scores_of(attack, trained, 0.5, **noisy)
     np.testing.assert_allclose(first[~changed], second[~changed], atol=1e-6)
     assert not np.allclose(first[changed], second[changed])
+
+
+def test_the_opening_is_the_targets_own_and_the_shared_insider_sees_no_update():
+    trained = memorised()[2]
+    opening, tenth = trained.target.opening, trained.target.rounds[0]
+    np.testing.assert_array_equal(opening.shared[9:11], [tenth.sent, tenth.parameters])
+    np.testing.assert_allclose(opening.returned[0, 9], tenth.sent + tenth.target_update, atol=1e-7)
+    (shared,) = view_of(all_attacks()["insider-shared"], trained).exchanges[1]
+    np.testing.assert_array_equal(shared.returned, opening.shared[1:])
+    target, _ = view_of(all_attacks()["insider"], trained).exchanges[1]
+    assert [*target.rows] == [*np.flatnonzero(trained.rows.groups <= Group.THIRD_PARTY)]
+    with pytest.raises(LookupError):
+        _ = view_of(all_attacks()["trajectory"], trained).exchanges
 
 
 def test_views_hold_only_what_the_threat_model_allows():

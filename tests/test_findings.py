@@ -61,7 +61,8 @@ def test_the_verdict_follows_the_evidence(run, leaks, auc, margin, sentence):
     only(sentence, VERDICTS, text)
     for claim in ("The model leaks", "would confirm", "Choose among the models"):
         assert (claim in text) == is_clear
-    assert (next(leakage_section.blocks(Selection(run))).rows[0][-1] == "leaks") == is_clear
+    table = next(b for b in leakage_section.blocks(Selection(run)) if b.key == "verdicts")
+    assert (table.rows[0][-1] == "leaks") == is_clear
 
 
 GAINS = "tells the two sites' non-members apart", "Nothing shows that it gains", "no clear gain"

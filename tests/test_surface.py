@@ -19,6 +19,10 @@ FUNCTIONS = {
     "heteromia:inferability": "history target=None * k=(1,10) metric='hamming' order=3.0 keep=None "
     "retain=None weights='uniform' layout='auto' draws=5 attack_accuracy=None seed=0",
     "heteromia:load_run": "folder",
+    "heteromia:audit_updates": "rounds gradients X_members y_members X_non_members y_non_members "
+    "* seed=0 limit=None out=None",
+    "heteromia.flower:Recorder": "strategy folder",
+    "heteromia.flower:load_rounds": "folder",
     "heteromia:compare": "before after",
     "heteromia.attacks.protocol:Attack": "name threat_model needs score",
     "heteromia.attacks.protocol:View": "features labels own known known_is_member",

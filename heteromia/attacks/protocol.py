@@ -9,9 +9,12 @@ import numpy as np
 from heteromia.arrays import Floats, Ints, Mask
 from heteromia.errors import unknown_name
 from heteromia.models.network import Network
-from heteromia.models.observed import References, Round
+from heteromia.models.observed import Exchange, References, Round
 
-Need = Literal["known", "outputs", "weights", "updates", "online", "offline"]
+Need = Literal[
+    "known", "outputs", "weights", "updates", "online", "offline", "first_updates", "first_models"
+]
+Observer = Literal["user", "client", "server"]
 ReferenceStyle = Literal["online", "offline"]
 
 
@@ -33,6 +36,7 @@ class View:
     _references: References | None = None
     persons: Ints | None = None
     """Whose each row is, if a person can have several. Their rows' scores are averaged."""
+    _exchanges: tuple[Network, list[Exchange]] | None = None
 
     @property
     def is_regression(self) -> bool:
@@ -60,6 +64,15 @@ class View:
         return self._white_box
 
     @property
+    def exchanges(self) -> tuple[Network, list[Exchange]]:
+        """A federation's first rounds. With "first_updates", one for each client whose rows are
+        scored; with "first_models", one of the shared models, for all rows.
+        """
+        if self._exchanges is None:
+            raise LookupError('this attack lists neither "first_updates" nor "first_models"')
+        return self._exchanges
+
+    @property
     def references(self) -> References:
         if self._references is None:
             raise LookupError('this attack lists neither "online" nor "offline" among its needs')
@@ -84,6 +97,17 @@ class Attack:
     @property
     def reference_style(self) -> ReferenceStyle | None:
         return next((style for style in get_args(ReferenceStyle) if style in self.needs), None)
+
+    @property
+    def observer(self) -> Observer:
+        """Who sees enough to run it: a user of the released model, a client, or the server."""
+        if self.needs & {"updates", "first_updates"}:
+            return "server"
+        return "client" if self.needs & {"weights", "first_models"} else "user"
+
+    @property
+    def needs_opening(self) -> bool:
+        return bool(self.needs & {"first_updates", "first_models"})
 
     @property
     def is_control(self) -> bool:

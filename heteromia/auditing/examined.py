@@ -38,17 +38,24 @@ def read_with_hashes(
     return sheets, hashes
 
 
+def records_sha256(target: TrainedTarget, sample: Sample) -> str:
+    order, parts = (
+        np.argsort(sample.records.index),
+        (target.features, target.labels, sample.is_member),
+    )
+    return sha256(*(values[order].tobytes() for values in parts))
+
+
 def examined(
     estimator: Any, target: TrainedTarget, sample: Sample, settings: AuditSettings
 ) -> Examined:
     """A pickle's bytes differ from run to run, so a model in memory is known by its answers."""
     order = np.argsort(sample.records.index)
     answers = np.round(target.outputs[order[sample.is_member[order]]], 6) + 0.0
-    records = (values[order] for values in (target.features, target.labels, sample.is_member))
     return Examined(
         described(estimator)[:_LONGEST],
         sha256(answers.tobytes()),
-        [sha256(*(values.tobytes() for values in records))],
+        [records_sha256(target, sample)],
         reference_models=settings.reference_models,
         seed=settings.seed,
         libraries=_libraries(estimator),

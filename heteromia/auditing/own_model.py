@@ -57,9 +57,14 @@ def audit(
         groups=(groups_members, groups_non_members),
     )
     settings = AuditSettings(reference_models, seed, workers, attacks, train, limit)
-    result = audit_sample(estimator, sample, settings, inputs.person_warnings(sample))
+    return handed_over(
+        audit_sample(estimator, sample, settings, inputs.person_warnings(sample)), folder
+    )
+
+
+def handed_over(result: Audit, folder: Path | None) -> Audit:
     for caution in (*result.warnings, *result.tracebacks):
-        warnings.warn(caution, stacklevel=2)
+        warnings.warn(caution, stacklevel=3)
     if folder:
         write_audit(result, folder)
     return result

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from heteromia.auditing import asking, controls, sentences, shift
 from heteromia.auditing.bench import Bench, CannotRefit
 from heteromia.auditing.examined import examined
 from heteromia.auditing.inputs import Sample
-from heteromia.auditing.result import READ_WARNINGS, Audit, against_non_members
+from heteromia.auditing.result import READ_WARNINGS, Audit, against_non_members, in_order
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Placebo
@@ -84,18 +83,16 @@ class _Steps:
 
     def attack(self) -> None:
         target, sample = self.target, self.sample
-        twins, overlaps = shift.twin_warnings(target, sample.is_member)
-        self.warnings += shift.share_warnings(sample.records.sort_index(), self.is_regression)
-        self.warnings += [*shift.feature_warnings(target, sample.is_member, sample.persons), *twins]
-        self.is_confounded = bool(self.warnings)
-        self.bars += ["some non-members look like copies of members"] * overlaps
+        found = shift.differences(target, sample.records)
+        self.warnings, self.bars = [*found.warnings], [*found.bars]
+        self.is_confounded = bool(found.warnings)
         self.notes.append(sentences.utility(self.bench.estimator, target, sample.is_member))
         self._use(self.bench.references(sample, sample.member_share), target, sample, None)
         scores = self.bench.attack(target, self.references, sample)
         self.records = self.records.assign(**scores)
-        in_order = self.records.sort_index()
+        records = self.records.sort_index()
         self.measured = against_non_members(
-            in_order, [*scores], sample.groupings, self.is_regression
+            records, [*scores], sample.groupings, self.is_regression
         )
 
     def check_for_drift(self) -> None:
@@ -164,7 +161,7 @@ class _Steps:
         unlike, names = [self.unlike] if self.unlike else [], [a.name for a in bench.attacks]
         found = Audit(
             table=shown.table,
-            records=_in_order(self.records),
+            records=in_order(self.records),
             verdict=(basis or shown).verdict,
             warnings=[*self.cautions, *self.warnings, *unlike, *bench.failure_warnings],
             notes=[*self.notes, self.assumption],
@@ -180,9 +177,3 @@ class _Steps:
         bars = ["the refitted models do not resemble this one"] * bool(unlike) + self.bars
         bars += [READ_WARNINGS] * bool(self.cautions) + ["an attack failed"] * bool(bench.failures)
         return found.concluded(bench.settings.limit, bars, is_doubted=bool(unlike))
-
-
-def _in_order(records: pd.DataFrame) -> pd.DataFrame:
-    """Rows as the caller gave them. Programs that go by position find the scores after `label`."""
-    later = [name for name in ("id", "risk") if name in records]
-    return records.sort_index()[[*records.columns.drop(later), *later]]

@@ -93,8 +93,8 @@ def drift(placebo: Placebo) -> str:
     return (
         "The non-members have drifted: a model that was trained on neither tells them from members "
         f"(placebo, p = {show.p_value(placebo.p_value)}; AUC of its loss {placebo.auc:.2f}). "
-        "Figures against them mix that with leakage. Several rows of one person can look like drift "
-        "too, unless each row's person is given."
+        "Figures against them mix that with leakage. Several rows of one person can look like "
+        "drift too, unless each row's person is given."
     )
 
 

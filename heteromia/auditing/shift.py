@@ -1,5 +1,7 @@
 """Warnings that members and non-members differ in more than membership."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -14,6 +16,22 @@ from heteromia.runtime.limits import SMALLEST_SITE
 
 _SURE = 0.001
 _SAMPLE_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class Differences:
+    warnings: list[str]
+    bars: list[str]
+    """To a pass."""
+
+
+def differences(rows: TrainedTarget, records: pd.DataFrame) -> Differences:
+    is_member = records["member"].to_numpy()
+    persons = pd.factorize(records["person"])[0] if "person" in records else None
+    twins, overlaps = _twin_warnings(rows, is_member)
+    found = share_warnings(records.sort_index(), rows.labels.dtype.kind == "f")
+    found += [*_feature_warnings(rows, is_member, persons), *twins]
+    return Differences(found, ["some non-members look like copies of members"] * overlaps)
 
 
 def share_warnings(records: pd.DataFrame, is_regression: bool = False) -> list[str]:
@@ -44,7 +62,7 @@ def share_gap(values: pd.Series, is_member: Mask) -> float:
     return gap if gap >= 0.1 and stats.chi2_contingency(counts).pvalue < _SURE else 0.0
 
 
-def feature_warnings(target: TrainedTarget, is_member: Mask, persons: Ints | None) -> list[str]:
+def _feature_warnings(target: TrainedTarget, is_member: Mask, persons: Ints | None) -> list[str]:
     found = []
     one_each = np.arange(len(is_member)) if persons is None else first_rows(persons)
     if blind := _blind_auc(target.features[one_each], is_member[one_each]):
@@ -57,7 +75,7 @@ def feature_warnings(target: TrainedTarget, is_member: Mask, persons: Ints | Non
     return found
 
 
-def twin_warnings(target: TrainedTarget, is_member: Mask) -> tuple[list[str], bool]:
+def _twin_warnings(target: TrainedTarget, is_member: Mask) -> tuple[list[str], bool]:
     """And whether there are more twins than members have among themselves."""
     records = _record_codes(target)
     if (twins := np.isin(records[~is_member], records[is_member])).mean() <= 0.01:

@@ -21,6 +21,7 @@ from heteromia.models.observed import margins
 from heteromia.splits.partition import Group
 from heteromia.store.tables import (
     SCENARIO,
+    AttackRow,
     ExposedRow,
     RocRow,
     Row,
@@ -66,7 +67,9 @@ def aggregate_rows(experiment: Experiment, finished: Finished, draft: Path) -> I
     if not (real := [name for name in names if not named[name].is_control]):
         return
     tested = [Scores.of({name: s.scores[name] for name in real}, s.scores.groups) for s in seeds]
-    verdict = experiment.verdict(Samples(tested))
+    verdict = experiment.verdict(samples := Samples(tested))
+    for name in real:
+        yield AttackRow(name, named[name].observer, samples.auc(name), *samples.interval(name))
     evidence = verdict.auc, *verdict.interval, verdict.p_value
     yield VerdictRow(verdict.attack, len(real), len(seeds), *evidence, bool(verdict.leaks))
     groupings = [experiment.groupings[scenario.dataset].iloc[seed.records] for seed in seeds]

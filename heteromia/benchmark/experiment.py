@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -24,7 +25,7 @@ from heteromia.evaluation.scores import Samples
 from heteromia.evaluation.verdict import Verdict, judge
 from heteromia.evaluation.views import AttackFailed, run_attack, view_for
 from heteromia.models.classifiers import classifier_of
-from heteromia.models.observed import References
+from heteromia.models.observed import Opening, References
 from heteromia.models.recipe import Model
 from heteromia.names import fold, quoted
 from heteromia.runtime.cache import Cache
@@ -45,9 +46,7 @@ def prepare(study: Study, tables: list[Ingested]) -> tuple[dict[str, Dataset], P
             "lists them."
         )
     datasets = {each.card.name: to_dataset(each.table) for each in tables}
-    return datasets, make_plan(
-        study, datasets, {each.card.name: each.card.roles for each in tables}
-    )
+    return datasets, make_plan(study, datasets, {each.card.name: each.card for each in tables})
 
 
 def _groupings(dataset: Dataset, ingested: Ingested) -> pd.DataFrame:
@@ -110,11 +109,23 @@ class Experiment:
         )
 
     def trained(self, trial: Trial) -> work.TrainedTrial:
-        key = self._key(trial, self._recipe(trial.scenario.model))
-        return self._computed("target", key, work.train, trial)
+        roles, shared = trial.scenario.roles, trial.shared
+        key = self._key(shared, self._recipe(trial.scenario.model))
+        found = self._computed("target", key, work.train, shared)
+        return found.attacking(roles.place) if roles.consortium else found
+
+    def _opening(self, trial: Trial) -> Opening:
+        own = trial.scenario
+        if not own.roles.consortium:
+            return self._call(own.model, work.opening, self.datasets[own.dataset], trial)
+        key = self._key(trial.shared, self._recipe(own.model))
+        return self._computed("opening", key, work.opening, trial.shared)
 
     def references(self, trial: Trial, style: ReferenceStyle) -> References:
-        asked = style, self.study.reference_models
+        asked, trial = (
+            (style, self.study.reference_models),
+            trial.shared if style == "online" else trial,
+        )
         key = self._key(trial, self._recipe(trial.scenario.model), *asked)
         return self._computed("references", key, work.references, trial, *asked)
 
@@ -137,13 +148,18 @@ class Experiment:
         attack, code = self.plan.named[name], self.foreign.get(name)
         style, ratio = attack.reference_style, ratio if "known" in attack.needs else 0.0
         count = style and self.study.reference_models
-        key = self._key(trial, self._recipe(trial.scenario.model), name, code, ratio, count)
+        # These attacks of ours score a row alike whichever site of a consortium is the target.
+        is_alike = not (code or attack.needs & {"known", "offline", "updates"})
+        about = trial.shared if is_alike and not trial.scenario.roles.third_party else trial
+        key = self._key(about, self._recipe(trial.scenario.model), name, code, ratio, count)
 
         def compute() -> Floats:
             if len(failures := self._failures.get(key, [])) > 1:  # every cell would try again
                 raise AttackFailed(*failures[-1])
             references = self.references(trial, style) if style else None
-            view = view_for(attack, trained.target, trained.knowledge(ratio), references)
+            opening = self._opening(trial) if attack.needs_opening else None
+            target = replace(trained.target, opening=opening)
+            view = view_for(attack, target, trained.knowledge(ratio), references)
             try:
                 return run_attack(attack, view, trial.seed, self.pool, code)
             except AttackFailed as failure:

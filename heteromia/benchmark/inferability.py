@@ -1,6 +1,6 @@
 """FDI of a trial: the history is the target's training rows, binarised."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -85,7 +85,7 @@ def analyse(dataset: Dataset, trial: Trial, settings: BenchmarkFdi) -> TrialFdi:
         trained[sample],
         guaranteed[retains.index(settings.retain)][:, 0],
         dict(zip((column.name for column in dataset.columns), bits.tolist(), strict=True)),
-        Partition((), rows.scored[positions], rows.groups[positions], rows.duplicates),
+        replace(rows.take(positions), clients=()),
         _closeness(history, records, rows.scored[positions], settings.retain, trial.seed),
     )
 

@@ -100,6 +100,7 @@ class Results:
                 "sites": each.table.counts(each.table.site),
                 "classes": each.table.counts(each.table.label),
                 "roles": experiment.plan.main_roles[each.card.name].columns(),
+                "roles_inferred": each.card.name in experiment.plan.inferred_roles,
                 "persons": each.table.person and each.table.frame[each.table.person].nunique(),
                 "expectations_met": met,
                 "warnings": each.table.notes,

@@ -18,7 +18,7 @@ from heteromia.evaluation.views import Knowledge, TrainedTarget
 from heteromia.models.classifiers import features_for, try_out
 from heteromia.models.estimators import Refits
 from heteromia.models.learner import Learner, learner_for
-from heteromia.models.observed import References
+from heteromia.models.observed import Opening, References
 from heteromia.models.recipe import Model
 from heteromia.splits.kinds import Parties, hidden_column, split_rows
 from heteromia.splits.partition import Group, Partition, partition
@@ -36,7 +36,13 @@ class TrainedTrial:
 
     def knowledge(self, ratio: float) -> Knowledge:
         rows = self.rows
-        return Knowledge(rows.groups >= Group.OWN_MEMBER, *rows.known(ratio), rows.persons)
+        is_own = rows.groups >= Group.OWN_MEMBER
+        return Knowledge(is_own, *rows.known(ratio), rows.persons, rows.holders)
+
+    def attacking(self, client: int) -> "TrainedTrial":
+        """A consortium's one model, with this client as the target."""
+        rounds = [each.attacking(client) for each in self.target.rounds]
+        return TrainedTrial(replace(self.target, rounds=rounds), self.rows.attacking(client))
 
     def by_person(self, by_attack: Mapping[str, Floats]) -> Scores:
         """Rows' scores as persons' scores, in the order of `rows.by_person()`."""
@@ -78,6 +84,14 @@ def train(dataset: Dataset, trial: Trial) -> TrainedTrial:
     return TrainedTrial(target, replace(rows, clients=()))
 
 
+def opening(dataset: Dataset, trial: Trial) -> Opening:
+    """`train`'s first rounds again. For every trial, they would take four times its cache space."""
+    dataset, parties = split(dataset, trial)
+    rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
+    networks = cast("Networks", _learner(dataset, trial.scenario.model))
+    return networks.opening(rows.clients, generator(trial.seed, "target"))
+
+
 def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int) -> References:
     """Online references train on halves of everyone in question, offline ones of the attacker's."""
     dataset, parties = split(dataset, trial)
@@ -85,10 +99,11 @@ def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int
     candidates = [parties.attacker]
     if style == "online":
         whose = rows.scored if dataset.persons is None else dataset.persons[rows.scored]
+        first, second, *others = parties.clients
         candidates = [
-            np.union1d(parties.target, whose[rows.positions(Group.THIRD_PARTY)]),
-            np.union1d(parties.attacker, whose[rows.positions(Group.OWN_THIRD_PARTY)]),
-            *parties.other_clients,
+            np.union1d(first, whose[rows.positions(Group.THIRD_PARTY)]),
+            np.union1d(second, whose[rows.positions(Group.OWN_THIRD_PARTY)]),
+            *others,
         ]
     learner = _learner(dataset, trial.scenario.model)
     return train_references(

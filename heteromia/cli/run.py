@@ -32,7 +32,7 @@ def command(
     study_file: Annotated[Text, argument("[STUDY.yaml]", "Flags go before its keys.")] = None,
     preset: Annotated[Text, flag("NAME", "quick, default, paper or full.")] = None,
     seeds: Annotated[int | None, flag("N", "How often each cell is repeated.")] = None,
-    attacks: Annotated[Text, flag("A,B", "Such as nasr,loss,blind,lira,rmia,shadow.")] = None,
+    attacks: Annotated[Text, flag("A,B", "Such as nasr,loss,lira,rmia,insider.")] = None,
     model: Annotated[
         Repeated,
         flag(
@@ -57,6 +57,10 @@ def command(
     target: Annotated[Text, flag("SITE", "The site under attack, if not the largest.")] = None,
     attacker: Annotated[Repeated, flag("SITE", "The attacker's site. May be repeated.")] = None,
     third_party: Annotated[Repeated, flag("SITE", "Of other non-members. May be repeated.")] = None,
+    each_target: Annotated[
+        bool, switch("--each-target", "One federation of all sites, each attacked in turn.")
+    ] = False,
+    largest: Annotated[int | None, flag("N", "Keep only the N largest sites.")] = None,
     out: Annotated[Text, flag("DIR", "The run folder, if not a new one under runs/.")] = None,
     overwrite: Annotated[bool, switch("--overwrite", "Replace an earlier run in --out.")] = False,
     workers: Annotated[int, flag("N", "Processes; 0 means one for each core.")] = 0,
@@ -66,7 +70,7 @@ def command(
 ) -> None:
     keep_prefect_at_home()
     from heteromia.cli.progress import progress_bar
-    from heteromia.datasets.card import card_for
+    from heteromia.datasets.card import card_for, own_roles
     from heteromia.flows.launch import launch, options_for, preview
     from heteromia.flows.server import configured, without_password
     from heteromia.settings import parse_list
@@ -80,12 +84,14 @@ def command(
     if data:
         card = card_for(data, **table, roles=roles, read=read_settings(read))
         settings |= {"datasets": [card], "name": None if study_file else card.name}
+        settings["roles"] = None if study_file else own_roles(data, roles)
     elif given := [key for key, value in (table | roles | {"read": read}).items() if value]:
         raise InputError(
             f"--{given[0].replace('_', '-')} describes a table, so it needs --data (a file, a "
             "card, heart or students)."
         )
     settings |= {"leakage_limit": leakage_limit, "strict_limit": strict_limit, "by": by or None}
+    settings |= {"each_target": each_target or None, "largest": largest}
     study = load_study(study_file, preset=preset, seeds=seeds, **settings)
     how = {"overwrite": overwrite, "workers": workers, "dask": dask or "", "cache": not no_cache}
     options = options_for(study, None if dry_run else out, **how)
@@ -131,23 +137,27 @@ def _show_plan(plan: "Plan") -> None:
     for gap in plan.skipped:
         print(printable(f"skipped: {gap.where}, {gap.what}: {gap.reason}"))
     seeds = len(plan.seeds)
+    models = seeds * sum(not scenario.roles.place for scenario in plan.attacks)
     print(
         f"{counted(len(plan.attacks), 'setting')} × {counted(seeds, 'seed')}: "
-        f"{counted(len(plan.attacks) * seeds, 'target model')}, {counted(plan.cell_count, 'cell')}."
+        f"{counted(models, 'target model')}, {counted(plan.cell_count, 'cell')}."
     )
 
 
 def _show_results(run: "Run") -> None:
-    from heteromia.report import tables_section, terminal
+    from heteromia.report import consortium_section, tables_section, terminal
     from heteromia.report.document import Bullets
     from heteromia.report.findings import findings
+    from heteromia.report.limits import uncounted_warnings
     from heteromia.report.selection import Selection
     from heteromia.report.study_page import study_page
 
+    warn(uncounted_warnings(run))
     selection = Selection(run)
     terminal.show(
         [
             *(tables_section.tables(selection) if len(run.results) else []),
+            *(consortium_section.blocks(selection) if len(run.results) else []),
             Bullets(list(findings(selection))),
             study_page(selection),
         ]

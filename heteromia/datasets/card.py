@@ -143,6 +143,12 @@ def load_card(dataset: str | Card) -> Card:
     return Card.parse({"name": path.stem} | read_yaml(path), path.name).beside(path.parent)
 
 
+def own_roles(data: str, roles: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """Roles typed for a bundled table, as a study's. In its card they might pass for its own."""
+    given = {role: sites for role, sites in roles.items() if sites}
+    return [given] if given and data in BUNDLED else None
+
+
 def card_for(
     data: str,
     *,

@@ -1,7 +1,7 @@
 """A card's sources as one typed table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -122,6 +122,15 @@ def _typed(card: Card, joined: Joined) -> Table:
     empty = {name: joined.count(name, _is_empty) for name in left_out}
     about = kinds, left_out, read_as, notes, empty, doubtful
     return Table(card.name, frame, label, site, *about, person)
+
+
+def largest_sites(table: Table, count: int) -> Table:
+    if table.site is None:
+        raise InputError("--largest needs sites: name a site column with --site.")
+    sites = table.frame[table.site]
+    kept = sites.value_counts(sort=False).sort_values(ascending=False, kind="stable").index[:count]
+    frame = table.frame[sites.isin(kept)].copy()
+    return replace(table, frame=_complete_rows(frame, table.label, table.site, table.person, []))
 
 
 def _is_empty(column: pd.Series) -> pd.Series:

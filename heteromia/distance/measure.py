@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import optimize, stats
 
 from heteromia.arrays import Floats, Ints, generator, near_one
 from heteromia.datasets.encoding import Dataset, Style
@@ -136,11 +137,24 @@ def _with_densities(
     return draws
 
 
+def _yeo_johnson(column: Floats) -> Floats:
+    """At the λ that scikit-learn found in the paper's day. It has since bounded the search."""
+    if not np.ptp(column):
+        return column
+    jacobian = np.sum(np.sign(column) * np.log1p(np.abs(column)))
+
+    def cost(power: float) -> float:
+        if (variance := stats.yeojohnson(column, power).var()) < np.finfo(float).tiny:
+            return np.inf
+        return float(len(column) / 2 * np.log(variance) - (power - 1) * jacobian)
+
+    return np.asarray(stats.yeojohnson(column, optimize.brent(cost, brack=(-2, 2))))
+
+
 def _authors_recipe(dataset: Dataset, a: Ints, b: Ints, shared: list[int]) -> Iterator[float]:
     """As the paper's code: Yeo-Johnson on each side alone, then the earth mover's distance."""
     import ot
     from scipy.spatial.distance import cdist
-    from sklearn.preprocessing import PowerTransformer
 
     if len(a) * len(b) > _AUTHORS_PAIRS:
         raise Skip(
@@ -150,7 +164,7 @@ def _authors_recipe(dataset: Dataset, a: Ints, b: Ints, shared: list[int]) -> It
     sides = [dataset.encode("integers", side, np.float64) for side in (a, b)]
     try:
         with warnings.catch_warnings(action="ignore"):
-            first, second = map(PowerTransformer(standardize=False).fit_transform, sides)
+            first, second = (np.apply_along_axis(_yeo_johnson, 0, side) for side in sides)
     except (ValueError, ArithmeticError, RuntimeError):
         raise overflow from None
     for label in shared:

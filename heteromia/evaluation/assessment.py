@@ -28,6 +28,7 @@ class Examined:
     data_files: list[str] = field(default_factory=list)
     reference_models: int = 0
     seed: int = 0
+    is_of_updates: bool = False
     libraries: dict[str, str] = field(default_factory=dict)
     """The versions of the model's own."""
     finished: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))

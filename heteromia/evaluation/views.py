@@ -12,7 +12,7 @@ from heteromia.arrays import Floats, Ints, Mask, generator
 from heteromia.attacks.protocol import Attack, View, checked_scores
 from heteromia.attacks.registry import all_attacks, attack_for
 from heteromia.models.network import Network
-from heteromia.models.observed import References, Round
+from heteromia.models.observed import Exchange, Opening, References, Round
 from heteromia.runtime.fingerprints import Fingerprint
 from heteromia.runtime.pool import Pool
 
@@ -28,6 +28,7 @@ class TrainedTarget:
     """(rows, classes) log probabilities."""
     network: Network | None = None
     rounds: Sequence[Round] = ()
+    opening: Opening | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Knowledge:
     known: Ints
     known_is_member: Mask
     persons: Ints | None = None
+    clients: Ints | None = None
+    """The client at which each row would have been trained, if it was."""
 
     @classmethod
     def none(cls, rows: int, persons: Ints | None = None) -> Self:
@@ -64,7 +67,21 @@ def view_for(
     if target.network and attack.needs & {"weights", "updates"}:
         rounds = [r if "updates" in attack.needs else Round(r.parameters) for r in target.rounds]
         view = replace(view, _white_box=(Network(tuple(target.network.sizes)), rounds))
+    if target.network and target.opening and attack.needs_opening:
+        exchanges = _exchanges(attack, target.opening, knowledge)
+        view = replace(view, _exchanges=(Network(tuple(target.network.sizes)), exchanges))
     return replace(view, _references=references) if attack.reference_style else view
+
+
+def _exchanges(attack: Attack, opening: Opening, knowledge: Knowledge) -> list[Exchange]:
+    sent, clients = opening.shared[:-1], knowledge.clients
+    assert clients is not None
+    if "first_updates" not in attack.needs:
+        return [Exchange(np.arange(len(clients)), sent, opening.shared[1:])]
+    return [
+        Exchange(np.flatnonzero(clients == client), sent, opening.returned[client])
+        for client in np.unique(clients)
+    ]
 
 
 def run_attack(

@@ -21,21 +21,18 @@ logging.getLogger("flwr").setLevel(logging.ERROR)
 
 
 def federate(
-    trainer: Trainer, start: Floats, clients: Sequence[Client], model: Model
+    trainer: Trainer, start: Floats, clients: Sequence[Client], model: Model, watched: Sequence[int]
 ) -> list[Round]:
-    """Train, and return the watched rounds. Clients 0 and 1 are the target and the attacker."""
-    grid = _LocalGrid([_client_app(trainer, client, model) for client in clients])
-    watched, rounds = set(model.watched), []
+    """Train up to the last watched round. Clients 0 and 1 are the target and the attacker."""
+    grid, rounds = _LocalGrid([_client_app(trainer, client, model) for client in clients]), []
 
     def watch(number: int, arrays: ArrayRecord) -> None:
         if number in watched:
             sent = _vector(grid.sent[0].content["arrays"])
-            target, attacker = (
-                _vector(reply.content["arrays"]) - sent for reply in grid.replies[:2]
-            )
-            rounds.append(Round(_vector(arrays), sent, target, attacker))
+            updates = np.stack([_vector(reply.content["arrays"]) - sent for reply in grid.replies])
+            rounds.append(Round(_vector(arrays), sent, updates[0], updates[1], updates[2:]))
 
-    _strategy(model, len(clients)).start(grid, _record(start), model.rounds, evaluate_fn=watch)
+    _strategy(model, len(clients)).start(grid, _record(start), max(watched), evaluate_fn=watch)
     return rounds
 
 

@@ -8,11 +8,12 @@ from scipy.special import logsumexp
 from heteromia.arrays import Floats, Ints, Mask
 
 LOG_OF_ZERO = float(np.log(1e-30))
+OPENING_ROUNDS = 20
 
 
 @dataclass(frozen=True)
 class Round:
-    """A checkpoint. Only a federation has the last three."""
+    """A checkpoint. Only a federation has more than the first field."""
 
     parameters: Floats
     """The shared model after the round."""
@@ -20,6 +21,41 @@ class Round:
     """The shared model before it."""
     target_update: Floats | None = None
     attacker_update: Floats | None = None
+    other_updates: Floats | None = None
+    """(further clients, parameters)"""
+
+    @property
+    def updates(self) -> Floats:
+        """(clients, parameters)"""
+        parts = self.target_update, self.attacker_update, self.other_updates
+        return np.vstack([part for part in parts if part is not None])
+
+    def attacking(self, client: int) -> "Round":
+        """With that client as the target, and the mean of the others as the attacker."""
+        if self.sent is None:
+            return self
+        others = np.delete(self.updates, client, axis=0).mean(axis=0)
+        return Round(self.parameters, self.sent, self.updates[client], others)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A federation's first rounds, as its server sees them."""
+
+    shared: Floats
+    """(rounds + 1, parameters), from the initial model on."""
+    returned: Floats
+    """(clients, rounds, parameters)"""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """Models before and after each round of training, and the rows that it may have been on."""
+
+    rows: Ints
+    sent: Floats
+    returned: Floats
+    """Both are (rounds, parameters)."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy import sparse
 from heteromia.arrays import Floats, Ints
 from heteromia.models.kernel import Step
 from heteromia.models.network import Network
-from heteromia.models.observed import Round
+from heteromia.models.observed import OPENING_ROUNDS, Opening, Round
 from heteromia.models.privacy import Privacy
 from heteromia.models.recipe import Model
 from heteromia.models.stacked import federate_stack
@@ -50,7 +50,7 @@ class Networks:
         if self.model.kind == "federated":
             from heteromia.models.federation import federate
 
-            rounds = federate(trainer, parameters, clients, self.model)
+            rounds = federate(trainer, parameters, clients, self.model, self.model.watched)
         else:
             rounds, done = [], 0
             for epoch in self.model.watched:
@@ -58,6 +58,18 @@ class Networks:
                 rounds.append(Round(parameters.copy()))
                 done = epoch
         return self._predict(rounds[-1].parameters, scored), rounds
+
+    def opening(self, training: Sequence[Ints], rng: np.random.Generator) -> Opening:
+        """The first rounds of `fit_and_watch`'s federation, given the same stream."""
+        from heteromia.models.federation import federate
+
+        start, first = (
+            self.network.initialise(rng),
+            range(1, min(OPENING_ROUNDS, self.model.rounds) + 1),
+        )
+        rounds = federate(self._trainer(), start, self._clients(training, rng), self.model, first)
+        shared = np.stack([start, *(each.parameters for each in rounds)])
+        return Opening(shared, shared[:-1] + np.stack([each.updates for each in rounds], axis=1))
 
     def fit_and_predict(
         self, training: Sequence[Sequence[Ints]], scored: Ints, rngs: Sequence[np.random.Generator]

@@ -54,12 +54,16 @@ def _option(audit: Assessment, flag: str) -> str:
 
 def _finding(audit: Assessment) -> str:
     unless = "a warning explains it" * audit.is_confounded
+    if audit.examined.is_of_updates:
+        return words.finding(audit.verdict, unless, subject="Training")
     if not (unless or audit.placebo or audit.rehearsal):
         unless = "the non-members are simply harder cases"
     return words.finding(audit.verdict, unless)
 
 
 def _basis(audit: Assessment) -> str:
+    if audit.examined.is_of_updates:
+        return "The attacker sees the updates: it is the server, or the other client of two."
     if not audit.rehearsal:
         agrees = audit.placebo and not audit.placebo.drifted
         return "The non-members given. A placebo test found no drift in them." * bool(agrees)
@@ -94,13 +98,19 @@ def _steps(audit: Assessment) -> Iterator[str]:
     outcome = decision and decision.outcome
     if outcome == "pass":
         yield "Keep this page with the model. Audit again whenever it is refitted."
+        yield from ["Audit the final model too, with heteromia.audit."] * examined.is_of_updates
         return
     if not decision:
         yield f"For a decision, set {_option(audit, '--limit')} to the highest AUC you accept."
     if outcome == "fail" or audit.verdict.is_clear_leak or is_exposed(audit.groups).any():
         lead = "Do not release it. Try" if outcome == "fail" else "To lower the leak, try"
-        yield f"{lead} a simpler model, and audit that on the same records."
-    if examined.model is None:
+        if examined.is_of_updates:
+            yield "To lower the leak, try DP-SGD or secure aggregation among many clients."
+        else:
+            yield f"{lead} a simpler model, and audit that on the same records."
+    if examined.is_of_updates:
+        yield "Audit the final model too, with heteromia.audit."
+    elif examined.model is None:
         yield "Audit the model itself, with --model: that adds strong attacks and a test of drift."
     elif examined.reference_models < FEWEST_REFERENCES:
         yield f"For strong attacks, set {_option(audit, '--reference-models')} to 64."
@@ -134,7 +144,9 @@ def _untested(audit: Assessment) -> Iterator[str]:
     if not audit.measured:
         yield "that a refit starts afresh, without this model's weights"
     yield from words.untested_groups(audit.groups)
-    if SITE not in audit.records:
+    if audit.examined.is_of_updates:
+        yield "small mistakes in gradients; other clients, later rounds and the final model"
+    elif SITE not in audit.records:
         yield f"sites ({_option(audit, '--site')})"
     if audit.groups["by"].isin([LABEL, SITE]).all():
         yield f"groups such as by age or sex ({_option(audit, '--by')})"
@@ -145,7 +157,9 @@ def _analysed(audit: Assessment) -> str:
     model = "Saved predictions of a model that was not seen"
     if examined.model and examined.model_sha256:
         settings = examined.model if len(examined.model) <= 200 else f"{examined.model[:200]}…"
-        source = examined.model_file or "its answers"
+        source = examined.model_file or (
+            "their values" if examined.is_of_updates else "its answers"
+        )
         model = f"{settings} ({source}, {words.short_hashes([examined.model_sha256])})"
     people = ", counting people" * ("person" in audit.records)
     files = [*examined.data_files, words.short_hashes(examined.data_sha256)]

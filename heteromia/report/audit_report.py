@@ -34,6 +34,7 @@ def _details(audit: Assessment) -> Iterator[Block]:
         attacks,
         by_site=by_site and not audit.rehearsal,
         is_warned=audit.is_confounded,
+        subject="training" if audit.examined.is_of_updates else "the model",
     )
     warnings = (f"Warning: {warning}" for warning in audit.warnings)
     yield Bullets([verdict[0].upper() + verdict[1:], *warnings, *audit.notes])
@@ -87,7 +88,8 @@ def _most_exposed(audit: Assessment) -> Table:
         for place, row in enumerate(top.to_dict("records"))
     ]
     note = f"Exposure is the share of non-members that {best} scores lower. " * bool(len(others))
-    return exposed_table(rows, "risk" in top, f"{note}All scores are in scores.csv.")
+    order = "risk" if "risk" in top else "loss" if "loss" in top else "score"
+    return exposed_table(rows, order, f"{note}All scores are in scores.csv.")
 
 
 def audit_document(audit: Assessment) -> Document:

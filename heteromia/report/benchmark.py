@@ -8,6 +8,7 @@ import yaml
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed
 from heteromia.report import (
+    consortium_section,
     fdi_section,
     heterogeneity_section,
     leakage_section,
@@ -25,6 +26,7 @@ from heteromia.runtime.files import write_text
 from heteromia.store.runs import Run
 
 _PARTS = [
+    ("sites", "Each site", consortium_section),
     ("tables", "The two tables", tables_section),
     ("leakage", "Leakage", leakage_section),
     ("groups", "Who is exposed", who_section),
@@ -75,11 +77,12 @@ def _data_quality(run: Run) -> Iterator[Block]:
             kind: listed(f"{value} {n:,}" for value, n in about[kind].items()) or "none"
             for kind in ("sites", "classes")
         }
-        chosen = (
-            ""
-            if card.get("roles") or run.manifest["study"]["roles"]
-            else " (none were given, so by size)"
-        )
+        study = run.manifest["study"]
+        chosen = "" if card.get("roles") or study["roles"] else " (none were given, so by size)"
+        if about.get("roles_inferred"):
+            chosen = " (our inference from the authors' code; the paper's text suggests others)"
+        elif study.get("each_target"):
+            chosen = " (for the first target; each site has its turn)"
         cast = (
             f"Roles{chosen}: target {roles['target']}, attacker {roles['attacker']}, third party "
             f"{roles['third_party'] or 'none'}."

@@ -3,8 +3,10 @@
 import pandas as pd
 
 from heteromia import statistics
+from heteromia.attacks.registry import built_in
 from heteromia.names import quoted
 from heteromia.report import formats as show
+from heteromia.report.observers import sightings
 from heteromia.report.selection import Selection
 from heteromia.store.decisions import stored_verdict
 from heteromia.store.summary import where
@@ -28,7 +30,22 @@ def choice(selection: Selection, dataset: str) -> str | None:
     rows = where(selection.run.results, **about)
     rows = rows[rows["model"].isin(verdicts["model"])]
     by_seed = rows.pivot_table("test_auroc", "seed", "model", "first", dropna=False).dropna()
-    return choose(verdicts.set_index("model"), by_seed, rows.groupby("model")["attack"].agg(set))
+    seen = [sightings(selection.run, row) for row in verdicts.to_dict("records")]
+    aside = ""
+    if len({each[-1].observer for each in seen}) > 1:  # only some were watched as they trained
+        found, aside = (
+            [each[0].verdict for each in seen],
+            " These figures are for a user of the model.",
+        )
+        verdicts = verdicts.assign(
+            attack=[each.attack for each in found],
+            auc_membership=[each.auc for each in found],
+            auc_membership_low=[each.auc_low for each in found],
+            auc_membership_high=[each.auc_high for each in found],
+            leaks=[each.leaks for each in found],
+        )
+    tried = rows.groupby("model")["attack"].agg(set)
+    return choose(verdicts.set_index("model"), by_seed, tried) + aside
 
 
 def choose(verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series) -> str:
@@ -56,7 +73,8 @@ def choose(verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series) -> s
         f"its membership AUC is {show.interval(found, 'auc_membership')}, where the leakiest "
         f"model's is {show.number(verdicts['auc_membership'].max())}."
     )
-    untried = sorted({*verdicts["attack"]} - attacks[name] - {"nasr", "trajectory"})
+    white_box = {each.name for each in built_in().values() if each.observer != "user"}
+    untried = sorted({*verdicts["attack"]} - attacks[name] - white_box)
     doubt = ""
     if at_worst > _TOO_UNSURE:
         doubt = "more seeds must show whether it is as useful"

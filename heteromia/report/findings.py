@@ -9,6 +9,7 @@ from heteromia.names import counted, quoted
 from heteromia.report import formats as show
 from heteromia.report.choice import choice, compared_models
 from heteromia.report.limits import weakness
+from heteromia.report.observers import sightings, who
 from heteromia.report.selection import Selection
 from heteromia.report.verdict import verdict_text
 from heteromia.store.decisions import stored_verdict
@@ -44,7 +45,15 @@ def _leakage(selection: Selection, dataset: str) -> str:
     if verdicts.empty:
         return "no attack on the main model has results, so nothing can be said about its leakage."
     row = verdicts.iloc[0]
-    text = verdict_text(stored_verdict(row), row["attacks_tried"], seeds=row["seeds"])
+    first = next(s for s in sightings(selection.run, row) if s.verdict.attack == row["attack"])
+    subject = "the model" if first.observer == "user" else "training"
+    text = verdict_text(
+        stored_verdict(row), row["attacks_tried"], seeds=row["seeds"], subject=subject
+    )
+    if first.observer != "user":
+        text += (
+            f" {who(selection.run, row, first.observer)} can run it; a user of the model cannot."
+        )
     is_one_of_several = len(compared_models(selection, dataset)) > 1
     return f"with {quoted(row['model'])}, {text}" if is_one_of_several else text
 

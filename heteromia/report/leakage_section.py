@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
+from heteromia.report.observers import observers_table
 from heteromia.report.plots import Series, roc_chart
 from heteromia.report.selection import Selection, main, split_name
 from heteromia.report.verdict import auroc_cell, evidence, leak_word
@@ -13,6 +14,7 @@ from heteromia.store.summary import of_scenario, where
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
+    yield observers_table(selection)
     yield _verdicts(selection)
     yield _attacks(selection)
     for dataset in selection.figured:

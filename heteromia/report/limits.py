@@ -1,6 +1,7 @@
 """How a run stands to its study's limits, and what else belongs in its title."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from heteromia.names import quoted
 from heteromia.report import plain_words
@@ -8,7 +9,7 @@ from heteromia.report.status import Status
 from heteromia.store.decisions import deciding, unchecked
 from heteromia.store.runs import Run
 
-_WITHOUT_REFERENCES = {"nasr", "loss", "blind"}
+_WITHOUT_REFERENCES = {"nasr", "loss", "blind", "insider", "insider-shared"}
 
 
 def status(run: Run) -> Iterator[Status]:
@@ -41,15 +42,33 @@ def limit_check(run: Run) -> tuple[Status, str] | None:
             f"The leakage limit of {limit:g} could not be checked on {dataset}: no attack on its "
             f"{model} model has results."
         )
-    worst = run.verdicts.loc[run.verdicts["auc_membership"].idxmax()]
-    found = (
-        f"{worst['attack']} has a membership AUC of {worst['auc_membership']:.3f} on "
-        f"{worst['dataset']} ({worst['split']} split, {worst['model']} model)."
+    is_unasked = run.attacks["attack"].isin(run.manifest["study"].get("unasked", ()))
+    counted = (
+        run.attacks[~is_unasked] if is_unasked.any() and not is_unasked.all() else run.verdicts
     )
+    worst = counted.nlargest(1, "auc_membership").iloc[0]
     if worst["auc_membership"] > limit:
-        return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {found}"
+        return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {_has(worst)}"
     return Status.WITHIN_LIMIT, (
-        f"Measured leakage is within the study's limit of {limit:g}. At its highest, {found}"
+        f"Measured leakage is within the study's limit of {limit:g}. At its highest, {_has(worst)}"
+    )
+
+
+def uncounted_warnings(run: Run) -> list[str]:
+    """For an attack that is over `leakage_limit`, and that the limit leaves out."""
+    study, found = run.manifest["study"], run.attacks
+    is_over = found["auc_membership"] > (study["leakage_limit"] or 1)
+    over = found[is_over & found["attack"].isin(study.get("unasked", ()))]
+    return [
+        f"{_has(row)} That is over the leakage limit, which counts it only if --attacks names it."
+        for row in over.nlargest(1, "auc_membership").to_dict("records")
+    ]
+
+
+def _has(row: Any) -> str:
+    return (
+        f"{row['attack']} has a membership AUC of {row['auc_membership']:.3f} on {row['dataset']} "
+        f"({row['split']} split, {row['model']} model)."
     )
 
 
@@ -63,7 +82,7 @@ def strict_check(run: Run) -> tuple[Status, str] | None:
     place = [f"in {row['dataset']}"] * (verdicts["dataset"].nunique() > 1)
     place += [f"in the {row['split']} split"] * (verdicts["split"].nunique() > 1)
     place += [f"with model {quoted(row['model'])}"] * (verdicts["model"].nunique() > 1)
-    place += [f"with target {quoted(row['target'])}"] * (not row["main_roles"])
+    place += [f"with target {quoted(row['target'])}"] * (verdicts["main_roles"].nunique() > 1)
     text = plain_words.decided(found.decision, "".join(f" {each}" for each in place))
     hidden = plain_words.over_but_uncounted(found.decision, run.groups)
     return Status(run.decision), text + hidden

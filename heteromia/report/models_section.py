@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report.choice import choice, compared_models
 from heteromia.report.document import Block, Table
+from heteromia.report.observers import sightings
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection
 from heteromia.report.verdict import auroc_cell, evidence
@@ -32,6 +34,7 @@ def blocks(selection: Selection) -> Iterator[Block]:
 def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> Iterator[Block]:
     pairs = [(of_scenario(selection.per_attack, v).iloc[0], v) for _, v in verdicts.iterrows()]
     baseline = np.mean([model["baseline_accuracy"] for model, _ in pairs])
+    was_watched = (selection.run.attacks["observer"] != "user").any()
     if chosen := choice(selection, dataset):
         yield f"{dataset}: {chosen}"
     yield Table.of(
@@ -44,6 +47,7 @@ def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> It
             {"Model": v["model"], "On held-out %": show.percent_interval(m, "test_accuracy")}
             | auroc_cell(m)
             | evidence(v)
+            | ({"To a user": _to_a_user(selection, v)} if was_watched else {})
             for m, v in pairs
         ],
     )
@@ -78,6 +82,12 @@ def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> It
         Axis("Membership AUC of the best attack"),
         points + guides,
     )
+
+
+def _to_a_user(selection: Selection, scenario: Any) -> str:
+    first = sightings(selection.run, scenario)[0]
+    auc = show.with_interval(first.verdict.auc, *first.verdict.interval)
+    return auc if first.observer == "user" else show.DASH
 
 
 def _strongest(cells: pd.DataFrame, ratio: float) -> pd.DataFrame:

@@ -20,15 +20,15 @@ TERMS = (
 _HOPELESS = 100
 """No advice to collect more than this many times the evidence."""
 _OPENINGS = {
-    Finding.LEAK: "The {subject} leaks",
-    Finding.SMALL_LEAK: "The {subject} leaks, on average a little",
-    Finding.BORDERLINE: "A sign of a leak, but not a clear one",
-    Finding.NO_LEAK: "No leak was found on average",
-    Finding.TOO_LITTLE_EVIDENCE: "Too little evidence either way",
+    Finding.LEAK: "{subject} leaks",
+    Finding.SMALL_LEAK: "{subject} leaks, on average a little",
+    Finding.BORDERLINE: "{subject} shows a sign of a leak, but not a clear one",
+    Finding.NO_LEAK: "{subject} shows no leak on average",
+    Finding.TOO_LITTLE_EVIDENCE: "{subject} may or may not leak: there is too little evidence",
 }
 
 
-def finding(verdict: Verdict, unless: str = "") -> str:
+def finding(verdict: Verdict, unless: str = "", subject: str = "The model") -> str:
     """`unless` is another explanation of a leak, if there is one."""
     if verdict.finding is Finding.UNTESTABLE:
         return "None: no site has enough of both members and non-members."
@@ -36,15 +36,24 @@ def finding(verdict: Verdict, unless: str = "") -> str:
         return "None: the input looks wrong. Read the warnings."
     auc = show.with_interval(verdict.auc, *verdict.interval)
     doubt = f", unless {unless}" if unless and verdict.leaks else ""
-    subject = "recipe" if verdict.basis == "rehearsal" else "model"
+    subject = "The recipe" if verdict.basis == "rehearsal" else subject
     opening = f"{_OPENINGS[verdict.finding].format(subject=subject)} (AUC {auc}){doubt}."
-    if math.isnan(verdict.tpr) or not verdict.is_clear_leak:
-        return opening
-    found = f"about {100 * verdict.tpr:.0f}" if verdict.tpr > 0.005 else "fewer than 1"
+    return f"{opening} {in_people(verdict)}".rstrip()
+
+
+def in_people(verdict: Verdict) -> str:
+    if not (found := confirmed(verdict)):
+        return ""
     return (
-        f"{opening} At {counted(round(100 * verdict.fpr), 'false alarm')} in 100, an attacker who "
-        f"holds a person's record would confirm {found} in 100 members."
+        f"At {counted(round(100 * verdict.fpr), 'false alarm')} in 100, an attacker who holds a "
+        f"person's record would confirm {found} members."
     )
+
+
+def confirmed(verdict: Verdict) -> str:
+    if math.isnan(verdict.tpr) or not verdict.is_clear_leak:
+        return ""
+    return f"about {100 * verdict.tpr:.0f} in 100" if verdict.tpr > 0.005 else "under 1 in 100"
 
 
 def group_name(group: Any) -> str:
@@ -63,11 +72,15 @@ def searched_auc(group: Any, limit: float | None = None) -> str:
     return f"AUC {show.with_interval(*figures, lambda each: show.number(each, digits))}"
 
 
-def worst_off(groups: pd.DataFrame, verdict: Verdict) -> str:
-    """Nothing if there are no groups to compare."""
+def named_auc(group: Any) -> str:
+    return f"{group_name(group)} ({searched_auc(group)})"
+
+
+def worst_off(groups: pd.DataFrame, verdict: Verdict, inside: Collection[str] = ()) -> str:
+    """Nothing if there are no groups to compare. `inside` are attacks on the training."""
     if (worst := worst_group(groups)) is None or verdict.leaks is None:
         return ""
-    named = f"{group_name(worst)} ({searched_auc(worst)})"
+    named = named_auc(worst) + ", to those who watch the training" * (worst["attack"] in inside)
     if not is_exposed(worst):
         return f"No group stands out from chance; the highest is {named}."
     if worst["auc_floor"] <= verdict.auc:

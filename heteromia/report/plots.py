@@ -27,7 +27,7 @@ _OKABE_ITO = [
 ]
 _MARKERS = "osD^vP*X<"
 # The usual attacks look the same in every figure.
-_FIXED_LOOKS = {"nasr": 0, "loss": 1, "blind": 2, "lira": 3, "rmia": 4}
+_FIXED_LOOKS = {"nasr": 0, "loss": 1, "blind": 2, "lira": 3, "rmia": 4, "insider": 6}
 _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a user's name is a dollar sign
     "font.size": 10,
@@ -66,6 +66,8 @@ class Axis:
     is_percent: bool = False
     limits: tuple[float, float] | None = None
     ticks: Sequence[float] = field(default=())
+    names: Sequence[str] = ()
+    """In place of the ticks' numbers."""
 
 
 @contextmanager
@@ -122,6 +124,9 @@ def _set_axis(axes: Any, name: str, axis: Axis) -> None:
         FuncFormatter(lambda v, _: f"{100 * v:g}%" if axis.is_percent else f"{v:g}")
     )
     drawn.set_minor_formatter(NullFormatter())
+    if axis.names:
+        names = [printable(each)[:16] for each in axis.names]
+        drawn.set_ticklabels(names, rotation=90 * (len("  ".join(names)) > 55))
 
 
 def roc_chart(key: str, title: str, curves: Sequence[Series]) -> Figure:

@@ -10,11 +10,12 @@ TABLE_1 = {
     ("heart", "uniform"): ("1.14e10", "51.56"),
 }
 TABLE_2 = {0.0: 47.75, 0.25: 60.71, 0.5: 57.78, 0.75: 70.24, 1.0: 91.23}
-_ROLES = {"students": ("GP", "MS"), "heart": ("VA", "CH")}
+_ROLES = {"students": [("GP", "MS")], "heart": [("VA", "CH"), ("CH", "VA")]}
+"""Target and attacker. On Heart, the text suggests the first and the authors' code the second."""
 
 
 def applies(run: Run, dataset: str) -> bool:
     """Only for a bundled table in the paper's roles; a user's own "heart" is another table."""
     roles = run.manifest["datasets"][dataset]["roles"]
     is_bundled = dataset in BUNDLED and dataset in run.manifest["study"]["datasets"]
-    return is_bundled and (roles["target"], roles["attacker"]) == _ROLES[dataset]
+    return is_bundled and (roles["target"], roles["attacker"]) in _ROLES[dataset]

@@ -3,19 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
 from heteromia.datasets.card import Card
 from heteromia.evaluation.decision import FEWEST_REFERENCES
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed, worst_group
-from heteromia.evaluation.verdict import quoted_rates
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed, quoted
 from heteromia.report import formats as show
 from heteromia.report import plain_words as words
 from heteromia.report.choice import compared_models
 from heteromia.report.document import Facts
-from heteromia.report.limits import limit_check, strict_check, weakness
+from heteromia.report.limits import limit_check, strict_check, uncounted_warnings, weakness
+from heteromia.report.observers import Sighting, sightings, who
 from heteromia.report.selection import Selection
 from heteromia.store.decisions import deciding, stored_verdict
 from heteromia.store.runs import Run
@@ -45,17 +45,36 @@ def _finding(selection: Selection, dataset: str) -> str:
     if verdicts.empty:
         return "No attack on the main model has results."
     row = verdicts.iloc[0]
-    controls = run.results.loc[run.results["control"], "attack"].unique()
-    curves = of_scenario(run.roc[~run.roc["attack"].isin(controls)], row)
-    fpr, tpr = quoted_rates(zip(curves["fpr"], curves["tpr"], strict=True))
-    verdict = replace(stored_verdict(row), fpr=fpr, tpr=tpr)
+    first, *inside = sightings(run, row)
+    on_training = {*run.attacks.query("observer != 'user'")["attack"]}
+    about = [f"site {quoted(row['target'])}"] * bool(selection.study.get("each_target"))
+    about += [quoted(row["model"])] * (len(compared_models(selection, dataset)) > 1)
     parts = [
-        f"Figures are for {quoted(row['model'])}." * (len(compared_models(selection, dataset)) > 1),
-        words.finding(verdict),
-        words.worst_off(of_scenario(run.groups, row), verdict),
         _worst_target(selection, dataset),
+        f"Figures are for {' and '.join(about)}." * bool(about),
+        words.finding(
+            first.verdict, subject="The model" if first.observer == "user" else "Training"
+        ),
+        *_beyond_the_model(run, row, first, inside),
+        words.worst_off(of_scenario(run.groups, row), stored_verdict(row), on_training),
     ]
     return " ".join(filter(None, parts))
+
+
+def _beyond_the_model(
+    run: Run, row: Any, before: Sighting, inside: list[Sighting]
+) -> Iterator[str]:
+    """Those who saw the training, if they do better than a user of the model."""
+    for seen in inside:
+        if (verdict := seen.verdict).is_clear_leak and verdict.attack != before.verdict.attack:
+            rate = words.confirmed(verdict)
+            is_short = bool(rate and words.confirmed(before.verdict))
+            yield (
+                f"{who(run, row, seen.observer)}, watching the training, gets AUC "
+                f"{show.with_interval(verdict.auc, *verdict.interval)}{f', or {rate}' * is_short}."
+            )
+            yield words.in_people(verdict) * (not is_short)
+        before = seen
 
 
 def _worst_target(selection: Selection, dataset: str) -> str:
@@ -77,7 +96,8 @@ def _warnings(run: Run) -> Iterator[str]:
     if run.manifest["failed"]:
         yield "The run is incomplete; see Gaps."
     if weakness(run):
-        yield "Only weak attacks ran, so the figures may be far too low."
+        yield "Only weak attacks on the model ran, so its figures may be far too low."
+    yield from uncounted_warnings(run)
     about_data = sum(len(about["warnings"]) for about in run.manifest["datasets"].values())
     if about_data:
         yield f"Read the {counted(about_data, 'warning')} under Data quality."
@@ -108,6 +128,9 @@ def _steps(selection: Selection) -> Iterator[str]:
             yield "More --seeds would help, but the estimate is too near the limit to say how many."
         if decided.decision.untested:
             yield "Add records of the groups that could not be tested."
+    has_sites = any(len(about["sites"]) > 1 for about in run.manifest["datasets"].values())
+    if has_sites and not study.get("each_target"):
+        yield "To attack every site, set --each-target."
     leaks = any(stored_verdict(row).is_clear_leak for row in run.verdicts.to_dict("records"))
     if (leaks or run.decision == "fail") and run.verdicts["model"].nunique() > 1:
         yield "Choose among the models under Models and defences."
@@ -118,6 +141,9 @@ def _steps(selection: Selection) -> Iterator[str]:
 def _untested(selection: Selection) -> Iterator[str]:
     run = selection.run
     yield "the very model that you release"
+    is_federated = any(Model.parse(each).kind == "federated" for each in selection.study["models"])
+    if is_federated and "insider" not in run.results["attack"].array:
+        yield "what the updates give away (insider, in --attacks)"
     if run.groups.empty:
         yield "classes and sites apart"
         return
@@ -151,6 +177,7 @@ def _analysed(run: Run) -> str:
             cut = "" if label.at_least is None else f" cut at {label.at_least:g}"
             parts.append(f"label {quoted(label.column)}{cut}")
         parts.append(counted(len(about["sites"]), "site") if about["sites"] else "no sites")
+        parts[-1] += ", the largest" * bool(study.get("largest"))
         tables.append(f"{name} ({', '.join(parts)}; {words.short_hashes(about['sha256'])})")
     models = [Model.parse(model) for model in study["models"]]
     settings = hashlib.sha256(json.dumps(study["models"], sort_keys=True).encode()).hexdigest()

@@ -104,13 +104,16 @@ def _table_2(selection: Selection, dataset: str, cells: pd.DataFrame) -> Table:
         )
         for ratio in cells["ratio"].unique()
     ]
+    is_inferred = selection.run.manifest["datasets"][dataset].get("roles_inferred", False)
     return Table.of(
         slug(f"table-2-{dataset}"),
         f"Table 2: accuracy % by third-party share, {dataset}, {split_name(first)}",
         f"Target {first['target']}, attacker {first['attacker']}, third party "
         f"{first['third_party']}. An informed attacker learns from the same mix of non-members as "
         "it is tested on; an uninformed one from its own site alone. Whatever the blind attack "
-        "reaches needs no model.",
+        "reaches needs no model."
+        + " These roles are our inference from the authors' code."
+        * is_inferred,
         rows,
         is_main=True,
     )

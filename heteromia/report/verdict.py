@@ -50,7 +50,13 @@ def auroc_cell(summarised: Any) -> dict[str, str]:
 
 
 def verdict_text(
-    verdict: Verdict, attacks: int, *, seeds: int = 0, by_site: bool = True, is_warned: bool = False
+    verdict: Verdict,
+    attacks: int,
+    *,
+    seeds: int = 0,
+    by_site: bool = True,
+    is_warned: bool = False,
+    subject: str = "the model",
 ) -> str:
     """In lower case, to follow a name. An audit has no seeds."""
     who, tested = f"The {verdict.attack} attack", f"p = {show.p_value(verdict.p_value)}"
@@ -68,4 +74,4 @@ def verdict_text(
             subject="the recipe", evidence=found, more="members"
         )
     more = "seeds or rows" if seeds else "rows"
-    return sentence.format(subject="the model", evidence=found, more=more)
+    return sentence.format(subject=subject, evidence=found, more=more)

@@ -27,7 +27,7 @@ def blocks(selection: Selection) -> Iterator[Block]:
     )
     yield groups_table(
         pd.concat([leading(run.groups), worst_of_each]),
-        {"Dataset": "dataset"} | ({"Attacker": "attacker"} if len(other_targets) else {}),
+        {"Dataset": "dataset"} | ({"Target": "target"} if len(other_targets) else {}),
         "Counts are those of one seed. groups.parquet has every split, role and model.",
     )
     yield risks_table(leading(run.risk_counts), {"Dataset": "dataset"})
@@ -60,4 +60,4 @@ def _most_exposed(exposed: pd.DataFrame) -> Table:
         "Exposure is the share of held-out rows that score below the record, over the seeds in "
         "which it was a member."
     )
-    return exposed_table(rows, exposed["risk"].notna().any(), note)
+    return exposed_table(rows, "risk" if exposed["risk"].notna().any() else "loss", note)

@@ -9,10 +9,11 @@ from heteromia.evaluation.groups import LABEL, is_exposed
 from heteromia.report import formats as show
 from heteromia.report.document import Table
 
-_ORDER = (
-    "Ordered by risk, which is noisy: other seeds give another list, so rely on the counts.",
-    "There are no references, so no risk. These are the members that the model finds hardest.",
-)
+_ORDERS = {
+    "risk": "Ordered by risk, which is noisy: other seeds give another list. Rely on the counts.",
+    "loss": "There are no references, so no risk. The model finds these members the hardest.",
+    "score": "There are no references, so no risk. These have the attack's highest scores.",
+}
 
 
 def groups_table(groups: pd.DataFrame, about: Mapping[str, str], note: str = "") -> Table:
@@ -68,6 +69,6 @@ def risks_table(counts: pd.DataFrame, about: Mapping[str, str]) -> Table:
     )
 
 
-def exposed_table(rows: list[dict[str, str]], has_risk: bool, note: str) -> Table:
-    caption = f"{_ORDER[not has_risk]} {note}"
+def exposed_table(rows: list[dict[str, str]], order: str, note: str) -> Table:
+    caption = f"{_ORDERS[order]} {note}"
     return Table.of("most-exposed", "Most exposed members", caption, rows, is_private=True)

@@ -24,6 +24,12 @@ class Parties:
     attacker: Ints
     third_party: Ints
     other_clients: tuple[Ints, ...] = ()
+    consortium: tuple[Ints, ...] = ()
+    """The same persons as the target and the attacker, site by site, whichever is the target."""
+
+    @property
+    def clients(self) -> tuple[Ints, ...]:
+        return self.consortium or (self.target, self.attacker, *self.other_clients)
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,8 @@ def _natural(request: SplitRequest) -> Parties:
     def rows(*sites: str) -> Ints:
         return np.flatnonzero(np.isin(dataset.sites, [dataset.site_names.index(s) for s in sites]))
 
-    others = tuple(rows(site) for site in roles.other_clients)
-    return Parties(rows(roles.target), rows(*roles.attacker), rows(*roles.third_party), others)
+    clients = (tuple(map(rows, sites)) for sites in (roles.other_clients, roles.consortium))
+    return Parties(rows(roles.target), rows(*roles.attacker), rows(*roles.third_party), *clients)
 
 
 def _dial(request: SplitRequest) -> Parties:
@@ -63,6 +69,17 @@ def _dial(request: SplitRequest) -> Parties:
 
 def _uniform(request: SplitRequest) -> Parties:
     return _dial(replace(request, parameter="0"))
+
+
+def _within_class(request: SplitRequest) -> Parties:
+    """As `uniform`, but each side keeps its class sizes: label skew without a shift in features."""
+    parties, labels = _natural(request), request.dataset.labels
+    pool = np.concatenate([parties.target, parties.attacker])
+    for label in np.unique(labels[pool]):
+        places = np.flatnonzero(labels[pool] == label)
+        pool[places] = request.rng.permutation(pool[places])
+    target, attacker = map(np.sort, np.split(pool, [len(parties.target)]))
+    return replace(parties, target=target, attacker=attacker)
 
 
 def _made(site_of_row: Ints) -> Parties:
@@ -134,6 +151,7 @@ class SplitKind:
 SPLITS = {
     "natural": SplitKind(_natural),
     "uniform": SplitKind(_uniform),
+    "within-class": SplitKind(_within_class),
     "dial": SplitKind(_dial, example="0.5", bounds=(0, 1)),
     "clusters": SplitKind(_clusters, True),
     "attribute": SplitKind(_attribute, True, "COLUMN"),

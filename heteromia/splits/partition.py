@@ -13,6 +13,7 @@ from heteromia.splits.kinds import Parties
 TRAINING_SHARE = 0.75
 GROUP_LIMIT = 5_000
 """At most this many persons of each group are scored. Training uses every row."""
+_TOO_FEW = f"under {limits.SMALLEST_GROUP} members or non-members are distinct records"
 
 
 class Group(IntEnum):
@@ -33,6 +34,8 @@ class Partition:
     """The table rows that attacks score, shuffled so that position says nothing."""
     groups: Ints
     """The group of each scored row."""
+    holders: Ints
+    """The client at which each would have been trained. That says nothing about membership."""
     duplicates: int
     """Rows in play that were kept from scoring because they equal another row."""
     persons: Ints | None = None
@@ -42,8 +45,24 @@ class Partition:
         """The same with one position for each person, whose first scored row stands for them."""
         if self.persons is None:
             return self
-        first = first_rows(self.persons)
-        return replace(self, scored=self.scored[first], groups=self.groups[first], persons=None)
+        return self.take(first_rows(self.persons))
+
+    def take(self, positions: Ints) -> "Partition":
+        """Each of these positions then stands for a person."""
+        per_row = {name: getattr(self, name)[positions] for name in ("scored", "groups", "holders")}
+        return replace(self, persons=None, **per_row)
+
+    def attacking(self, client: int) -> "Partition":
+        """Of a consortium, as dealt with its first client as the target: with another."""
+        side = self.groups % 3
+        is_third = side == Group.THIRD_PARTY
+        holders = np.where(
+            is_third, (self.holders + client) % (self.holders.max() + 1), self.holders
+        )
+        found = replace(self, groups=side + Group.OWN_MEMBER * (holders != client), holders=holders)
+        if np.bincount(found.by_person().groups)[:2].min() < limits.SMALLEST_GROUP:
+            raise Skip(_TOO_FEW)
+        return found
 
     def positions(self, group: Group) -> Ints:
         return np.flatnonzero(self.groups == group)
@@ -58,7 +77,7 @@ class Partition:
         if self.persons is not None:
             rows = rows_of_persons(self.by_person().known(ratio)[0], self.persons)
             return rows, self.groups[rows] == Group.OWN_MEMBER
-        members = self.positions(Group.OWN_MEMBER)
+        members = self.positions(Group.OWN_MEMBER)[:GROUP_LIMIT]
         known = np.concatenate(
             [members, self._mix(Group.OWN_HELD_OUT, Group.OWN_THIRD_PARTY, ratio)]
         )
@@ -66,7 +85,7 @@ class Partition:
 
     def _mix(self, same_site: Group, third_party: Group, ratio: float) -> Ints:
         near, far = self.positions(same_site), self.positions(third_party)
-        size = min(len(near), len(self.positions(Group(same_site - 1))))
+        size = min(len(near), len(self.positions(Group(same_site - 1))), GROUP_LIMIT)
         if round(ratio * size) > len(far):
             size = int(len(far) / ratio)
         if size < limits.SMALLEST_GROUP:
@@ -89,7 +108,7 @@ def partition(
     places = np.full(persons.max() + 1, -1)
     places[dealt.scored] = np.arange(len(dealt.scored))
     scored = generator(seed, "rows").permutation(np.flatnonzero((places[persons] >= 0) & ~repeated))
-    in_play = [parties.target, parties.attacker, parties.third_party, *parties.other_clients]
+    in_play = [*parties.clients, parties.third_party]
     return Partition(
         clients=tuple(
             generator(seed, "client rows", i).permutation(rows_of_persons(client, persons))
@@ -97,40 +116,41 @@ def partition(
         ),
         scored=scored,
         groups=dealt.groups[places[persons[scored]]],
+        holders=dealt.holders[places[persons[scored]]],
         duplicates=int(repeated[rows_of_persons(np.concatenate(in_play), persons)].sum()),
         persons=places[persons[scored]],
     )
 
 
 def _deal(parties: Parties, repeated: Mask, seed: int, units: str) -> Partition:
-    owners = [parties.target, parties.attacker, *parties.other_clients]
+    owners = parties.clients
     if min(map(len, owners)) < limits.SMALLEST_SITE:
         raise Skip(f"a client has under {limits.SMALLEST_SITE} {units}")
     shuffled = [generator(seed, "members", i).permutation(rows) for i, rows in enumerate(owners)]
     halves = [np.split(rows, [int(TRAINING_SHARE * len(rows))]) for rows in shuffled]
-    members, held_out, own_members, own_held_out = (
-        rows[~repeated[rows]][:GROUP_LIMIT] for rows in (*halves[0], *halves[1])
-    )
-    if min(map(len, (members, held_out, own_members, own_held_out))) < limits.SMALLEST_GROUP:
-        raise Skip(f"under {limits.SMALLEST_GROUP} members or non-members are distinct records")
-    third = generator(seed, "third party").permutation(parties.third_party)
-    third = third[~repeated[third]]
-    challenged = min(
-        len(held_out), len(third) * len(held_out) // (len(held_out) + len(own_held_out))
-    )
-    groups = [
-        members,
-        held_out,
-        third[:challenged],
-        own_members,
-        own_held_out,
-        third[challenged:][: len(own_held_out)],
+    sides = [
+        [rows[~repeated[rows]][:GROUP_LIMIT] for rows in both]
+        for both in (halves if parties.consortium else halves[:2])
     ]
-    rows = np.concatenate(groups)
-    order = generator(seed, "order").permutation(len(rows))
+    if min(map(len, (*sides[0], *sides[1]))) < limits.SMALLEST_GROUP:
+        raise Skip(_TOO_FEW)
+    third = generator(seed, "third party").permutation(parties.third_party)
+    third, held_out, own_held_out = third[~repeated[third]], len(sides[0][1]), len(sides[1][1])
+    challenged = min(held_out, len(third) * held_out // (held_out + own_held_out))
+    sides[0].append(third[:challenged])
+    sides[1].append(third[challenged:][:own_held_out])
+    parts = [
+        (rows, side + Group.OWN_MEMBER * bool(client), client)
+        for client, own in enumerate(sides)
+        for side, rows in enumerate(own)
+    ]
+    rows, groups, holders = zip(*parts, strict=True)
+    sizes = [*map(len, rows)]
+    order = generator(seed, "order").permutation(sum(sizes))
     return Partition(
         clients=tuple(half[0] for half in halves),
-        scored=rows[order],
-        groups=np.repeat(np.arange(len(groups)), [len(group) for group in groups])[order],
+        scored=np.concatenate(rows)[order],
+        groups=np.repeat(groups, sizes)[order],
+        holders=np.repeat(holders, sizes)[order],
         duplicates=int(repeated[np.concatenate([*owners, parties.third_party])].sum()),
     )

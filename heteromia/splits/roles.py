@@ -1,6 +1,6 @@
 """Giving sites their parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, permutations
 
 import numpy as np
@@ -20,6 +20,17 @@ class Assignment:
     other_clients: tuple[str, ...] = ()
     is_made: bool = False
     """The sites are made by a split, and are not the table's own."""
+    consortium: tuple[str, ...] = ()
+    """If each site is a client, and attacked in turn by all the others: those sites."""
+
+    @property
+    def place(self) -> int:
+        """The target's among the clients."""
+        return self.consortium.index(self.target) if self.consortium else 0
+
+    def attacking(self, place: int) -> "Assignment":
+        sites = self.consortium
+        return replace(self, target=sites[place], attacker=sites[:place] + sites[place + 1 :])
 
     def columns(self) -> dict[str, str | bool | None]:
         return {
@@ -67,6 +78,26 @@ def assign(dataset: Dataset, roles: Roles) -> Assignment:
             "and none is left free."
         )
     return HALVES
+
+
+def each_target(dataset: Dataset, roles: Roles) -> list[Assignment]:
+    """From the largest site down. Only a third party that is named stays out of the federation."""
+    if not dataset.site_names:
+        raise InputError("--each-target needs sites: name a site column with --site.")
+    apart = tuple(match_name("site", name, dataset.site_names) for name in roles.third_party)
+    sites = tuple(site for site in _large_sites(dataset) if site not in apart)
+    if len(sites) < 2:
+        raise InputError(
+            f"--each-target needs two sites of {limits.SMALLEST_SITE} rows or more, besides any "
+            f"third party; there {'is' if sites else 'are'} {len(sites)}."
+        )
+    if len(sites) > limits.TARGETS:
+        raise InputError(
+            f"--each-target would attack {len(sites):,} sites; the limit is {limits.TARGETS}. Keep "
+            "the largest with --largest."
+        )
+    whole = Assignment(sites[0], sites[1:], apart, consortium=sites)
+    return [whole.attacking(place) for place in range(len(sites))]
 
 
 def every_assignment(dataset: Dataset) -> list[Assignment]:

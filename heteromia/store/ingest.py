@@ -16,7 +16,7 @@ from heteromia.datasets.encoding import check_trainable
 from heteromia.datasets.groupings import grouping_in
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.persons import is_named_like_person, person_codes
-from heteromia.datasets.table import Table, read_sheets, type_table
+from heteromia.datasets.table import Table, largest_sites, read_sheets, type_table
 from heteromia.errors import InputError
 from heteromia.names import fold, quoted
 from heteromia.reading.fetching import fetch, held_in_memory
@@ -33,6 +33,8 @@ class Ingested:
 
     def __init__(self, card: Card, table: Table, path: Path, sha256: list[str]) -> None:
         self.card, self.table, self.path, self.sha256 = card, table, path, sha256
+        self.whole = table
+        """With the sites that `largest` leaves out. The card's expectations are of this."""
         self.groupings = pd.DataFrame(index=range(len(table.frame)))
         """Those of the study's `by` columns that this table has."""
 
@@ -45,7 +47,7 @@ def cards_of(study: Study) -> list[Card]:
     return cards
 
 
-def ingest_card(card: Card, cache: Cache, by: Sequence[str] = ()) -> Ingested:
+def ingest_card(card: Card, cache: Cache, study: Study | None = None) -> Ingested:
     """The typed table, with all its warnings among its notes."""
     contents = []
     for source in card.source:
@@ -54,13 +56,22 @@ def ingest_card(card: Card, cache: Cache, by: Sequence[str] = ()) -> Ingested:
         except InputError as error:
             raise InputError(f"{source.name}: {error}") from None
     hashes = [hashlib.sha256(content).hexdigest() for content in contents]
-    path = cache.path("table", (hashes, card.model_dump_json()), ".parquet")
-    if (table := _read(path)) is None:
-        sheets = read_sheets(card, contents)
-        check_trainable(table := type_table(card, sheets))
-        table = replace(table, notes=[sheets[0].discreet(note) for note in cautions(table)])
-        _write(table, path)
+    largest, by = (study.largest, study.by) if study else (None, [])
+
+    def typed(sites: int | None) -> tuple[Table, Path]:
+        path = cache.path("table", (hashes, card.model_dump_json(), sites), ".parquet")
+        if (table := _read(path)) is None:
+            sheets = read_sheets(card, contents)
+            check_trainable(table := type_table(card, sheets))
+            table = largest_sites(table, sites) if sites else table
+            table = replace(table, notes=[sheets[0].discreet(note) for note in cautions(table)])
+            _write(table, path)
+        return table, path
+
+    whole, path = typed(None)
+    table = typed(largest)[0] if largest else whole
     ingested = Ingested(card, table, path, hashes)
+    ingested.whole = whole
     if by:  # from the sources, since a column that is no feature is not kept
         joined = Joined(card.sources(), read_sheets(card, contents))
         rules = {joined.find("column", name): rule for name, rule in card.columns.items()}

@@ -42,6 +42,7 @@ class Run:
     exposed: pd.DataFrame
     groups: pd.DataFrame
     risk_counts: pd.DataFrame
+    attacks: pd.DataFrame
 
     @cached_property
     def decisions(self) -> list[Decided]:

@@ -108,6 +108,15 @@ class VerdictRow:
 
 
 @dataclass(frozen=True, slots=True)
+class AttackRow:
+    attack: str
+    observer: str
+    auc_membership: float
+    auc_membership_low: float
+    auc_membership_high: float
+
+
+@dataclass(frozen=True, slots=True)
 class RocRow:
     attack: str
     fpr: float
@@ -139,7 +148,17 @@ class ScoreColumns:
     risk: Any
 
 
-Row = ResultRow | HeterogeneityRow | FdiRow | VerdictRow | RocRow | ExposedRow | GroupRow | RiskRow
+Row = (
+    ResultRow
+    | HeterogeneityRow
+    | FdiRow
+    | VerdictRow
+    | RocRow
+    | ExposedRow
+    | GroupRow
+    | RiskRow
+    | AttackRow
+)
 TABLES: dict[str, type[Row]] = {
     "results": ResultRow,
     "heterogeneity": HeterogeneityRow,
@@ -149,6 +168,7 @@ TABLES: dict[str, type[Row]] = {
     "exposed": ExposedRow,
     "groups": GroupRow,
     "risk_counts": RiskRow,
+    "attacks": AttackRow,
 }
 FIRST_TABLES = list(TABLES)[:6]
 """Those of a run whose manifest does not list its tables."""

@@ -82,10 +82,18 @@ class Study(Settings):
     splits: Splits = Field(default=["natural", "uniform"], min_length=1)
     roles: Axis[Roles] = []
     all_roles: bool = False
+    each_target: bool = False
+    """One federation of all the sites, with each attacked in turn."""
+    largest: int | None = Field(default=None, ge=2, le=limits.SITES)
+    """Keep only this many sites."""
     ratios: Ratios = Field(default=[0.0, 0.25, 0.5, 0.75, 1.0], min_length=1)
     seeds: int = Field(default=10, ge=1, le=limits.CELLS)
     models: Axis[Model] = Field(default=[Model()], min_length=1)
-    attacks: Attacks = Field(default=["nasr", "loss", "blind", "lira", "rmia"], min_length=1)
+    attacks: Attacks = Field(
+        default=["nasr", "loss", "blind", "lira", "rmia", "insider"], min_length=1
+    )
+    unasked: Axis[str] = []
+    """Those attacks that only a preset named, and that `leakage_limit` does not count."""
     knowledge: Axis[Literal["informed", "uninformed"]] = Field(
         default=["informed", "uninformed"], min_length=1
     )
@@ -125,7 +133,19 @@ class Study(Settings):
             start = start | {
                 "variations": _for_datasets(start["variations"], as_list(given["datasets"]))
             }
-        return start | dict(given) | {"preset": preset}
+        found = start | dict(given) | {"preset": preset}
+        if "attacks" not in given and "insider" in start.get("attacks", ["insider"]):
+            found.setdefault("unasked", ["insider"])
+        return found | ({"splits": ["natural"]} if found.get("each_target") is True else {})
+
+    @model_validator(mode="after")
+    def _a_variation_asks_too(self) -> Self:
+        named = [attack for each in self.variations for attack in each.attacks]
+        self.unasked[:] = [name for name in self.unasked if name not in named]
+        return self
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Study":
+        return Study.parse(_overridden(dict(self), settings)) if settings else self
 
     @field_validator("reference_models")
     @classmethod
@@ -133,6 +153,11 @@ class Study(Settings):
         if count < 2 or count % 2:
             raise ValueError("give an even number, at least 2: each record must be in half of them")
         return count
+
+
+def _overridden(given: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """To give the attacks is to ask for them."""
+    return {**given, **({"unasked": []} if "attacks" in settings else {}), **settings}
 
 
 def _for_datasets(variations: list[dict[str, Any]], datasets: list[Any]) -> list[dict[str, Any]]:
@@ -156,7 +181,7 @@ def load_study(path: str | Path | None = None, **overrides: Any) -> Study:
         if "source" in given:
             raise InputError(f"{path.name} is a dataset card, not a study. Give it with --data.")
         given.setdefault("name", path.stem)
-    given |= {key: value for key, value in overrides.items() if value is not None}
+    given = _overridden(given, {k: value for k, value in overrides.items() if value is not None})
     study = Study.parse(given, Path(path).name if path else "")
     if path and any(model.estimator for model in study.every_model):
         look_in(Path(path).parent)

@@ -1,21 +1,22 @@
 """A study expanded into the work it asks for. Pure: the same study and data give the same plan."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import attack_for, by_name
-from heteromia.datasets.card import Roles
+from heteromia.datasets.card import Card
 from heteromia.datasets.encoding import Dataset
 from heteromia.distance.names import Distance
 from heteromia.errors import InputError, match_name
 from heteromia.models.classifiers import classifier_of
 from heteromia.models.recipe import Model
-from heteromia.names import quoted
+from heteromia.names import listed, quoted
 from heteromia.runtime import limits
 from heteromia.splits.kinds import hidden_column, kind_of
-from heteromia.splits.roles import MADE, Assignment, assign, every_assignment
+from heteromia.splits.roles import MADE, Assignment, every_assignment
+from heteromia.study import casting
 from heteromia.study.definition import Study, Variation
 
 
@@ -33,6 +34,7 @@ class Scenario:
     @property
     def name(self) -> str:
         sites = "/".join(part for part in self.roles.columns().values() if isinstance(part, str))
+        sites = f"target {self.roles.target}" if self.roles.consortium else sites
         others = [sites] * (not self.has_main_roles) + [self.model.label] * (
             not self.has_main_model
         )
@@ -49,6 +51,14 @@ class Trial:
     @property
     def name(self) -> str:
         return f"{self.scenario.name} seed {self.seed}"
+
+    @property
+    def shared(self) -> "Trial":
+        """The trial whose model this one attacks: in a consortium, that of its first site."""
+        roles = self.scenario.roles
+        if not roles.consortium:
+            return self
+        return Trial(replace(self.scenario, roles=roles.attacking(0)), self.seed)
 
 
 @dataclass(frozen=True)
@@ -77,9 +87,13 @@ class Plan:
     seeds: range
     metrics: list[Distance]
     named: dict[str, Attack]
+    unasked: list[str] = field(default_factory=list)
+    """Attacks that the preset added. Where they cannot run, nothing is missing."""
     attacks: dict[Scenario, dict[float, list[str]]] = field(default_factory=dict)
     """For each scenario and ratio, the attacks to run."""
     main_roles: dict[str, Assignment] = field(default_factory=dict)
+    inferred_roles: list[str] = field(default_factory=list)
+    """The datasets whose roles are our inference of the paper's."""
     with_distances: dict[object, Scenario] = field(default_factory=dict)
     """Heterogeneity does not depend on the model, so the first scenario of each split has it."""
     with_fdi: list[Scenario] = field(default_factory=list)
@@ -105,17 +119,21 @@ class Plan:
         return list(dict.fromkeys(n for names in self.attacks[scenario].values() for n in names))
 
 
-def make_plan(
-    study: Study, datasets: Mapping[str, Dataset], card_roles: Mapping[str, Roles]
-) -> Plan:
+def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str, Card]) -> Plan:
     named = by_name([*study.attacks, *(a for each in study.variations for a in each.attacks)])
-    plan = Plan(range(study.seeds), list(dict.fromkeys(["wasserstein", *study.distances])), named)
+    metrics: list[Distance] = list(dict.fromkeys(["wasserstein", *study.distances]))
+    plan = Plan(range(study.seeds), metrics, named, study.unasked)
     for model in (model for model in study.every_model if model.estimator):
         classifier_of(model)  # a misspelt path fails here, before any training
     for name, dataset in datasets.items():
-        plan.main_roles[name] = assign(dataset, [*study.roles, Roles()][0].over(card_roles[name]))
+        plan.main_roles[name] = casting.assignments(study, study.roles[:1], dataset, cards[name])[0]
+        plan.inferred_roles += [name] * casting.has_papers_roles(study, study.roles, cards[name])
+        in_play = plan.main_roles[name].consortium + plan.main_roles[name].third_party
+        if study.each_target and (small := [s for s in dataset.site_names if s not in in_play]):
+            reason = f"a site with under {limits.SMALLEST_SITE} rows is left out of the federation"
+            plan.skipped.append(Gap(name, f"sites {listed(map(quoted, small))}", reason))
     for position, variation in enumerate([Variation(), *study.variations]):
-        for scenario in _scenarios(plan, study, variation, datasets, card_roles):
+        for scenario in _scenarios(plan, study, variation, datasets, cards):
             _add(
                 plan, scenario, variation.ratios or study.ratios, variation.attacks or study.attacks
             )
@@ -142,17 +160,18 @@ def _scenarios(
     study: Study,
     variation: Variation,
     datasets: Mapping[str, Dataset],
-    card_roles: Mapping[str, Roles],
+    cards: Mapping[str, Card],
 ) -> Iterator[Scenario]:
     for name in [match_name("dataset", n, datasets) for n in variation.datasets] or list(datasets):
         dataset = datasets[name]
-        wanted = variation.roles or study.roles or [Roles()]
-        assignments = [assign(dataset, roles.over(card_roles[name])) for roles in wanted]
-        if variation.all_roles or (study.all_roles and not variation.roles):
+        assignments = casting.assignments(
+            study, variation.roles or study.roles, dataset, cards[name]
+        )
+        splits = ["natural"] if study.each_target else variation.splits or study.splits
+        wants_all = variation.all_roles or (study.all_roles and not variation.roles)
+        if wants_all and not study.each_target:
             assignments += every_assignment(dataset)
-        for split, model in product(
-            variation.splits or study.splits, variation.models or study.models
-        ):
+        for split, model in product(splits, variation.models or study.models):
             hidden_column(dataset, split)  # a misspelt column fails here, before any training
             _check_fits(model, dataset, variation.attacks or study.attacks, study.reference_models)
             for roles in [MADE] if kind_of(split).makes_sites else assignments:
@@ -183,12 +202,14 @@ def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[obje
         return
     possible = []
     for name, attack in by_name(attacks).items():
-        if reason := _why_impossible(attack, scenario.model):
-            skip(f"attack {name}", reason)
-        else:
+        if not (reason := _why_impossible(attack, scenario.model)):
             possible.append(name)
+        elif name not in plan.unasked:
+            skip(f"attack {name}", reason)
     if not scenario.roles.third_party and any(ratios):
-        skip("third-party shares above 0", "there is no third site to draw non-members from")
+        reason = "there is no third site to draw non-members from"
+        is_unnamed = bool(scenario.roles.consortium)
+        skip("third-party shares above 0", "no third party was named" if is_unnamed else reason)
         ratios = [ratio for ratio in ratios if ratio == 0]
     for ratio in ratios if possible else []:
         plan.with_distances.setdefault((scenario.dataset, scenario.split, scenario.roles), scenario)
@@ -198,7 +219,7 @@ def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[obje
 
 def _why_impossible(attack: Attack, model: Model) -> str | None:
     kind = "an estimator" if model.estimator else f"a {model.kind} model"
-    if "updates" in attack.needs and model.kind != "federated":
+    if ("updates" in attack.needs or attack.needs_opening) and model.kind != "federated":
         return f"it needs a federation's updates, and {kind} has none"
     if "weights" in attack.needs and not model.is_network:
         return f"it needs gradients, and {kind} has none"

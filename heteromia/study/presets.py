@@ -47,7 +47,7 @@ _OPEN_QUESTIONS = [
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "seeds": 3,
-        "attacks": ["nasr", "loss", "blind"],
+        "attacks": ["nasr", "loss", "blind", "insider"],
         "models": [{"rounds": 30}],
         "permutations": 49,
     },

@@ -1,0 +1,214 @@
+"""A user's own Flower app, through `Recorder` and `audit_updates`."""
+
+import random
+import runpy
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from flwr.app import ArrayRecord, ConfigRecord, Context, Error, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.common import Code, FitRes, Status, ndarrays_to_parameters, parameters_to_ndarrays
+from flwr.server import Server, SimpleClientManager
+from flwr.server import strategy as older
+from flwr.serverapp.strategy import DifferentialPrivacyServerSideFixedClipping, FedAvg
+from sklearn.linear_model import Ridge
+from support import ROOT
+
+import heteromia
+from heteromia.attacks.unmixing import Step, unmix
+from heteromia.auditing import recorded
+from heteromia.errors import InputError
+from heteromia.flower import Recorder, load_rounds
+from heteromia.models.network import Factors
+from heteromia.report.audit_page import audit_page
+
+APP = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks/updates.py"))
+X, Y = APP.records(450)
+HELD = {7: slice(0, 150), 8: slice(150, 300)}
+START = APP.NETWORK.layers(APP.NETWORK.initialise(np.random.default_rng(0)))
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def train(node, weights, optimiser):
+    rows = HELD[node]
+    return APP.trained(weights, X[rows], Y[rows], optimiser, np.random.default_rng(node))
+
+
+class Grid:
+    """Two clients, and a third that always fails."""
+
+    def __init__(self, optimiser):
+        self.app = ClientApp()
+
+        @self.app.train()
+        def _(message, context):
+            if context.node_id not in HELD:
+                return Message(Error(0, "offline"), reply_to=message)
+            weights = train(
+                context.node_id, message.content["arrays"].to_numpy_ndarrays(), optimiser
+            )
+            content = {"arrays": ArrayRecord(weights), "m": MetricRecord({"num-examples": 150})}
+            return Message(RecordDict(content), reply_to=message)
+
+        @self.app.evaluate()
+        def _(message, context):
+            return Message(RecordDict({"m": MetricRecord({"num-examples": 1})}), reply_to=message)
+
+    def get_node_ids(self):
+        return [7, 8, 9]
+
+    def send_and_receive(self, messages, timeout=None):
+        for message in sorted(messages, key=lambda each: each.metadata.dst_node_id):
+            yield self.app(message, Context(0, message.metadata.dst_node_id, {}, RecordDict(), {}))
+
+
+def federated(strategy, optimiser="sgd", rounds=6):
+    random.seed(0)
+    grid = Grid(optimiser)
+    return strategy.start(grid=grid, initial_arrays=ArrayRecord(START), num_rounds=rounds).arrays
+
+
+def audited(rounds, gradients=APP.gradients, members=HELD[7], **settings):
+    return heteromia.audit_updates(
+        rounds, gradients, X[members], Y[members], X[300:], Y[300:], **settings
+    )
+
+
+@pytest.mark.parametrize("optimiser", ["sgd", "adam"])
+def test_an_app_is_recorded_unchanged_and_audited(optimiser, tmp_path):
+    plain, watched = (
+        federated(s, optimiser) for s in (FedAvg(), Recorder(FedAvg(), tmp_path / "r"))
+    )
+    np.testing.assert_equal(plain.to_numpy_ndarrays(), watched.to_numpy_ndarrays())
+    rounds = load_rounds(tmp_path / "r")
+    assert {client: len(pairs) for client, pairs in rounds.items()} == {7: 6, 8: 6}
+    np.testing.assert_equal(rounds[7][0], (START, train(7, START, optimiser)))
+    assert not any(path.stat().st_mode & 0o077 for path in tmp_path.rglob("*"))
+    found = audited(rounds[7], limit=0.7, out=tmp_path / "report")
+    assert (found.verdict.attack, found.verdict.decision, found.warnings) == ("insider", "fail", [])
+    assert found.verdict.auc > 0.8
+    assert "Training leaks" in (tmp_path / "report/report.md").read_text()
+    elsewhere = audited(rounds[8], limit=0.7)
+    assert (elsewhere.verdict.leaks, elsewhere.verdict.decision) == (False, "pass")
+    assert "Training leaks" not in str(audit_page(elsewhere))
+
+
+def test_it_saves_what_was_returned_whoever_drives_the_strategy(tmp_path):
+    class OwnLoop(FedAvg):
+        def start(self, grid, initial_arrays, num_rounds):
+            return super().start(grid, initial_arrays, num_rounds + 1)
+
+    def clipping(inner):
+        return DifferentialPrivacyServerSideFixedClipping(inner, 0.0, 1e-3, 2)
+
+    federated(Recorder(OwnLoop(), tmp_path / "own"), rounds=1)
+    assert len(load_rounds(tmp_path / "own")[7]) == 2
+    federated(Recorder(clipping(FedAvg()), tmp_path / "outside"), rounds=1)
+    np.testing.assert_equal(load_rounds(tmp_path / "outside")[7][0][1], train(7, START, "sgd"))
+    inside, grid = Recorder(FedAvg(), tmp_path / "inside"), Grid("sgd")
+    messages = inside.configure_train(1, ArrayRecord(START), ConfigRecord(), grid)
+    assert inside.aggregate_train(1, grid.send_and_receive(messages))[0]
+    assert [*load_rounds(tmp_path / "inside")] == [7, 8]
+    with pytest.raises(InputError, match="inside"):
+        Recorder(FedAvg(), tmp_path / "inside")
+
+
+def test_an_older_strategy_is_recorded_too(tmp_path):
+    def client(node):
+        def fit(ins, **options):
+            weights = train(node, parameters_to_ndarrays(ins.parameters), "sgd")
+            return FitRes(Status(Code.OK, ""), ndarrays_to_parameters(weights), 150, {})
+
+        return SimpleNamespace(cid=f"../site {node}", fit=fit)
+
+    manager, start = SimpleClientManager(), ndarrays_to_parameters(START)
+    assert all(manager.register(client(node)) for node in HELD)
+    strategy = Recorder(older.FedAvg(fraction_evaluate=0, initial_parameters=start), tmp_path / "r")
+    Server(client_manager=manager, strategy=strategy).fit(3, None)
+    assert audited(load_rounds(tmp_path / "r")["../site 7"]).verdict.auc > 0.9
+
+
+@pytest.fixture(scope="module")
+def rounds():
+    return APP.rounds_of(X[:150], Y[:150], "adam", rounds=5)
+
+
+@pytest.mark.parametrize(
+    "wrong", [lambda g: 0 * g, np.negative, lambda g: np.random.default_rng(0).normal(size=g.shape)]
+)
+def test_wrong_gradients_never_pass(rounds, wrong):
+    found = audited(rounds, lambda *given: [*map(wrong, APP.gradients(*given))], limit=0.99)
+    assert found.verdict.decision == "undecided"
+    assert "do not follow these records' gradients" in found.warnings[0]
+
+
+def test_bad_input_is_named(rounds, tmp_path):
+    for arguments, message in (
+        (({7: rounds},), "one client's"),
+        (([],), "is empty"),
+        (([(START, START)],), "returned what it was sent"),
+        (([(START, START[:1])],), "In round 1, the arrays differ"),
+        (
+            (rounds, lambda *given: [g.mean(axis=0) for g in APP.gradients(*given)]),
+            "not their mean",
+        ),
+        ((rounds, lambda *given: [g * np.nan for g in APP.gradients(*given)]), "not finite"),
+    ):
+        with pytest.raises(InputError, match=message):
+            audited(*arguments)
+    with pytest.raises(InputError, match="holds no rounds"):
+        load_rounds(tmp_path)
+    (tmp_path / "client-1").mkdir()
+    (tmp_path / "client-1/000001.npz").write_bytes(b"PK\x03\x04")
+    with pytest.raises(InputError, match="damaged"):
+        load_rounds(tmp_path)
+
+
+def test_buffers_one_hot_labels_and_a_sample_of_parameters(rounds, monkeypatch):
+    monkeypatch.setattr(recorded, "COORDINATES", 800)
+    buffered = [
+        ([*s, np.array(0), np.zeros(3)], [*r, np.array(9), np.full(3, 1e3)]) for s, r in rounds
+    ]
+
+    def gradients(weights, X, y):
+        unused = np.zeros(len(y)), np.zeros((len(y), 3))
+        return [*APP.gradients(weights[:2], X, y.argmax(axis=1)), *unused]
+
+    sides = X[:150], np.eye(2)[Y[:150]], X[300:], np.eye(2)[Y[300:]]
+    found = heteromia.audit_updates(buffered, gradients, *sides)
+    assert (found.verdict.auc > 0.9, [*found.groups["value"]]) == (True, [0, 1])
+
+
+@pytest.mark.parametrize("is_sgd", [True, False])
+def test_unmixing_is_sklearns_ridge_regression(is_sgd):
+    rng = np.random.default_rng(0)
+    G = (rng.normal(size=(40, 300)) + 0.3) * np.geomspace(0.01, 100, 300)
+    norms = np.linalg.norm(G, axis=0)
+    scaled, update = G / norms, G[:20].sum(axis=0) / norms
+    step = Step(
+        [(update * norms**is_sgd)[:, None]], lambda r: [Factors(G[r], np.ones((len(r), 1)))]
+    )
+    total = scaled.sum(axis=0)
+    rest = update - total * (total @ update) / (total @ total)
+    expected = Ridge(0.1 * 300 / 40, fit_intercept=False).fit(scaled.T, rest).coef_
+    expected = (expected - expected.mean()) / expected.std()
+    assert unmix([step], 40).scores == pytest.approx(expected, abs=1e-4)
+    assert unmix([step], 40, block_rows=10).scores == pytest.approx(expected, abs=0.02)
+
+
+def test_the_blocked_method_is_as_strong_as_the_exact_one():
+    exact, blocked = APP.exact_and_blocked(600, "adam", rounds=4)
+    assert exact > 0.75
+    assert blocked == pytest.approx(exact, abs=0.02)
+
+
+def test_no_deep_learning_framework_is_imported():
+    code = "import sys, heteromia; heteromia.flower, heteromia.audit_updates; print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert "heteromia.flower" in modules.stdout
+    assert not {"torch", "tensorflow", "jax", "keras", "prefect"} & {*modules.stdout.split()}
