@@ -56,7 +56,7 @@ def rounds_of(X, y, optimiser, rounds=20):
 def exact_and_blocked(count, optimiser, rounds=20):
     (X, y), is_member = records(count), np.arange(count) % 2 == 0
     steps = steps_of(rounds_of(X[is_member], y[is_member], optimiser, rounds), gradients, X, y, 0)
-    found = (unmix(steps, count, rows).scores for rows in (count, count // 10))
+    found = (unmix(steps, count, rows).scores for rows in (count, count // 14 + 1))
     return [statistics.auc(scores[is_member], scores[~is_member]) for scores in found]
 
 

@@ -17,8 +17,11 @@ from heteromia.models.network import Factors
 _RIDGE = 0.1
 """λ, as a share of the mean of G Gᵀ's diagonal."""
 _EXACT_ROWS = 3_000
+_BLOCK_ROWS = 1_500
 _BLOCK_VALUES = 40_000_000
-_ITERATIONS = 8
+_KEPT_VALUES = 125_000_000
+"""Of gradients. Beyond this they are computed again for each pass."""
+_ITERATIONS = 12
 
 
 @dataclass(frozen=True)
@@ -48,29 +51,26 @@ def unmix(steps: Sequence[Step], count: int, block_rows: int | None = None) -> U
     """Up to 3,000 candidates it is exact. Beyond, conjugate gradients are preconditioned with
     exact solves within blocks, and neither G nor G Gᵀ is ever held whole.
     """
-    block_rows = block_rows or min(_EXACT_ROWS, max(100, _BLOCK_VALUES // count))
+    usual = count if count <= _EXACT_ROWS else min(_BLOCK_ROWS, 1 + _BLOCK_VALUES // count)
+    block_rows = block_rows or usual
     blocks = np.array_split(np.arange(count), -(-count // block_rows))
-    grams = [np.zeros((len(rows), len(rows))) for rows in blocks]
+    grams = [np.zeros((len(rows), len(rows)), np.float32) for rows in blocks]
     products, rounds, summed = np.zeros(count), [], 0.0
+    values = count * sum(sum(layer.shape) for step in steps for layer in step.update)
     for step in steps:
-        if len(blocks) == 1:  # one round's gradients can then be kept
-            kept = step.gradients(blocks[0])
-            scaled = _Scaled(Step(step.update, lambda rows, kept=kept: kept), blocks)  # type: ignore[misc]
-        else:
-            rounds.append(scaled := _Scaled(step, blocks))
+        scaled = _Scaled(step, blocks, keeps=len(blocks) == 1 or values <= _KEPT_VALUES)
+        rounds += [scaled] * (len(blocks) > 1)
         totals = [np.zeros_like(layer) for layer in scaled.update]
-        for rows, gram in zip(blocks, grams, strict=True):
-            for (a, d), update, total in zip(scaled.of(rows), scaled.update, totals, strict=True):
-                gram += (a @ a.T) * (d @ d.T)
+        for (rows, layers), gram in zip(scaled.blocks(), grams, strict=True):
+            for (a, d), update, total in zip(layers, scaled.update, totals, strict=True):
+                gram += np.multiply(inner := a @ a.T, d @ d.T, out=inner)
                 products[rows] += ((a @ update) * d).sum(axis=1)
                 total += a.T @ d
         summed += sum(np.square(total, dtype=float).sum() for total in totals)
     if not summed:
         return Unmixed(np.zeros(count), 0.0)
     ridge, common = _RIDGE * sum(map(np.trace, grams)) / count, products.sum() / summed
-    for gram in grams:
-        gram.flat[:: len(gram) + 1] += ridge
-    factors = [linalg.cho_factor(gram.T, overwrite_a=True) for gram in grams]
+    factors = [linalg.cho_factor(gram + ridge * np.eye(len(gram))) for gram in grams]
 
     def solve_blocks(vector: Floats) -> Floats:
         pairs = zip(factors, blocks, strict=True)
@@ -98,14 +98,13 @@ class _Scaled:
     the norm, near 0 or near 1, tells which it was. The update gets a root mean square of 1.
     """
 
-    def __init__(self, step: Step, blocks: Sequence[Ints]) -> None:
+    def __init__(self, step: Step, blocks: Sequence[Ints], keeps: bool) -> None:
         self._gradients, self._blocks = step.gradients, blocks
-        squares = [np.zeros(layer.shape) for layer in step.update]
-        for rows in blocks:
-            for total, layer in zip(squares, step.gradients(rows), strict=True):
-                total += np.square(layer.inputs).T @ np.square(layer.deltas).astype(
-                    layer.inputs.dtype
-                )
+        squares, kept = [np.zeros(layer.shape) for layer in step.update], []
+        for layers in map(step.gradients, blocks):
+            kept += [layers] * keeps
+            for total, layer in zip(squares, layers, strict=True):
+                total += np.square(layer.inputs).T @ np.square(layer.deltas, dtype=np.float32)
         self._scales = [*map(_rank_one_scales, squares)]
         weights = [np.outer(*pair) for pair in self._scales]
         if not _follows_gradients(step.update, squares):
@@ -115,20 +114,26 @@ class _Scaled:
             sum(np.square(layer).sum() for layer in update) / sum(u.size for u in update)
         )
         self.update = [(layer / (size or 1)).astype(np.float32) for layer in update]
+        self._kept = [*map(self._scaled, kept)]
 
-    def of(self, rows: Ints) -> Iterator[tuple[Floats, Floats]]:
-        for layer, (by_input, by_delta) in zip(self._gradients(rows), self._scales, strict=True):
-            inputs = np.multiply(layer.inputs, by_input, dtype=np.float32)
-            yield inputs, (layer.deltas * by_delta).astype(np.float32)
+    def blocks(self) -> Iterator[tuple[Ints, list[tuple[Floats, Floats]]]]:
+        anew = map(self._scaled, map(self._gradients, self._blocks))
+        return zip(self._blocks, self._kept or anew, strict=True)
+
+    def _scaled(self, layers: Sequence[Factors]) -> list[tuple[Floats, Floats]]:
+        return [
+            (np.multiply(layer.inputs, a, dtype=np.float32), (layer.deltas * d).astype(np.float32))
+            for layer, (a, d) in zip(layers, self._scales, strict=True)
+        ]
 
     def gram_times(self, vector: Floats) -> Floats:
         mixed, weights = [np.zeros_like(layer) for layer in self.update], vector.astype(np.float32)
-        for rows in self._blocks:
-            for total, (a, d) in zip(mixed, self.of(rows), strict=True):
+        for rows, layers in self.blocks():
+            for total, (a, d) in zip(mixed, layers, strict=True):
                 total += a.T @ (d * weights[rows, None])
         found = np.zeros(len(vector))
-        for rows in self._blocks:
-            for total, (a, d) in zip(mixed, self.of(rows), strict=True):
+        for rows, layers in self.blocks():
+            for total, (a, d) in zip(mixed, layers, strict=True):
                 found[rows] += ((a @ total) * d).sum(axis=1)
         return found
 

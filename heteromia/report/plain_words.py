@@ -80,7 +80,7 @@ def worst_off(groups: pd.DataFrame, verdict: Verdict, inside: Collection[str] = 
     """Nothing if there are no groups to compare. `inside` are attacks on the training."""
     if (worst := worst_group(groups)) is None or verdict.leaks is None:
         return ""
-    named = named_auc(worst) + ", to those who watch the training" * (worst["attack"] in inside)
+    named = named_auc(worst) + ", over all observers" * (worst["attack"] in inside)
     if not is_exposed(worst):
         return f"No group stands out from chance; the highest is {named}."
     if worst["auc_floor"] <= verdict.auc:

@@ -15,7 +15,7 @@ from heteromia.report import plain_words as words
 from heteromia.report.choice import compared_models
 from heteromia.report.document import Facts
 from heteromia.report.limits import limit_check, strict_check, uncounted_warnings, weakness
-from heteromia.report.observers import Sighting, sightings, who
+from heteromia.report.observers import Sighting, has_two_clients, sightings, who
 from heteromia.report.selection import Selection
 from heteromia.store.decisions import deciding, stored_verdict
 from heteromia.store.runs import Run
@@ -46,7 +46,6 @@ def _finding(selection: Selection, dataset: str) -> str:
         return "No attack on the main model has results."
     row = verdicts.iloc[0]
     first, *inside = sightings(run, row)
-    on_training = {*run.attacks.query("observer != 'user'")["attack"]}
     about = [f"site {quoted(row['target'])}"] * bool(selection.study.get("each_target"))
     about += [quoted(row["model"])] * (len(compared_models(selection, dataset)) > 1)
     parts = [
@@ -56,9 +55,13 @@ def _finding(selection: Selection, dataset: str) -> str:
             first.verdict, subject="The model" if first.observer == "user" else "Training"
         ),
         *_beyond_the_model(run, row, first, inside),
-        words.worst_off(of_scenario(run.groups, row), stored_verdict(row), on_training),
+        words.worst_off(of_scenario(run.groups, row), stored_verdict(row), _on_training(run)),
     ]
     return " ".join(filter(None, parts))
+
+
+def _on_training(run: Run) -> set[str]:
+    return {*run.attacks.query("observer != 'user'")["attack"]}
 
 
 def _beyond_the_model(
@@ -86,6 +89,13 @@ def _worst_target(selection: Selection, dataset: str) -> str:
     tried = where(selection.run.roc, **about).groupby("target")["attack"].agg(frozenset)
     doubt = ", which could be chance" * (not is_exposed(worst))
     doubt += "; they did not all meet the same attacks" * (tried.nunique() > 1)
+    released = where(selection.run.attacks, **about, observer="user").nlargest(1, "auc_membership")
+    if worst["attack"] in _on_training(selection.run):
+        doubt = f" to those who watch the training{doubt}"
+        for row in released.to_dict("records"):
+            doubt += (
+                f"; to a user of the model, {quoted(row['target'])} ({row['auc_membership']:.2f})"
+            )
     return (
         f"Of the {sites['target'].nunique()} sites attacked, {quoted(worst['target'])} scores "
         f"highest ({words.searched_auc(worst)}){doubt}."
@@ -144,6 +154,9 @@ def _untested(selection: Selection) -> Iterator[str]:
     is_federated = any(Model.parse(each).kind == "federated" for each in selection.study["models"])
     if is_federated and "insider" not in run.results["attack"].array:
         yield "what the updates give away (insider, in --attacks)"
+    has_many = not all(has_two_clients(run, row) for row in run.verdicts.to_dict("records"))
+    if is_federated and has_many and "insider-shared" not in run.results["attack"].array:
+        yield "what another site reads from the shared models (insider-shared, in --attacks)"
     if run.groups.empty:
         yield "classes and sites apart"
         return
