@@ -89,6 +89,7 @@ def test_who_is_in_the_federation(here, cli):
     assert len(roles_of(datasets=[card], each_target=True, largest=4)) == 4
     for settings, message in (
         ({"datasets": [card], "each_target": True}, "60 sites; the limit is 50.*--largest"),
+        ({"datasets": "heart", "each_target": True, "roles": [{"target": "CH"}]}, "only a third"),
         ({"datasets": "heart", "largest": 2, "roles": [{"target": "CH"}]}, "'CH' has a role"),
         ({"datasets": [card_for("p.csv", label="outcome")], "largest": 2}, "needs sites"),
         ({"datasets": [card_for("p.csv", label="outcome")], "each_target": True}, "needs sites"),
@@ -104,6 +105,7 @@ def test_the_papers_roles_are_for_its_preset_on_the_bundled_heart_alone(here, cl
     assert roles_of(datasets="heart", preset="paper", roles=[{"target": "VA"}]) == [usual]
     typed = "run", "--preset", "paper", "--data", "heart", "--target", "VA", "--dry-run"
     assert "target VA, attacker CH" in cli(*typed)[1]
+    assert "target VA, attacker CH" in cli(*typed, study_file())[1]
     pd.read_csv(ROOT / "data/heart.csv").to_csv("heart.csv", index=False)
     own = card_for("heart.csv", label="num", at_least=1, site="hospital")
     assert roles_of(datasets=[own], preset="paper")[0].target == "CL"
@@ -168,6 +170,14 @@ def test_a_leakage_limit_counts_the_insider_only_if_it_was_named(watched, unaske
     assert limit_check(watched)[0] == f"{status} its limit"
     assert len(uncounted_warnings(watched)) == len(unasked)
     assert watched.decision == "fail"
+
+
+def test_a_consortium_with_a_site_that_has_no_result_meets_no_limit(watched):
+    watched.manifest["study"] |= {"leakage_limit": 1.0, "each_target": True}
+    both = pd.concat(watched.verdicts.assign(target=site) for site in "AB")
+    assert limit_check(replace(watched, verdicts=both))[0] == "within its limit"
+    of_three = replace(watched, verdicts=both.assign(attacker="X + Y"))
+    assert limit_check(of_three)[0] == "limit not checked"
 
 
 def test_the_observers_are_kept_apart(watched):

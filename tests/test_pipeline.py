@@ -50,7 +50,7 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
         *("n_members", "n_non_members", "accuracy", "advantage", "auc", "tpr_at_1pct_fpr"),
         *("auc_membership", "auc_site", "heterogeneity"),
     ]
-    assert len(found.results) == 36 * 3 * 2
+    assert len(found.results) == 36 * 4 * 2
     heart = found.summary.query("dataset == 'heart' and split == 'natural'")
     accuracy = heart.set_index(["attack", "knowledge", "ratio"])["accuracy"]
     assert accuracy["nasr", "informed", 0] < 0.6

@@ -142,7 +142,14 @@ def rounds():
 def test_wrong_gradients_never_pass(rounds, wrong):
     found = audited(rounds, lambda *given: [*map(wrong, APP.gradients(*given))], limit=0.99)
     assert found.verdict.decision == "undecided"
-    assert "do not follow these records' gradients" in found.warnings[0]
+    assert "Nothing shows that the updates follow" in found.warnings[0]
+
+
+@pytest.mark.parametrize("optimiser", ["sgd", "adam"])
+def test_weight_decay_hides_nothing(optimiser):
+    plain = APP.rounds_of(X[:150], Y[:150], optimiser, rounds=5)
+    decayed = [(s, [b - 0.05 * a for a, b in zip(s, r, strict=True)]) for s, r in plain]
+    assert audited(decayed).verdict.auc > audited(plain).verdict.auc - 0.03
 
 
 def test_bad_input_is_named(rounds, tmp_path):

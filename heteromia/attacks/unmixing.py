@@ -32,6 +32,8 @@ class Step:
     """sent − returned, for each layer, as (width of inputs, width of deltas)."""
     gradients: Callable[[Ints], Sequence[Factors]]
     """Of these candidates, at `probe`."""
+    sent: Sequence[Floats] | None = None
+    """Shaped as `update`, if the client may have decayed its weights."""
 
 
 def probe(sent: Floats, returned: Floats) -> Floats:
@@ -100,16 +102,19 @@ class _Scaled:
 
     def __init__(self, step: Step, blocks: Sequence[Ints], keeps: bool) -> None:
         self._gradients, self._blocks = step.gradients, blocks
-        squares, kept = [np.zeros(layer.shape) for layer in step.update], []
+        squares, sums = ([np.zeros(layer.shape) for layer in step.update] for _ in range(2))
+        kept: list[Sequence[Factors]] = []
         for layers in map(step.gradients, blocks):
             kept += [layers] * keeps
-            for total, layer in zip(squares, layers, strict=True):
-                total += np.square(layer.inputs).T @ np.square(layer.deltas, dtype=np.float32)
+            for square, total, layer in zip(squares, sums, layers, strict=True):
+                square += np.square(layer.inputs).T @ np.square(layer.deltas, dtype=np.float32)
+                total += layer.inputs.T @ layer.deltas if step.sent else 0
+        update = _without_decay(step.update, step.sent, sums) if step.sent else step.update
         self._scales = [*map(_rank_one_scales, squares)]
         weights = [np.outer(*pair) for pair in self._scales]
-        if not _follows_gradients(step.update, squares):
+        if not _follows_gradients(update, squares):
             weights = [(each > 0).astype(float) for each in weights]
-        update = [layer * weight for layer, weight in zip(step.update, weights, strict=True)]
+        update = [layer * weight for layer, weight in zip(update, weights, strict=True)]
         size = np.sqrt(
             sum(np.square(layer).sum() for layer in update) / sum(u.size for u in update)
         )
@@ -136,6 +141,15 @@ class _Scaled:
             for total, (a, d) in zip(mixed, layers, strict=True):
                 found[rows] += ((a @ total) * d).sum(axis=1)
         return found
+
+
+def _without_decay(
+    update: Sequence[Floats], sent: Sequence[Floats], summed: Sequence[Floats]
+) -> list[Floats]:
+    """Weight decay adds a multiple of the weights, which can drown the records' part."""
+    u, *parts = (np.concatenate([*map(np.ravel, each)]) for each in (update, sent, summed))
+    decay = max(0.0, linalg.lstsq(np.column_stack(parts), u)[0][0])
+    return [layer - decay * weights for layer, weights in zip(update, sent, strict=True)]
 
 
 def _rank_one_scales(squares: Floats) -> tuple[Floats, Floats]:

@@ -59,7 +59,13 @@ def steps_of(
         if len(moved := np.flatnonzero(update)):  # a frozen layer has a gradient, and no update
             kept = np.sort(rng.permutation(moved)[:COORDINATES])
             of_rows = partial(_written_out, gradients, weights, X, y, kept)
-            steps.append(Step([update[kept, None]], of_rows))
+            steps.append(
+                Step(
+                    [update[kept, None]],
+                    of_rows,
+                    [np.concatenate([*map(np.ravel, sent)])[kept, None]],
+                )
+            )
     if not steps:
         raise InputError("In every round the client returned what it was sent.")
     return steps

@@ -24,9 +24,9 @@ from heteromia.runtime.folders import require_empty
 _ALIGNED = 5.0
 """Standard deviations of the alignment of an update with a gradient that is unrelated to it."""
 _UNEXPLAINED = (
-    "The updates do not follow these records' gradients. Check that gradients differentiates the "
-    "loss that the client minimises, that each pair is (sent, returned), and that the records are "
-    "encoded as the client's were. Heavy noise on the updates does this too."
+    "Nothing shows that the updates follow these records' gradients. Check that gradients "
+    "differentiates the client's loss, that each pair is (sent, returned), and that the records "
+    "are encoded as the client's were. Heavy noise, many local epochs or a tiny model do this too."
 )
 
 
@@ -73,7 +73,8 @@ def audit_updates(
     rows, is_regression = _as_numbers(given)
     measured = against_non_members(records, ["insider"], given.groupings, is_regression)
     differences = shift.differences(rows, given.records)
-    doubts = inputs.person_warnings(given) + [_UNEXPLAINED] * (unmixed.alignment < _ALIGNED)
+    is_unexplained = unmixed.alignment < _ALIGNED and not measured.verdict.is_clear_leak
+    doubts = inputs.person_warnings(given) + [_UNEXPLAINED] * is_unexplained
     found = Audit(
         table=measured.table,
         records=records,
@@ -86,7 +87,10 @@ def audit_updates(
         is_confounded=bool(differences.warnings),
     )
     bars = [READ_WARNINGS] * bool(doubts) + differences.bars
-    return handed_over(found.concluded(settings.limit, bars, _UNEXPLAINED in doubts), folder)
+    bars += ["the updates hardly follow the gradients"] * (
+        unmixed.alignment < _ALIGNED and not doubts
+    )
+    return handed_over(found.concluded(settings.limit, bars, is_unexplained), folder)
 
 
 def _as_numbers(sample: Sample) -> tuple[TrainedTarget, bool]:

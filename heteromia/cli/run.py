@@ -84,7 +84,6 @@ def command(
     if data:
         card = card_for(data, **table, roles=roles, read=read_settings(read))
         settings |= {"datasets": [card], "name": None if study_file else card.name}
-        settings["roles"] = None if study_file else own_roles(data, roles)
     elif given := [key for key, value in (table | roles | {"read": read}).items() if value]:
         raise InputError(
             f"--{given[0].replace('_', '-')} describes a table, so it needs --data (a file, a "
@@ -93,6 +92,8 @@ def command(
     settings |= {"leakage_limit": leakage_limit, "strict_limit": strict_limit, "by": by or None}
     settings |= {"each_target": each_target or None, "largest": largest}
     study = load_study(study_file, preset=preset, seeds=seeds, **settings)
+    if data and not study.roles and (typed := own_roles(data, roles)):
+        study = study.with_settings({"roles": typed})
     how = {"overwrite": overwrite, "workers": workers, "dask": dask or "", "cache": not no_cache}
     options = options_for(study, None if dry_run else out, **how)
     ingested, plan = preview(study, options.cache)

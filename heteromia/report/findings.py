@@ -54,6 +54,8 @@ def _leakage(selection: Selection, dataset: str) -> str:
         text += (
             f" {who(selection.run, row, first.observer)} can run it; a user of the model cannot."
         )
+    if selection.study.get("each_target"):
+        text = f"at the largest site, {quoted(row['target'])}, {text}"
     is_one_of_several = len(compared_models(selection, dataset)) > 1
     return f"with {quoted(row['model'])}, {text}" if is_one_of_several else text
 

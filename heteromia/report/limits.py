@@ -39,8 +39,8 @@ def limit_check(run: Run) -> tuple[Status, str] | None:
         return None
     for dataset, model in unchecked(run.manifest, run.verdicts):
         return Status.LIMIT_UNCHECKED, (
-            f"The leakage limit of {limit:g} could not be checked on {dataset}: no attack on its "
-            f"{model} model has results."
+            f"The leakage limit of {limit:g} could not be checked on {dataset}: results for its "
+            f"{model} model are missing."
         )
     is_unasked = run.attacks["attack"].isin(run.manifest["study"].get("unasked", ()))
     counted = (
@@ -49,8 +49,9 @@ def limit_check(run: Run) -> tuple[Status, str] | None:
     worst = counted.nlargest(1, "auc_membership").iloc[0]
     if worst["auc_membership"] > limit:
         return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {_has(worst)}"
+    subject = "Leaving out the insider, leakage" if is_unasked.any() else "Measured leakage"
     return Status.WITHIN_LIMIT, (
-        f"Measured leakage is within the study's limit of {limit:g}. At its highest, {_has(worst)}"
+        f"{subject} is within the study's limit of {limit:g}. At its highest, {_has(worst)}"
     )
 
 
@@ -68,7 +69,7 @@ def uncounted_warnings(run: Run) -> list[str]:
 def _has(row: Any) -> str:
     return (
         f"{row['attack']} has a membership AUC of {row['auc_membership']:.3f} on {row['dataset']} "
-        f"({row['split']} split, {row['model']} model)."
+        f"({row['split']} split, target {row['target']}, {row['model']} model)."
     )
 
 

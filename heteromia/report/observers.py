@@ -11,9 +11,9 @@ from heteromia.evaluation.verdict import Verdict, quoted_rates
 from heteromia.report import formats as show
 from heteromia.report.document import Table
 from heteromia.report.selection import Selection
-from heteromia.store.decisions import stored_verdict
+from heteromia.store.decisions import clients_of, stored_verdict
 from heteromia.store.runs import Run
-from heteromia.store.summary import of_scenario, where
+from heteromia.store.summary import of_scenario
 
 NAMES = {"user": "A user of the model", "client": "Another site", "server": "The server"}
 """Each sees all that those before it see."""
@@ -60,9 +60,7 @@ def observer_of(attack: str) -> str:
 
 
 def has_two_clients(run: Run, scenario: Any) -> bool:
-    if run.manifest["study"].get("each_target"):
-        return bool(where(run.verdicts, dataset=scenario["dataset"])["target"].nunique() == 2)
-    return not isinstance(scenario["other_clients"], str)
+    return clients_of(run.manifest, scenario) == 2
 
 
 def who(run: Run, scenario: Any, observer: str) -> str:

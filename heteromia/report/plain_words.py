@@ -15,7 +15,7 @@ from heteromia.report import formats as show
 TERMS = (
     "A member is someone the model was trained on. AUC is how often an attacker, shown a member "
     "and a non-member, picks the member: 0.50 is a guess, 1.00 is always. Brackets are 95% "
-    "intervals."
+    "intervals, widened for the worst of several."
 )
 _HOPELESS = 100
 """No advice to collect more than this many times the evidence."""

@@ -87,7 +87,7 @@ def _worst_target(selection: Selection, dataset: str) -> str:
     if sites["target"].nunique() < 2 or (worst := worst_group(sites)) is None:
         return ""
     tried = where(selection.run.roc, **about).groupby("target")["attack"].agg(frozenset)
-    doubt = ", which could be chance" * (not is_exposed(worst))
+    doubt = ", which among so many could be chance" * (not is_exposed(worst))
     doubt += "; they did not all meet the same attacks" * (tried.nunique() > 1)
     released = where(selection.run.attacks, **about, observer="user").nlargest(1, "auc_membership")
     if worst["attack"] in _on_training(selection.run):

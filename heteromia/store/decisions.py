@@ -29,8 +29,18 @@ def stored_verdict(row: Any) -> Verdict:
     return Verdict(bool(row["leaks"]), row["p_value"], *found)
 
 
+def clients_of(manifest: dict[str, Any], scenario: Any) -> int:
+    """The attacker's sites are one client, except in a consortium."""
+    others = scenario["attacker" if manifest["study"].get("each_target") else "other_clients"]
+    count = others.count(" + ") + 1 if isinstance(others, str) else 0
+    return count + (1 if manifest["study"].get("each_target") else 2)
+
+
 def unchecked(manifest: dict[str, Any], verdicts: pd.DataFrame) -> list[tuple[str, str]]:
-    """The study's (dataset, model) pairs that have no verdict."""
+    """The study's (dataset, model) pairs that have no verdict, or in a consortium lack a site's."""
+    if manifest["study"].get("each_target") and len(verdicts):
+        attacked = verdicts.groupby(["dataset", "model"])["target"].transform("nunique")
+        verdicts = verdicts[attacked >= [clients_of(manifest, r) for _, r in verdicts.iterrows()]]
     checked = set(zip(verdicts["dataset"], verdicts["model"], strict=True))
     models = [Model.parse(model).label for model in manifest["study"]["models"]]
     return [pair for pair in product(manifest["datasets"], models) if pair not in checked]

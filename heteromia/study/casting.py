@@ -15,6 +15,8 @@ def assignments(study: Study, given: list[Roles], dataset: Dataset, card: Card) 
     default = PAPERS_ROLES if has_papers_roles(study, given, card) else card.roles
     if _has_bundled_roles(card) and (study.each_target or study.largest):
         default = Roles()  # the user did not name those
+    if study.each_target and any(r.target or r.attacker or r.other_clients for r in given):
+        raise InputError("With --each-target every site is a target. Name only a third party.")
     wanted = [roles.over(default) for roles in given or [Roles()]]
     kept = [*map(fold, dataset.site_names)]
     for site in (site for roles in wanted for site in roles.sites if study.largest and kept):
