@@ -157,7 +157,6 @@ def test_a_study_passes_fails_and_stays_undecided(server, cli):
     assert passed.exposed["risk"].is_monotonic_decreasing
     for change, said in (
         ({"attacks": ["loss"]}, "UNDECIDED.* only weak attacks"),
-        ({"preset": "quick"}, "UNDECIDED.* quick preset"),
         ({"seeds": 1}, "UNDECIDED. There is no interval"),
     ):
         with pytest.raises(OverLimit, match=said):

@@ -115,6 +115,12 @@ def test_limits_and_weakness_are_spoken_of_only_where_they_hold(run, study, sent
     assert sentence in said(replace(run))
 
 
+def test_the_quick_preset_cannot_pass_whatever_its_attacks(run):
+    run.manifest["study"] |= {"preset": "quick", "strict_limit": 1.0, "reference_models": 4}
+    run = replace(run, roc=run.roc.assign(attack="lira"))
+    assert (run.decision, "because the quick preset" in said(run)) == ("undecided", True)
+
+
 def test_an_incomplete_run_says_so_and_cannot_pass(run):
     run.manifest["study"] |= {"preset": "default", "strict_limit": 1.0, "reference_models": 4}
     run = replace(run, roc=run.roc.assign(attack="lira"))

@@ -39,6 +39,7 @@ def test_files_put_there_during_the_run_survive(cli, server, monkeypatch):
     assert len(heteromia.load_run("out").results) == 2
 
 
+@pytest.mark.slow
 def test_overwriting_removes_only_what_heteromia_wrote(cli, server):
     Path("out").mkdir()
     mount_point = Path("out").stat().st_ino  # can be neither removed nor renamed over

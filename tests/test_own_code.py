@@ -188,6 +188,7 @@ def broken(view, rng):
     return view.outputs[:, 99]
 
 
+@pytest.mark.slow
 def test_a_failing_attack_has_its_traceback(server):
     attacks, line = [Attack("mine", "", OUTPUTS, broken), "loss"], "return view.outputs[:, 99]"
     with pytest.raises(RunFailed, match="attack mine") as caught:

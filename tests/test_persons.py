@@ -173,6 +173,7 @@ def test_saved_predictions_take_a_person(here, answer):
     assert widths[0] / widths[1] == pytest.approx(5**0.5, rel=0.03)
 
 
+@pytest.mark.slow
 def test_false_alarms_and_coverage_without_a_leak():
     simulate = runpy.run_path(ROOT / "benchmarks/persons.py")["audit_of_strangers"]
     quick = {"people": 30, "trees": 2, "reference_models": 2, "attacks": ["loss", "rmia"]}

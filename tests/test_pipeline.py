@@ -139,7 +139,11 @@ def test_the_large_presets_run_at_a_small_size(preset):
     found = heteromia.run(**study | small, permutations=19)
     planned = {
         "paper": ({"nasr", "loss", "blind"}, 2, {"wasserstein", "authors"}),
-        "full": (set(built_in()), 9, {"wasserstein", "hellinger", "bhattacharyya", "symmetric-kl"}),
+        "full": (
+            {*built_in()} - {"insider-shared"},
+            9,
+            {"wasserstein", "hellinger", "bhattacharyya", "symmetric-kl"},
+        ),
     }
     splits = {
         *found.results["split"],
@@ -153,6 +157,7 @@ def test_the_large_presets_run_at_a_small_size(preset):
         assert (title in page) == (preset == "full")
 
 
+@pytest.mark.slow
 def test_results_depend_on_neither_workers_nor_other_cells_nor_the_cache():
     attacks = ["nasr", "blind", "lira"]
     small = run(attacks=["lira", "nasr"], ratios=[1], seeds=1)
@@ -167,6 +172,7 @@ def test_results_depend_on_neither_workers_nor_other_cells_nor_the_cache():
     )  # a target, its references, 3 scores, 1 distance
 
 
+@pytest.mark.slow
 def test_damaged_entries_are_recomputed_and_nothing_else_is(cli):
     first = run()
     assert run().manifest["computed"] == 0
@@ -185,6 +191,7 @@ def test_damaged_entries_are_recomputed_and_nothing_else_is(cli):
     assert "is empty" in cli("cache", "--prune", 0)[1]
 
 
+@pytest.mark.slow
 def test_edited_data_is_never_served_stale_and_compare_sees_it(cli):
     own = {"data": "t.csv", "label": "outcome", "site": "hospital", "seeds": 5, "attacks": "loss"}
     patients().to_csv("t.csv", index=False)
@@ -224,6 +231,7 @@ def test_invalid_data_stops_the_run_before_any_training(cli):
     assert not list(home().parent.glob("*out*"))
 
 
+@pytest.mark.slow
 def test_a_failing_cell_lets_the_others_finish_and_the_same_command_completes_it(cli, monkeypatch):
     real = rows.cell_rows
     with monkeypatch.context() as patch:

@@ -13,11 +13,12 @@ import heteromia
 from heteromia.datasets.card import load_card
 from heteromia.datasets.table import read_table
 from heteromia.datasets.validation import validate
-from heteromia.report import latex, markdown
+from heteromia.report import latex, markdown, models_section, tables_section
 from heteromia.report.benchmark import benchmark_document
 from heteromia.report.document import Table
 from heteromia.report.folder import write_report
 from heteromia.report.limits import limit_check
+from heteromia.report.selection import Selection
 from heteromia.study.definition import load_study
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
@@ -51,6 +52,10 @@ def test_format_1_opens_whole(run, cli, tmp_path):
     )
 
 
+def about_the_models(run):
+    return " ".join(map(markdown.block, models_section.blocks(Selection(run))))
+
+
 @pytest.mark.parametrize(
     ("same_site", "sentence"),
     [(0, "no attack is clearly above the DP bound"), (0.9, "That should not happen")],
@@ -59,7 +64,7 @@ def test_the_dp_bound_is_explained(run, same_site, sentence):
     results = run.results.assign(
         advantage=np.where(run.results["ratio"] > 0, 0.9, same_site) + 0.01 * run.results["seed"]
     )
-    page = markdown.page(benchmark_document(replace(run, results=results)))
+    page = about_the_models(replace(run, results=results))
     assert sentence in page
     assert "the bound is broken at ε = 1" in page
     assert ("That should not happen" in page) != ("no attack is clearly above the DP" in page)
@@ -67,7 +72,7 @@ def test_the_dp_bound_is_explained(run, same_site, sentence):
 
 def test_the_dp_bound_is_not_called_broken_within_noise(run):
     results = run.results.assign(advantage=0.1 + 0.4 * run.results["seed"])
-    page = markdown.page(benchmark_document(replace(run, results=results)))
+    page = about_the_models(replace(run, results=results))
     assert "is broken" not in page
     assert "clearly above the bound either" in page
 
@@ -90,7 +95,7 @@ def test_intervals_over_seeds_are_students(run):
 
 
 def test_latex_numbers_its_tables_itself(run):
-    first = next(b for b in benchmark_document(run).blocks() if isinstance(b, Table))
+    first = next(tables_section.tables(Selection(run)))
     assert first.title.startswith("Table 1: heterogeneity")
     assert r"\caption{Heterogeneity and attack accuracy." in latex.table(first)
 

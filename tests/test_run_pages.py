@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import BIN, patients, wait_until
 
 pytestmark = pytest.mark.slow
-PROGRESS = re.compile(r"Training and attacking, \d+%, about \d+ (s|min) left")
+PROGRESS = re.compile(r"Training and attacking, \d+%, about [\d.]+ (s|min|h) left")
 OVERFLOW = """() => [...document.querySelectorAll('[data-testid$=-display] table')].map(table => {
     const edge = table.closest('[data-testid$=-display]').getBoundingClientRect().right;
     const cells = [...table.querySelectorAll('th, td, span')];
@@ -59,7 +59,7 @@ def test_the_benchmark_form_ends_in_a_report_and_its_tables(service, page):
     service.photograph(page, "artifacts")
     cards.first.click()
     expect(page.get_by_text("heart (heart.csv, 920 rows").first).to_be_visible()
-    expect(page.get_by_text("heart: the model leaks membership").first).to_be_visible()
+    expect(page.get_by_text("heart: training leaks membership").first).to_be_visible()
     service.photograph(page, "summary")
     (folder,) = service.folder.glob("home/runs/benchmark-*")
     with page.expect_download() as download:

@@ -68,9 +68,10 @@ class _Steps:
         self.warnings: list[str] = []
         self.to_refit = sample
         """For the controls. A row with a copy on the other side would hide its own leak."""
-        if (
-            copies := shift.copied_members(target, sample.is_member)
-        ) is not None and sample.persons is None:
+        copies = (
+            None if "person" in sample.records else shift.copied_members(target, sample.is_member)
+        )
+        if copies is not None:
             self.to_refit = replace(sample, records=sample.records.assign(person=copies))
         self.measured: Evidence | None = None
         self.placebo: Placebo | None = None
