@@ -1,6 +1,7 @@
 """FDI at the paper's sizes, on features with Zipf popularity: python benchmarks/fdi.py [CASE]
 
 speed   Top-10 beside scikit-learn's brute-force neighbours, in CPU seconds
+bayes   the best matcher beside cosine: CPU seconds and peak memory, for three kinds of value
 wide    peak memory with 1.7 million features
 tall    peak memory with ten times the users
 """
@@ -8,17 +9,22 @@ tall    peak memory with ten times the users
 import resource
 import sys
 import time
+import tracemalloc
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from heteromia import inferability
+from heteromia.fdi.bayes import Bayes
 from heteromia.fdi.noise import Keep
+from heteromia.fdi.overlap import with_values
 from heteromia.fdi.ranking import Ranker, candidates
 
 CASES = {
     "speed": (5_888, 290_000, 4_000_000),
+    "bayes": (5_888, 290_000, 4_000_000),
     "wide": (5_888, 1_700_000, 17_000_000),
     "tall": (58_880, 290_000, 40_000_000),
 }
@@ -57,6 +63,29 @@ def speed(history: sparse.csr_array) -> None:
         )
 
 
+def bayes(history: sparse.csr_array) -> None:
+    counts = np.random.default_rng(1).geometric(0.5, history.nnz).astype(float)
+    for kind, values in (("real", history.data), ("counts", counts), ("binary", counts**0)):
+        matrix = with_values(history, values)
+        targets = Keep(0.8).view(matrix, np.arange(matrix.shape[0]), seed=0, draw=0)
+        makers = partial(Ranker, metric="cosine"), partial(Bayes, noise=Keep(0.8))
+        found = []
+        for make in makers:
+            candidates(make(matrix[:9]), targets[:9], 1)  # compile
+            start = time.process_time()
+            candidates(make(matrix), targets, 10)
+            seconds = time.process_time() - start
+            tracemalloc.start()
+            candidates(make(matrix), targets, 10)
+            found.append((seconds, tracemalloc.get_traced_memory()[1] / 1e6))
+            tracemalloc.stop()
+        (seconds, peak), (own_seconds, own_peak) = found
+        print(
+            f"{kind}: {own_seconds:.1f} s against {seconds:.1f} s, {own_seconds / seconds:.2f}x; "
+            f"{own_peak:.0f} MB against {peak:.0f} MB"
+        )
+
+
 def memory(history: sparse.csr_array) -> None:
     start = time.perf_counter()
     found = inferability(history, keep=0.8, k=10, draws=1).top_k.iloc[0]
@@ -71,4 +100,4 @@ if __name__ == "__main__":
     case = sys.argv[1] if len(sys.argv) > 1 else "speed"
     generated = zipf_history(*CASES[case])
     print(f"{generated.shape[0]:,} users, {generated.shape[1]:,} features, {generated.nnz:,} pairs")
-    (speed if case == "speed" else memory)(generated)
+    {"speed": speed, "bayes": bayes}.get(case, memory)(generated)

@@ -44,16 +44,19 @@ def fdi_flow(
         ),
     ] = "",
     k: Annotated[str, form_field("Top-K", "Sizes of the candidate list, with commas.")] = "1,10",
-    metric: Annotated[Metric, form_field("Metric", "How users are ranked.")] = "hamming",
+    metric: Annotated[
+        Metric, form_field("Metric", "How users are ranked. bayes is the best possible.")
+    ] = "hamming",
     noise: Annotated[
-        Literal["keep", "retain"],
+        Literal["keep", "retain", "redraw"],
         form_field(
             "Noise model",
-            "keep: features go unseen. retain: bits flip.",
+            "keep: features go unseen. retain: bits flip. redraw: cells are replaced.",
         ),
     ] = "keep",
     probability: Annotated[
-        float, form_field("Probability", "That a feature is kept, or a bit retained.")
+        float,
+        form_field("Probability", "That a feature is kept, a bit retained or a cell redrawn."),
     ] = 0.8,
     runs_folder: RunsFolder = "",
     weights: Annotated[
@@ -63,7 +66,7 @@ def fdi_flow(
         bool,
         form_field(
             "Use the noise model with a target table",
-            "For its bound. The rate is measured on the target table either way.",
+            "For its ceiling, if the targets fit it. The rate is measured on them either way.",
         ),
     ] = False,
     drop: Annotated[str, form_field("Columns to drop", "With commas.")] = "",
@@ -76,6 +79,13 @@ def fdi_flow(
         form_field("Layout", "long: a row for each user and feature. wide: a row for each user."),
     ] = "auto",
     read: ReadField = Reading(),  # noqa: B008
+    population: Annotated[
+        int, form_field("Population", "How many users the history is a sample of. 0: it is all.")
+    ] = 0,
+    attack_accuracy: Annotated[
+        float,
+        form_field("An attack's accuracy", "From 0 to 1, at the smallest K, to compare. 0: none."),
+    ] = 0.0,
 ) -> Ending:
     """How many users can be picked out of a table by their features alone."""
     history = history or load_card("students").source[0].path
@@ -84,10 +94,12 @@ def fdi_flow(
         "metric": metric,
         "layout": layout,
         "weights": weights,
+        "population": population or None,
+        "attack_accuracy": attack_accuracy or None,
     }
     settings |= {"drop": parse_list(drop) or [], "include": parse_list(include) or []}
-    if bound_with_target or not target:
-        settings[match_name("noise model", noise, ("keep", "retain"))] = probability
+    if bound_with_target or not target or metric == "bayes":
+        settings[match_name("noise model", noise, ("keep", "retain", "redraw"))] = probability
     folder = new_folder(runs_parent(runs_folder), "fdi")
     tables = [
         Source.parse({"path": path, "read": read_settings(read)}).beside(Path.cwd())
@@ -101,7 +113,9 @@ show_after(
     fdi_flow,
     weights="metric",
     bound_with_target="probability",
-    drop="bound_with_target",
+    population="bound_with_target",
+    attack_accuracy="population",
+    drop="attack_accuracy",
     include="drop",
     layout="include",
     read="layout",

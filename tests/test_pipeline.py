@@ -59,7 +59,7 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     assert (
         found.manifest["skipped"][0]["reason"] == "there is no third site to draw non-members from"
     )
-    assert set(found.fdi["kind"]) == {"top_k", "column", "record", "new_user"}
+    assert set(found.fdi["kind"]) == {"top_k", "column", "record", "new_user", "redraw"}
     assert len(found.fdi.query("kind == 'new_user'")) == 36
     cell = "dataset == 'heart' and split == 'natural' and seed == 0 and attack == 'loss'"
     stored = found.results.query(cell).iloc[0]

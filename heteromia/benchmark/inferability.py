@@ -1,6 +1,7 @@
 """FDI of a trial: the history is the target's training rows, binarised."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,10 @@ from heteromia.arrays import Floats, Ints
 from heteromia.benchmark.trial import split
 from heteromia.datasets.encoding import Dataset
 from heteromia.fdi import rates
-from heteromia.fdi.noise import Retain
+from heteromia.fdi.bayes import Bayes
+from heteromia.fdi.columns import Columns
+from heteromia.fdi.noise import Redraw, Retain
+from heteromia.fdi.overlap import holders
 from heteromia.fdi.ranking import Ranker
 from heteromia.fdi.settings import BenchmarkFdi
 from heteromia.splits.partition import Group, Partition, partition
@@ -34,6 +38,8 @@ class TrialFdi:
     challenged: Partition
     closeness: Floats
     """For each challenged row."""
+    redrawn: Floats | None
+    """(ks, 2): Hamming's rate and the ceiling when cells are redrawn, if that was asked for."""
 
 
 def binarise(dataset: Dataset) -> tuple[sparse.csr_array, Ints]:
@@ -62,21 +68,28 @@ def analyse(dataset: Dataset, trial: Trial, settings: BenchmarkFdi) -> TrialFdi:
     sample = np.arange(min(len(trained), SAMPLED_RECORDS))  # training rows are in random order
     retains, ks = sorted({settings.retain, *settings.retain_sweep}), settings.k
     measured, guaranteed, papers = [], [], []
+    simulate = partial(rates.simulate, draws=_DRAWS, seed=trial.seed, threads=1)
     for retain in retains:
         ranker, noise = Ranker(history, "hamming", reverse=retain < 0.5), Retain(retain, weights)
-        measured.append(
-            rates.simulate(
-                ranker, noise, sample, ks, draws=_DRAWS, seed=trial.seed, threads=1
-            ).chance
-        )
+        measured.append(simulate(ranker, noise, sample, ks).chance)
         guaranteed.append(rates.guarantee(ranker, noise, sample, ks, threads=1))
         papers.append(rates.paper_rates(ranker, retain, sample, ks, threads=1).paper_bound)
     positions = np.sort(
         np.concatenate([rows.positions(Group(g))[:SAMPLED_RECORDS] for g in range(3)])
     )
     # A value's entropy adds up over a column's one-hot features as −Σ p log p.
-    share = np.bincount(history.indices, minlength=len(column_of)) / len(trained)
+    share = holders(history) / len(trained)
     bits = np.bincount(column_of, -share * np.log2(np.maximum(share, 1e-300)))
+    redrawn = None
+    if settings.redraw is not None:
+        columns = Columns([column.name for column in dataset.columns], column_of)
+        redraw = Redraw(settings.redraw, columns.entries(history))
+        redrawn = np.column_stack(
+            [
+                simulate(matcher, redraw, sample, ks).chance.mean(axis=0)
+                for matcher in (Ranker(history, "hamming"), Bayes(history, redraw))
+            ]
+        )
     return TrialFdi(
         retains,
         np.mean(measured, axis=1),
@@ -87,6 +100,7 @@ def analyse(dataset: Dataset, trial: Trial, settings: BenchmarkFdi) -> TrialFdi:
         dict(zip((column.name for column in dataset.columns), bits.tolist(), strict=True)),
         replace(rows.take(positions), clients=()),
         _closeness(history, records, rows.scored[positions], settings.retain, trial.seed),
+        redrawn,
     )
 
 

@@ -82,7 +82,10 @@ def fdi_rows(experiment: Experiment, trial: Trial) -> Iterator[Row]:
     found, asked, seed = experiment.fdi(trial), experiment.study.fdi, trial.seed
     for (i, retain), (j, k) in product(enumerate(found.retains), enumerate(asked.k)):
         rates = found.measured[i, j], found.guaranteed[i, j], found.paper_bound[i, j]
-        yield FdiRow("top_k", seed, retain, k, *rates)
+        yield FdiRow("top_k", seed, retain, k, *rates, ceiling=rates[0])  # Hamming is bayes here
+    if asked.redraw is not None and found.redrawn is not None:
+        for k, (measured, best) in zip(asked.k, found.redrawn, strict=True):
+            yield FdiRow("redraw", seed, k=k, measured=measured, redraw=asked.redraw, ceiling=best)
     for column, bits in found.column_bits.items():
         yield FdiRow("column", seed, column=column, bits=bits)
     record = partial(FdiRow, "record", seed, asked.retain, asked.k[0])

@@ -19,10 +19,18 @@ def command(
     history: Annotated[str, argument("HISTORY", "A long or wide table, or a SciPy .npz.")],
     target: Annotated[Text, argument("[TARGET]", "Later data of the same and new users.")] = None,
     k: Annotated[str, flag("1,10", "Sizes of the candidate list.")] = "1,10",
-    metric: Annotated[str, flag("NAME", "hamming, l1, l2, lp, cosine or js.")] = "hamming",
+    metric: Annotated[
+        str, flag("NAME", "hamming, l1, l2, lp, cosine, js, or bayes, the best.")
+    ] = "hamming",
     order: Annotated[float, flag("P", "The p of --metric lp.")] = 3.0,
     keep: Annotated[float | None, flag("P", "Noise: the chance that a feature is seen.")] = None,
     retain: Annotated[float | None, flag("P", "The paper's: the chance that a bit stays.")] = None,
+    redraw: Annotated[
+        float | None, flag("P", "For tables: the chance that a cell is redrawn from its column.")
+    ] = None,
+    population: Annotated[
+        int | None, flag("N", "Project Top-1 to the N users that the history is a sample of.")
+    ] = None,
     weights: Annotated[str, flag("NAME", "uniform or idf.")] = "uniform",
     layout: Annotated[str, flag("NAME", "long or wide, if the column names do not say.")] = "auto",
     draws: Annotated[int, flag("N", "Noisy views of each user.")] = 5,
@@ -40,7 +48,7 @@ def command(
     from heteromia.fdi.analysis import inferability
     from heteromia.reading.options import Source
     from heteromia.report import terminal
-    from heteromia.report.fdi_report import fdi_document, write_fdi
+    from heteromia.report.fdi_report import summary, write_fdi
     from heteromia.runtime.files import strict_json
     from heteromia.runtime.folders import require_empty
     from heteromia.settings import parse_list
@@ -58,6 +66,8 @@ def command(
             order=order,
             keep=keep,
             retain=retain,
+            redraw=redraw,
+            population=population,
             weights=weights,
             layout=layout,
             draws=draws,
@@ -66,8 +76,9 @@ def command(
             drop=drop or [],
             include=include or [],
         )
-    document = write_fdi(result, folder) if folder else fdi_document(result)
+    if folder:
+        write_fdi(result, folder)
     if json:
         print(strict_json(result.to_dict()))
     else:
-        terminal.show([document.subtitle, *document.sections[0].blocks])
+        terminal.show(summary(result))

@@ -7,49 +7,83 @@ from scipy import stats
 
 from heteromia.arrays import Floats, Ints
 from heteromia.fdi import overlap
-from heteromia.fdi.noise import Keep, Noise, Retain
+from heteromia.fdi.bayes import Bayes
+from heteromia.fdi.noise import Keep, Noise, Redraw, Retain
 from heteromia.fdi.overlap import Index, row_sums, with_values
-from heteromia.fdi.ranking import Ranker
+from heteromia.fdi.ranking import Matcher, Ranker
 
 RivalChances = Callable[[Ints], Floats]
 """For a block of users: (users, rivals) upper bounds q on the chance that a rival ties or wins."""
 
 
-def top_k_guarantee(chances: Floats, own: Ints, ks: Sequence[int]) -> Floats:
-    """(users, ks): 1 − min over j < K of (the sum of q without its j largest) / (K − j)."""
+def top_k_guarantee(chances: Floats, own: Ints, ks: Sequence[int], is_monotone: bool) -> Floats:
+    """(users, ks): 1 − min over j < K of (the sum of q without its j largest) / (K − j).
+
+    If `is_monotone`, the product of 1 − q without the K − 1 largest holds too, and may be higher.
+    """
     users = chances.shape[1]
     chances[np.arange(len(own)), own] = 0
     depth = max([k for k in ks if k < users], default=1)
-    parted = np.partition(chances, users - depth, axis=1)
-    ascending = np.sort(parted[:, users - depth :], axis=1)
-    rests = (parted[:, : users - depth].sum(axis=1)[:, None] + np.cumsum(ascending, axis=1))[
-        :, ::-1
-    ]
-    failures = [
-        (rests[:, :k] / (k - np.arange(k))).min(axis=1) if k < users else np.zeros(len(own))
+    small, large = np.split(np.partition(chances, users - depth, axis=1), [users - depth], axis=1)
+    large.sort(axis=1)
+    sums = (small.sum(axis=1)[:, None] + np.cumsum(large, axis=1))[:, ::-1]
+    products = np.zeros(sums.shape)
+    if is_monotone:
+        products = ((1 - small).prod(axis=1)[:, None] * np.cumprod(1 - large, axis=1))[:, ::-1]
+    found = [
+        np.maximum(1 - (sums[:, :k] / (k - np.arange(k))).min(axis=1), products[:, k - 1])
+        if k < users
+        else np.ones(len(own))
         for k in ks
     ]
-    return np.asarray(np.clip(1 - np.column_stack(failures), 0, 1))
+    return np.asarray(np.clip(np.column_stack(found), 0, 1))
 
 
-def rival_chances(ranker: Ranker, noise: Noise) -> RivalChances | None:
-    """The tightest bound that we have for this metric and noise, or None (Jensen-Shannon)."""
-    values = ranker.history.data
+def is_monotone(ranker: Matcher, noise: Noise) -> bool:
+    """Whether seeing one more of a user's features can never help a rival."""
+    if isinstance(ranker, Ranker) and isinstance(noise, Keep):
+        return ranker.is_lp and (ranker.order == 1 or bool((ranker.history.data == 1).all()))
+    return isinstance(noise, Keep)
+
+
+def rival_chances(ranker: Matcher, noise: Noise) -> RivalChances | None:
+    """The tightest bound that we have for this metric and noise, if we have one."""
+    if isinstance(noise, Redraw):
+        return None
+    if isinstance(ranker, Bayes):
+        return _bayes_keep(ranker, noise) if isinstance(noise, Keep) else _flips(ranker, noise)
+    assert isinstance(ranker, Ranker)
     if ranker.metric == "js":
         return None
     if ranker.metric == "cosine":
         return _cosine(ranker, noise)
-    if (values == 1).all() and (isinstance(noise, Keep) or (noise.weights == 1).all()):
-        return _exact(ranker, noise)
-    return _lp_keep(ranker, noise) if isinstance(noise, Keep) else _lp_retain(ranker, noise)
+    is_binary = (ranker.history.data == 1).all()
+    if isinstance(noise, Keep):
+        return _binary_keep(ranker, noise) if is_binary else _lp_keep(ranker, noise)
+    is_binary &= (noise.weights == 1).all()
+    return _flips(ranker, noise) if is_binary else _lp_retain(ranker, noise)
 
 
-def _exact(ranker: Ranker, noise: Noise) -> RivalChances:
+def _bayes_keep(ranker: Bayes, noise: Keep) -> RivalChances:
+    """A rival needs to be no larger, and every feature that it lacks to go unseen."""
+    sizes = ranker.sizes.astype(np.intp)
+    all_unseen = (1 - noise.p) ** np.arange(sizes.max() + 1)
+
+    def chances(rows: Ints) -> Floats:
+        lacking = sizes[rows, None] - ranker.agreeing(ranker.history[rows]).astype(np.intp)
+        return np.asarray(all_unseen[lacking] * (sizes <= sizes[rows, None]))
+
+    return chances
+
+
+def _flips(ranker: Matcher, noise: Retain) -> RivalChances:
+    counts = np.arange(2 * int(ranker.sizes.max()) + 1)
+    tails = stats.binom.cdf(counts // 2, counts, max(noise.p, 1 - noise.p))
+    return lambda rows: tails[np.abs(ranker.distances(ranker.history[rows])).astype(np.intp)]
+
+
+def _binary_keep(ranker: Ranker, noise: Keep) -> RivalChances:
     sizes = ranker.sizes.astype(np.int64)
-    if isinstance(noise, Retain):
-        counts = np.arange(2 * sizes.max() + 1)
-        tails = stats.binom.cdf(counts // 2, counts, max(noise.p, 1 - noise.p))
-        return lambda rows: tails[np.abs(ranker.distances(ranker.history[rows])).astype(np.intp)]
 
     def chances(rows: Ints) -> Floats:
         lacking = sizes[rows, None] - ranker.index.sums(ranker.history[rows]).astype(np.int64)
@@ -108,7 +142,7 @@ def _lp_retain(ranker: Ranker, noise: Retain) -> RivalChances:
     return chances
 
 
-def _cosine(ranker: Ranker, noise: Noise) -> RivalChances:
+def _cosine(ranker: Ranker, noise: Keep | Retain) -> RivalChances:
     """The margin is Σ vᵢ(ûᵢ − ŵᵢ), for unit vectors û and ŵ."""
     units = ranker.normalised(ranker.history)
     squared_units = Index(with_values(units, units.data**2))

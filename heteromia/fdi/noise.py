@@ -1,4 +1,4 @@
-"""The two ways in which a target is a noisy view of its user, and their fit to real pairs."""
+"""The ways in which a target is a noisy view of its user."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from heteromia.arrays import Floats, Ints, generator
-from heteromia.fdi.overlap import row_sums, with_values
 
 
 @dataclass(frozen=True)
@@ -44,44 +43,26 @@ class Retain:
         return sparse.csr_array(((users[rows].toarray() != 0) ^ flips) * self.weights)
 
 
-Noise = Keep | Retain
-
-
 @dataclass(frozen=True)
-class NoiseFit:
-    """Both models, fitted to the presence of features in real pairs."""
+class Redraw:
+    """With probability p, a cell takes the value that a random user has in its column."""
 
-    retain: float
-    keep: float
-    appearing: float
-    """The chance that an absent feature appears. `retain` says 1 − keep; `keep` says 0."""
-    unexplained: float
-    """The share of the targets' features that their users lack, which `keep` cannot produce."""
-    dispersion: float
-    """Variation between users in what they keep, over the binomial's. Independent noise gives 1."""
-    best: str | None
-    """The model that describes the pairs, if either does."""
+    p: float
+    entries: Ints
+    """`Columns.entries` of the matrix that is viewed."""
+
+    def entries_per_row(self, users: sparse.csr_array) -> float:
+        return float(self.entries.shape[1])
+
+    def view(self, users: sparse.csr_array, rows: Ints, seed: int, draw: int) -> sparse.csr_array:
+        rng, (count, columns) = generator(seed, "redraw", draw, int(rows[0])), self.entries.shape
+        is_redrawn = rng.random((len(rows), columns)) < self.p
+        donors = np.where(is_redrawn, rng.integers(count, size=is_redrawn.shape), rows[:, None])
+        taken = self.entries[donors, np.arange(columns)]
+        starts, taken = np.append(0, np.cumsum((taken >= 0).sum(axis=1))), taken[taken >= 0]
+        return sparse.csr_array(
+            (users.data[taken], users.indices[taken], starts), shape=(len(rows), users.shape[1])
+        )
 
 
-def fit_noise(users: sparse.csr_array, views: sparse.csr_array) -> NoiseFit:
-    had, seen = (with_values(matrix, np.ones(matrix.nnz)) for matrix in (users, views))
-    sizes = row_sums(had, had.data)
-    kept = np.asarray(had.multiply(seen).sum(axis=1)).ravel()
-    bits, appeared = users.shape[0] * users.shape[1], seen.nnz - kept.sum()
-    keep = kept.sum() / max(had.nnz, 1)
-    appearing = appeared / max(bits - had.nnz, 1)
-    variance = sizes[sizes > 0] * keep * (1 - keep)
-    residuals = (kept - keep * sizes)[sizes > 0]
-    dispersion = float(np.mean(residuals**2 / variance)) if 0 < keep < 1 else 1.0
-    unexplained, lost = appeared / max(seen.nnz, 1), 1 - keep
-    noise = 3 * np.sqrt(keep * lost / max(had.nnz, 1) + appearing / max(bits - had.nnz, 1))
-    best = None
-    if dispersion <= 1.25 + 3 * np.sqrt(2 / users.shape[0]):
-        if unexplained <= 0.01:
-            best = "keep"
-        elif abs(appearing - lost) <= 0.1 * lost + noise:
-            best = "retain"
-    retain = 1 - (appeared + had.nnz - kept.sum()) / bits
-    return NoiseFit(
-        float(retain), float(keep), float(appearing), float(unexplained), dispersion, best
-    )
+Noise = Keep | Retain | Redraw

@@ -3,9 +3,10 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,8 @@ class Profiles:
 
     The value 1 keeps the column's bare name here, so that it matches across tables.
     """
+    column_of: Mapping[str, str] = field(default_factory=dict)
+    """Each feature's column, in a wide table."""
 
     @property
     def by_position(self) -> bool:
@@ -62,8 +65,11 @@ def to_profiles(
     drop: Collection[str] = (),
     include: Collection[str] = (),
     like: Layout | None = None,
+    every_value: bool = False,
 ) -> Profiles:
     """`as_bits` makes each value of a wide table's numeric columns a feature of its own.
+
+    Zeros and empty cells give no feature, unless `every_value` has to tell them apart.
 
     A target is read `like` its history: it uses and leaves out the same columns, if it has them.
     """
@@ -83,7 +89,9 @@ def to_profiles(
             dropped |= {name for name in like.left_out if name in table.names}
             included |= {*like.features, *filter(None, [like.weight])}
         found = find_layout(table, layout, [n for n in table.names if n in dropped], included)
-        profiles = _long(table, found) if found.is_long else _wide(table, found, as_bits)
+        profiles = (
+            _long(table, found) if found.is_long else _wide(table, found, as_bits, every_value)
+        )
     except InputError as error:
         raise InputError(table.discreet(f"{table.files[0]}: {error}")) from None
     if like:
@@ -172,7 +180,7 @@ def _long(table: Joined, layout: Layout) -> Profiles:
     return Profiles(matrix, users, features)
 
 
-def _wide(table: Joined, layout: Layout, as_bits: bool) -> Profiles:
+def _wide(table: Joined, layout: Layout, as_bits: bool, every_value: bool) -> Profiles:
     cells, user = table.sheets[0].cells, layout.user
     rows, users = (
         _names(cells[user]) if user else (np.arange(len(cells)), pd.RangeIndex(len(cells)))
@@ -183,26 +191,39 @@ def _wide(table: Joined, layout: Layout, as_bits: bool) -> Profiles:
             "table, call its columns user, feature and weight."
         )
     entries = [
-        entry for name in layout.features for entry in _wide_column(table.cells(name), as_bits)
+        (*entry, name)
+        for name in layout.features
+        for entry in _wide_column(table.cells(name), as_bits, every_value)
     ]
     if not entries:
         raise InputError("the table has no feature column.")
+    uses = Counter(entry[0] for entry in entries)  # a column may be called "sex=f"
+    entries = [(f"{e[0]} in {e[3]}", *e[1:]) if uses[e[0]] > 1 else e for e in entries]
     entries.sort(key=lambda entry: entry[0])
-    names, places, values = zip(*entries, strict=True)
+    names, places, values, columns = zip(*entries, strict=True)
     starts = np.cumsum([0, *map(len, places)])
     matrix = sparse.csc_array(
         (np.concatenate(values), rows[np.concatenate(places)], starts),
         shape=(len(users), len(names)),
     )
-    valued = {name.rpartition("=")[0] for name in {*names} - {*layout.features}} & {*names}
-    return Profiles(matrix.tocsr(), users, pd.Index(names), valued=tuple(valued))
+    column_of = dict(zip(names, columns, strict=True))
+    valued = {column for name, column in column_of.items() if name != column} & {*names}
+    return Profiles(
+        matrix.tocsr(), users, pd.Index(names), valued=tuple(valued), column_of=column_of
+    )
 
 
-def _wide_column(cells: Cells, as_bits: bool) -> Iterable[tuple[str, Ints, Floats]]:
+def _wide_column(
+    cells: Cells, as_bits: bool, every_value: bool
+) -> Iterable[tuple[str, Ints, Floats]]:
     """A numeric column is one feature; any other is one binary feature for each of its values."""
     name, numbers, stray = str(cells.text.name), cells.numbers, cells.stray
+    empty = np.flatnonzero(numbers.isna() & ~stray)
+    if every_value and len(empty):
+        yield f"{name} (empty)", empty, np.ones(len(empty))
     if as_bits and not stray.any():
-        for value, places in numbers.groupby(numbers.mask(numbers == 0)).indices.items():
+        values = numbers if every_value else numbers.mask(numbers == 0)
+        for value, places in numbers.groupby(values).indices.items():
             yield (
                 name if value == 1 else f"{name}={number_name(value)}",
                 places,
@@ -216,7 +237,7 @@ def _wide_column(cells: Cells, as_bits: bool) -> Iterable[tuple[str, Ints, Float
     elif 4 * stray.sum() <= numbers.count() or cells.text.dtype != "str":
         raise InputError(f"numeric column {quoted(name)} holds something else in {rows_of(stray)}.")
     else:
-        codes, values = _names(present(cells), allow_empty=True)
+        codes, texts = _names(present(cells), allow_empty=True)
         for code, places in pd.Series(codes).groupby(codes).indices.items():
             if code >= 0:
-                yield f"{name}={values[code]}", places, np.ones(len(places))
+                yield f"{name}={texts[code]}", places, np.ones(len(places))

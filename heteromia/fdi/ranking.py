@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,15 @@ from heteromia.fdi.overlap import Index, per_entry, row_sums, with_values
 Result = TypeVar("Result")
 _BLOCK_VALUES = 1_000_000
 _ORDERS = {"hamming": 1.0, "l1": 1.0, "l2": 2.0}
+
+
+class Matcher(Protocol):
+    history: sparse.csr_array
+    sizes: Floats
+
+    def distances(self, block: sparse.csr_array) -> Floats: ...
+
+    def rounding(self, block: sparse.csr_array, truth: Ints) -> Floats: ...
 
 
 class Ranker:
@@ -91,15 +100,16 @@ def over_blocks(
     """Apply `work` to runs of rows small enough that a block never holds much more than 8 MB."""
     size = max(1, int(_BLOCK_VALUES / max(values_per_row, 1)))
     blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
-    if threads == 1:
+    if threads == 1 or len(blocks) == 1:
         return [work(block) for block in blocks]
     with threadpool_limits(1), ThreadPoolExecutor(threads or min(8, os.cpu_count() or 1)) as pool:
         return list(pool.map(work, blocks))
 
 
-def candidates(ranker: Ranker, targets: sparse.csr_array, k: int, threads: int = 0) -> Ints:
+def candidates(ranker: Matcher, targets: sparse.csr_array, k: int, threads: int = 0) -> Ints:
     """The paper's Algorithm 2: each target's K nearest users, nearest first."""
-    k = min(k, ranker.index.users)
+    users = ranker.history.shape[0]
+    k = min(k, users)
 
     def nearest(rows: Ints) -> Ints:
         distances = ranker.distances(targets[rows])
@@ -107,9 +117,7 @@ def candidates(ranker: Ranker, targets: sparse.csr_array, k: int, threads: int =
         order = np.argsort(np.take_along_axis(distances, chosen, axis=1), axis=1, kind="stable")
         return np.take_along_axis(chosen, order, axis=1)
 
-    return np.concatenate(
-        over_blocks(nearest, np.arange(targets.shape[0]), ranker.index.users, threads)
-    )
+    return np.concatenate(over_blocks(nearest, np.arange(targets.shape[0]), users, threads))
 
 
 def closer_of_two(pair: sparse.csr_array, targets: sparse.csr_array, retain: float) -> Ints:

@@ -10,7 +10,9 @@ from heteromia.arrays import Floats, Ints
 from heteromia.fdi import bounds, paper
 from heteromia.fdi.newcomers import nearest
 from heteromia.fdi.noise import Noise
-from heteromia.fdi.ranking import Ranker, over_blocks, standing, top_k_chance
+from heteromia.fdi.overlap import holders
+from heteromia.fdi.projection import SampleChances
+from heteromia.fdi.ranking import Matcher, over_blocks, standing, top_k_chance
 from heteromia.runtime.progress import announce
 
 
@@ -20,6 +22,8 @@ class Measured:
     """(targets, ks), ties broken at random. Meaningless for a target that is in no history."""
     ties_lose: Floats
     nearest: Floats
+    in_samples: Floats
+    """(targets, sizes): the Top-1 chance among fewer users, at `projection.sample_sizes`."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class PaperRates:
 
 
 def measure(
-    ranker: Ranker,
+    ranker: Matcher,
     views: Callable[[Ints], sparse.csr_array],
     rows: Ints,
     truth: Ints,
@@ -45,19 +49,26 @@ def measure(
 ) -> Measured:
     """Rank `views(rows)`, block by block. `truth[row]` is the row's user, or −1 for a newcomer."""
 
-    def rank(block_rows: Ints) -> tuple[Floats, Floats, Floats]:
+    in_samples = SampleChances(ranker.history.shape[0])
+
+    def rank(block_rows: Ints) -> tuple[Floats, ...]:
         block, own = views(block_rows), truth[block_rows]
         distances = ranker.distances(block)
         closer, tied = standing(distances, own, ranker.rounding(block, own))
         ties_lose = top_k_chance(closer + tied, 0 * tied, ks)
-        return top_k_chance(closer, tied, ks), ties_lose, nearest(distances, own)
+        return (
+            top_k_chance(closer, tied, ks),
+            ties_lose,
+            nearest(distances, own),
+            in_samples(closer, tied),
+        )
 
-    parts = over_blocks(rank, rows, max(ranker.index.users, entries_per_row), threads)
+    parts = over_blocks(rank, rows, max(ranker.history.shape[0], entries_per_row), threads)
     return Measured(*(np.concatenate(part) for part in zip(*parts, strict=True)))
 
 
 def simulate(
-    ranker: Ranker,
+    ranker: Matcher,
     noise: Noise,
     rows: Ints,
     ks: list[int],
@@ -82,25 +93,29 @@ def simulate(
         )
 
     first = once(0)
-    chance, ties_lose = first.chance, first.ties_lose
+    sums = [first.chance, first.ties_lose, first.in_samples]
     for each in map(once, range(1, draws)):
-        chance, ties_lose = chance + each.chance, ties_lose + each.ties_lose
-    return Measured(chance / draws, ties_lose / draws, first.nearest)
+        sums = [sums[0] + each.chance, sums[1] + each.ties_lose, sums[2] + each.in_samples]
+    return Measured(sums[0] / draws, sums[1] / draws, first.nearest, sums[2] / draws)
 
 
-def guarantee(ranker: Ranker, noise: Noise, rows: Ints, ks: list[int], threads: int = 0) -> Floats:
+def guarantee(ranker: Matcher, noise: Noise, rows: Ints, ks: list[int], threads: int = 0) -> Floats:
     """(rows, ks) lower bounds, with ties counted as losses. NaN where no bound is derived."""
     chances = bounds.rival_chances(ranker, noise)
     if chances is None:
         return np.full((len(rows), len(ks)), np.nan)
+    is_monotone = bounds.is_monotone(ranker, noise)
     parts = over_blocks(
-        lambda b: bounds.top_k_guarantee(chances(b), b, ks), rows, ranker.index.users, threads
+        lambda b: bounds.top_k_guarantee(chances(b), b, ks, is_monotone),
+        rows,
+        ranker.history.shape[0],
+        threads,
     )
     return np.concatenate(parts)
 
 
 def paper_rates(
-    ranker: Ranker, retain: float, rows: Ints, ks: list[int], threads: int = 0
+    ranker: Matcher, retain: float, rows: Ints, ks: list[int], threads: int = 0
 ) -> PaperRates:
     users, features = ranker.history.shape
 
@@ -121,15 +136,15 @@ def paper_rates(
     return PaperRates(bound.mean(0), of_pairs, (gaps >= needed).mean(0), np.array(shares), needed)
 
 
-def rate_interval(rate: float, trials: int) -> tuple[float, float]:
-    """Clopper and Pearson's 95% interval; cautious here, as users' own chances differ."""
-    hits = rate * trials
-    low = stats.beta.ppf(0.025, hits, trials - hits + 1) if hits > 0 else 0.0
-    high = stats.beta.ppf(0.975, hits + 1, trials - hits) if hits < trials else 1.0
+def rate_interval(rate: float, trials: int, level: float = 0.95) -> tuple[float, float]:
+    """Clopper and Pearson's interval; cautious here, as users' own chances differ."""
+    hits, tail = rate * trials, (1 - level) / 2
+    low = stats.beta.ppf(tail, hits, trials - hits + 1) if hits > 0 else 0.0
+    high = stats.beta.ppf(1 - tail, hits + 1, trials - hits) if hits < trials else 1.0
     return float(low), float(high)
 
 
 def identifying_bits(history: sparse.csr_array) -> Floats:
     """Each feature's entropy: how many bits its presence gives about a user, on average."""
-    share = np.bincount(history.indices, minlength=history.shape[1]) / history.shape[0]
+    share = holders(history) / history.shape[0]
     return np.asarray(stats.entropy([share, 1 - share], base=2))

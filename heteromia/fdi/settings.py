@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from heteromia.settings import Settings, as_list
 
-Metric = Literal["hamming", "l1", "l2", "lp", "cosine", "js"]
+Metric = Literal["hamming", "l1", "l2", "lp", "cosine", "js", "bayes"]
 Ks = Annotated[
     list[Annotated[int, Field(ge=1)]],
     BeforeValidator(as_list),
@@ -34,24 +34,41 @@ class Question(Settings):
     draws: int = Field(default=5, ge=1, le=10_000)
     attack_accuracy: Probability | None = None
     seed: int = Field(default=0, ge=0)
+    redraw: Probability | None = None
+    """Noise for tables: each cell is replaced with this probability by a draw from its column."""
+    population: int | None = Field(default=None, ge=1, le=10**12)
+    """How many users the history is a random sample of."""
+
+    @property
+    def noise_models(self) -> dict[str, float]:
+        """The one that was given, if any, and its probability."""
+        given = {"keep": self.keep, "retain": self.retain, "redraw": self.redraw}
+        return {name: p for name, p in given.items() if p is not None}
 
     @model_validator(mode="after")
     def _one_usable_noise_model(self) -> Self:
-        if self.retain is not None and self.keep is not None:
-            raise ValueError("give `keep` or `retain`, not both")
+        if len(self.noise_models) > 1:
+            raise ValueError("give `{}` or `{}`, not both".format(*self.noise_models))
+        if self.metric == "bayes" and not self.noise_models:
+            raise ValueError(
+                "bayes ranks users by their likelihood under a noise model. Give one: --keep P, "
+                "--retain P or --redraw P"
+            )
         if self.retain == 0.5:
             raise ValueError(NOTHING_AT_ONE_HALF)
         return self
 
 
 class BenchmarkFdi(Settings):
-    """The FDI tasks of a study, which use the paper's binary model."""
+    """The FDI tasks of a study."""
 
     enabled: bool = True
     k: Ks = [1, 2, 5, 10, 20]
     retain: Probability = 0.8
     """The noise for Top-K against K, and for new-user detection."""
     retain_sweep: Annotated[list[Probability], BeforeValidator(as_list)] = [0.6, 0.7, 0.9, 0.95]
+    redraw: Probability | None = 0.5
+    """The noise that is shown beside it, whose copies are records that could exist."""
 
     @model_validator(mode="after")
     def _informative(self) -> Self:

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from heteromia.fdi.analysis import Inferability
-from heteromia.fdi.noise import NoiseFit
+import pandas as pd
+
+from heteromia.fdi.noise_fit import NoiseFit
+from heteromia.fdi.result import Inferability
 from heteromia.names import counted
+from heteromia.report import fdi_columns, fdi_population
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Bullets, Document, Table, section
 from heteromia.report.folder import write_csv, write_report
@@ -22,13 +25,27 @@ def write_fdi(result: Inferability, folder: Path) -> Document:
     return document
 
 
+def summary(result: Inferability) -> list[Block]:
+    """What a terminal shows."""
+    return [_size(result), *_first_screen(result)]
+
+
+def _size(result: Inferability) -> str:
+    return f"{counted(result.users, 'user')}, {counted(len(result.features), 'feature')}."
+
+
+def _first_screen(result: Inferability) -> list[Block]:
+    return [_analysed(result), Bullets([*_findings(result), *result.notes]), _top_k(result)]
+
+
 def fdi_document(result: Inferability) -> Document:
-    found = Bullets([*_findings(result), *result.notes])
     return Document(
         "Feature-based inferability",
-        f"{counted(result.users, 'user')}, {counted(len(result.features), 'feature')}.",
+        _size(result),
         [
-            section("findings", "Findings", [_analysed(result), found, _top_k(result)]),
+            section("findings", "Findings", _first_screen(result)),
+            section("population", "In the whole population", fdi_population.blocks(result)),
+            section("columns", "Which columns to drop", fdi_columns.blocks(result)),
             section("identifying", "What identifies", _identifying(result)),
         ],
     )
@@ -36,12 +53,8 @@ def fdi_document(result: Inferability) -> Document:
 
 def _analysed(result: Inferability) -> str:
     asked = result.question
-    noise = "".join(
-        f"{name} {value:g}"
-        for name in ("keep", "retain")
-        if (value := getattr(asked, name)) is not None
-    )
-    targets = f"against {result.target}" + (f", with the bound for {noise}" if noise else "")
+    noise = _noise(result)
+    targets = f"against {result.target}" + (f", with the noise model {noise}" if noise else "")
     if not result.target:
         views = counted(asked.draws, "noisy view")
         targets = f"against {views} of each user ({noise}, seed {asked.seed})"
@@ -52,6 +65,10 @@ def _analysed(result: Inferability) -> str:
     )
 
 
+def _noise(result: Inferability) -> str:
+    return "".join(f"{name} {p:g}" for name, p in result.question.noise_models.items())
+
+
 def _findings(result: Inferability) -> Iterator[str]:
     first = result.top_k.iloc[0]
     k = int(first["k"])
@@ -59,6 +76,20 @@ def _findings(result: Inferability) -> Iterator[str]:
         f"{show.percent(first['measured'])}% of targets have their true user among the top {k}, "
         f"where guessing gets {show.percent(min(1, k / result.users))}%."
     )
+    if result.misfit:
+        yield (
+            f"The real targets do not fit {_noise(result)}: {result.misfit}. So it gives no "
+            f"ceiling{' and no guarantee' if pd.isna(first['guaranteed']) else ''}, and a better "
+            "attack may find more than was measured."
+        )
+    elif result.question.noise_models:
+        yield (
+            f"The ceiling is {show.percent(first['ceiling'])}%: under {_noise(result)}, no attack "
+            "that has only these features finds more on average."
+        )
+    yield from _gaps(result)
+    yield from fdi_population.findings(result)
+    yield from fdi_columns.findings(result)
     if "paper_users_certified" in first:
         yield (
             f"The paper's conditions certify {show.percent(first['paper_users_certified'])}% of "
@@ -77,27 +108,43 @@ def _findings(result: Inferability) -> Iterator[str]:
             f"detects {show.percent(found.new_detected)}% of new ones.{stand_ins}"
         )
     if result.noise_fit:
-        yield _fit(result.noise_fit)
-    if (gap := result.attack_gap) is not None:
-        side = "below" if gap > 0 else "above"
-        meaning = (
-            "so the data allows more than it achieves"
-            if gap > 0
-            else "so it gets at least as much from the data as this metric does"
-        )
-        yield (
-            f"The attack's {show.percent(result.question.attack_accuracy)}% is "
-            f"{abs(100 * gap):.1f} points {side} the Top-{k} rate, {meaning}."
-        )
+        yield _fit(result.noise_fit, result)
 
 
-def _fit(fit: NoiseFit) -> str:
-    verdict = (
-        f"The {fit.best} model fits, with p = {getattr(fit, fit.best):.3f}; add --{fit.best} for "
-        "its bound."
-        if fit.best
-        else "Neither noise model fits, so trust the measured rate and not a bound."
+def _gaps(result: Inferability) -> Iterator[str]:
+    first, accuracy = result.top_k.iloc[0], result.question.attack_accuracy
+    if accuracy is None or (gap := result.attack_gap) is None:
+        return
+    attack = f"The attack's {show.percent(accuracy)}% is"
+    meaning = (
+        "so the data allows more than it achieves"
+        if gap > 0
+        else "so it gets at least as much from the data as this metric does"
     )
+    yield f"{attack} {_points(gap)} the Top-{int(first['k'])} rate, {meaning}."
+    if (gap := result.ceiling_gap) is not None:
+        meaning = "within the ceiling's interval: no better attack is to be expected"
+        if accuracy < first["ceiling_low"]:
+            meaning = "which is what a better attack can still gain"
+        elif accuracy > first["ceiling_high"]:
+            meaning = (
+                "which the noise model rules out: it was measured on other users, on less noisy "
+                "targets, or with more than these features"
+            )
+        yield f"It is {_points(gap)} the ceiling, {meaning}."
+
+
+def _points(gap: float) -> str:
+    return f"{abs(100 * gap):.1f} points {'below' if gap > 0 else 'above'}"
+
+
+def _fit(fit: NoiseFit, result: Inferability) -> str:
+    verdict = "No noise model fits, so trust the measured rate and not a bound."
+    if fit.best:
+        p = f"{getattr(fit, fit.best):.3f}"
+        is_used = fit.best in result.question.noise_models
+        advice = "" if is_used else f"; give --{fit.best} {p} for its bounds"
+        verdict = f"The {fit.best} model fits, with p = {p}{advice}."
     return (
         f"In the real pairs {show.percent(fit.keep)}% of features are kept and "
         f"{show.percent(fit.retain)}% of bits retained. {show.percent(fit.unexplained)}% of the "
@@ -108,24 +155,27 @@ def _fit(fit: NoiseFit) -> str:
 
 def _top_k(result: Inferability) -> Table:
     rates = result.top_k.rename(columns={"low": "measured_low", "high": "measured_high"})
-    return Table(
+    rows = [
+        {
+            "K": str(int(row["k"])),
+            "Measured": show.percent_interval(row, "measured"),
+            "Ceiling": show.percent_interval(row, "ceiling"),
+            "Ties lose": show.percent(row["ties_lose"]),
+            "At least, 95% sure": show.percent(row["ties_lose_low"]),
+            "Guaranteed": show.percent(row["guaranteed"]),
+            "Guaranteed to bayes": show.percent(row["ceiling_guaranteed"]),
+            "Paper's bound": show.percent(row.get("paper_bound")),
+        }
+        for _, row in rates.iterrows()
+    ]
+    return Table.of(
         "top-k",
         "Top-K inferability (%)",
-        "Measured rates break ties at random, with 95% intervals. A guarantee is a proven "
-        "minimum under the noise model, with ties counted as losses; a dash means that none "
-        "applies.",
-        ["K", "Measured", "Ties lose", "Guaranteed", "Paper's bound"],
-        [
-            [
-                str(int(row["k"])),
-                show.percent_interval(row, "measured"),
-                *(
-                    show.percent(row.get(name))
-                    for name in ("ties_lose", "guaranteed", "paper_bound")
-                ),
-            ]
-            for _, row in rates.iterrows()
-        ],
+        "Measured is the chosen metric's rate, and the ceiling that of bayes, the best possible "
+        "matcher. Both break ties at random, and have 95% intervals. The other columns count ties "
+        "as losses. “At least” is a confidence bound from the targets; a guarantee is a proven "
+        "minimum under the noise model. A dash means that none applies.",
+        rows,
         is_main=True,
     )
 

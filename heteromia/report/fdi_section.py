@@ -12,7 +12,7 @@ from heteromia.report.selection import Selection, main, split_name
 from heteromia.store.summary import over_seeds, where
 
 _RATES = {
-    "measured": "measured",
+    "measured": "measured, the ceiling",
     "guaranteed": "guaranteed (exact tail)",
     "paper_bound": "the paper's bound",
 }
@@ -26,6 +26,7 @@ def blocks(selection: Selection) -> Iterator[Block]:
         "identifiable the data is; they are no upper bound on the attacks."
     )
     retain = selection.study["fdi"]["retain"]
+    yield _noise_models(selection, retain)
     for dataset in selection.figured:
         rates = where(selection.lead(selection.run.fdi, dataset), kind="top_k")
         if len(rates):
@@ -47,6 +48,35 @@ def blocks(selection: Selection) -> Iterator[Block]:
             )
     yield _new_users(selection)
     yield from _identifying(selection)
+
+
+def _noise_models(selection: Selection, retain: float) -> Table:
+    rows = []
+    for dataset in selection.datasets:
+        found = selection.lead(selection.run.fdi, dataset)
+        if (redrawn := where(found, kind="redraw")).empty:
+            continue
+        flipped = over_seeds(where(found, kind="top_k", retain=retain), ["k"], ["measured"])
+        means, p = over_seeds(redrawn, ["k"], ["measured", "ceiling"]), redrawn["redraw"].iloc[0]
+        rows += [
+            {
+                "Dataset": dataset,
+                "K": str(row["k"]),
+                f"Retain {retain:g}: ceiling": show.percent_interval(flips, "measured"),
+                f"Redraw {p:g}: Hamming": show.percent_interval(row, "measured"),
+                f"Redraw {p:g}: ceiling": show.percent_interval(row, "ceiling"),
+            }
+            for flips, row in zip(flipped.to_dict("records"), means.to_dict("records"), strict=True)
+        ]
+    return Table.of(
+        "fdi-noise-models",
+        "Records inferred under two kinds of noise (%)",
+        "Retain is the paper's model. It flips one-hot bits, so a copy can have two ages. Redraw "
+        "replaces a value by a draw from its column. A ceiling is the rate of the best possible "
+        "matcher, which under retain is Hamming distance. Numbers with over 32 values are "
+        "binned, and exact ones would give more away.",
+        rows,
+    )
 
 
 def _curve(key: str, title: str, means: pd.DataFrame, along: str, axis: Axis) -> Block:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from heteromia.names import printable
 from heteromia.report.document import Figure
@@ -68,6 +68,7 @@ class Axis:
     ticks: Sequence[float] = field(default=())
     names: Sequence[str] = ()
     """In place of the ticks' numbers."""
+    is_whole: bool = False
 
 
 @contextmanager
@@ -120,8 +121,10 @@ def _set_axis(axes: Any, name: str, axis: Axis) -> None:
     drawn = getattr(axes, f"{name}axis")
     if len(axis.ticks):
         drawn.set_ticks(list(axis.ticks))
+    elif axis.is_whole:
+        drawn.set_major_locator(MaxNLocator(integer=True))
     drawn.set_major_formatter(
-        FuncFormatter(lambda v, _: f"{100 * v:g}%" if axis.is_percent else f"{v:g}")
+        FuncFormatter(lambda v, _: f"{100 * v:g}%" if axis.is_percent else f"{v:,g}")
     )
     drawn.set_minor_formatter(NullFormatter())
     if axis.names:

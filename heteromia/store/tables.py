@@ -75,7 +75,7 @@ class HeterogeneityRow:
     measurement: Measurement
 
 
-FdiKind = Literal["top_k", "column", "record", "new_user"]
+FdiKind = Literal["top_k", "column", "record", "new_user", "redraw"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +93,9 @@ class FdiRow:
     row: int | None = None
     ratio: float = nan
     auc: float = nan
+    redraw: float = nan
+    """Older runs lack it, and the next."""
+    ceiling: float = nan
 
 
 @dataclass(frozen=True, slots=True)
