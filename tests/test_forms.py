@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -100,6 +101,15 @@ def test_scheduled_runs_are_compared_and_held_to_their_limit(cli):
     status, _, err = cli("run", study_file(leakage_limit=0.51))
     assert status == 1
     assert "over the study's limit" in err
+
+
+def test_the_fdi_form_gives_the_ceiling_the_projection_and_the_columns(server):
+    pd.DataFrame({"age": np.arange(60) % 17, "town": [*"abcd"] * 15}).to_csv("t.csv", index=False)
+    fields = {"noise": "redraw", "probability": 0.2, "population": 600, "attack_accuracy": 0.1}
+    state = trigger(fdi_flow, history="t.csv", layout="wide", metric="bayes", **fields)
+    shown = json.dumps(artifacts(server, str(state.state_details.flow_run_id)))
+    for words in ("under redraw 0.2", "below the ceiling", "Among 600 users", "Columns kept"):
+        assert words in shown
 
 
 def test_the_fdi_flow_keeps_names_out_of_its_artifacts(server):

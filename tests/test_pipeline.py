@@ -61,6 +61,7 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     )
     assert set(found.fdi["kind"]) == {"top_k", "column", "record", "new_user", "redraw"}
     assert len(found.fdi.query("kind == 'new_user'")) == 36
+    assert "Redraw 0.5: ceiling" in (found.folder / "report.html").read_text()
     cell = "dataset == 'heart' and split == 'natural' and seed == 0 and attack == 'loss'"
     stored = found.results.query(cell).iloc[0]
     same_site = found.scores.query(f"{cell} and group in ('member', 'held_out')")

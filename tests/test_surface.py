@@ -49,7 +49,8 @@ FLAGS = {
     "out overwrite workers dask no-cache dry-run",
     "inspect": f"{TABLE} card json",
     "heterogeneity": f"{TABLE} metric raw permutations json",
-    "fdi": "k metric order keep retain weights layout draws seed attack-accuracy out read json",
+    "fdi": "k metric order keep retain weights layout draws seed attack-accuracy out read json "
+    "redraw population",
     "audit": "out read json",
     "compare": "help",
     "report": "help",
@@ -62,7 +63,7 @@ KEYS = {
     "Variation": "datasets splits roles all_roles ratios models attacks",
     "Model": "kind features hidden rounds local_epochs batch_size learning_rate strategy "
     "proximal_mu server_learning_rate weight_decay epsilon delta clip_norm observed_rounds",
-    "BenchmarkFdi": "enabled k retain retain_sweep",
+    "BenchmarkFdi": "enabled k retain retain_sweep redraw",
     "Card": "format name description credit licence source read label site roles drop columns "
     "sites classes",
     "Source": "path sha256 site read",

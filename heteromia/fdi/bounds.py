@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from heteromia.arrays import Floats, Ints
@@ -95,7 +96,7 @@ def _binary_keep(ranker: Ranker, noise: Keep) -> RivalChances:
             noise.p * lacking[possible] - allowed[possible], lacking[possible], noise.p
         )
         close = found > 1e-15
-        pairs, places = np.unique(lacking[close] * width + allowed[close], return_inverse=True)
+        places, pairs = pd.factorize(lacking[close] * width + allowed[close])
         found[close] = stats.binom.cdf(pairs % width, pairs // width, noise.p)[places]
         return found
 

@@ -19,7 +19,8 @@ from heteromia.runtime.compiling import compiled
 from heteromia.runtime.progress import announce
 
 _STEPS, _FEWEST_VIEWS, _MOST_VIEWS, _MOST_DRAWS = 40, 300, 2_000, 50
-_BUDGET = 3e9
+_TIE = 1e-7
+_BUDGET = 2e9
 """Cells compared for a curve, a few seconds' worth. A large table gets fewer views."""
 
 
@@ -33,30 +34,33 @@ class Thinning:
 
 
 @compiled
-def _standings(
-    cells: Ints, costs: Floats, views: tuple[Ints, Ints, Floats], own: Ints, reach: float
-) -> Ints:
+def _standings(cells: Ints, costs: Floats, views: tuple[Ints, Ints, Floats], own: Ints) -> Ints:
     """(2, views, columns + 1): closer and tied users without each column, then with all."""
     starts, features, gains = views
-    users, columns = cells.shape
+    columns, users = cells.shape
     found = np.zeros((2, len(own), columns + 1), np.int64)
+    margins, near = np.empty(users), np.empty(users, np.uint32)
+    dearest = abs(costs[0])  # no cell costs more than `Bayes.base`, whatever its sign
     for view in range(len(own)):
         for entry in range(starts[view], starts[view + 1]):
             costs[features[entry]] -= gains[entry]
-        mine, total = cells[own[view]], 0.0
-        for column in range(columns):
-            total += costs[mine[column]]
-        for user in range(users):
-            theirs, margin = cells[user], -total
-            for column in range(columns):
-                margin += costs[theirs[column]]
-            if margin <= reach:  # or no single column can bring the rival level
-                for column in range(columns + 1):
-                    left = margin
-                    if column < columns:
-                        left += costs[mine[column]] - costs[theirs[column]]
-                    found[0, view, column] += left < -1e-7
-                    found[1, view, column] += abs(left) <= 1e-7
+        margins[:], reach, count = 0, 0.0, 0
+        for values in cells:
+            mine = costs[values[own[view]]]
+            reach = max(reach, dearest - mine)
+            for user in range(users):
+                margins[user] += costs[values[user]] - mine
+        for user in range(users):  # no single column can bring the others level
+            near[count] = user
+            count += margins[user] <= reach + _TIE
+        for column in range(columns + 1):
+            values, is_dropped = cells[column % columns], column < columns
+            mine, closer, level = costs[values[own[view]]], 0, 0
+            for user in near[:count]:
+                left = margins[user] - is_dropped * (costs[values[user]] - mine)
+                closer += left < -_TIE
+                level += left <= _TIE
+            found[0, view, column], found[1, view, column] = closer, level - closer
         for entry in range(starts[view], starts[view + 1]):
             costs[features[entry]] += gains[entry]
     return found
@@ -107,17 +111,16 @@ def _rates(
     # An empty cell is a last feature that costs nothing.
     cells = (columns.features(history) % (history.shape[1] + 1)).astype(np.uint32)
     costs = np.append(np.full(history.shape[1], bayes.base), 0)
-    reach = float(np.abs(bayes.gain).max()) + 1e-6
     per_row = max(history.shape[0], noise.entries_per_row(history))  # as `rates.measure` has it
 
     def rates(is_kept: Mask, draws: range) -> Floats:
-        kept = np.ascontiguousarray(cells[:, is_kept])
+        kept = np.ascontiguousarray(cells.T[is_kept])
 
         def chances(draw: int, block: Ints) -> Floats:
             view = noise.view(history, block, seed, draw)
             starts, features = view.indptr.astype(np.int64), view.indices.astype(np.int64)
             parts = starts, features, bayes.gain[features]
-            closer, level = _standings(kept, costs.copy(), parts, block.astype(np.int64), reach)
+            closer, level = _standings(kept, costs.copy(), parts, block.astype(np.int64))
             return top_k_chance(closer.ravel(), level.ravel() - 1, [k]).reshape(closer.shape)
 
         parts = (over_blocks(partial(chances, draw), rows, per_row) for draw in draws)

@@ -19,7 +19,7 @@ def findings(result: Inferability) -> Iterator[str]:
     gone = curve["dropped"].iloc[: halved.index[0] + 1].sum()
     yield (
         f"Dropping {len(gone):,} of the {counted(curve['kept'].iloc[0], 'column')} halves the "
-        f"ceiling, to {show.percent_interval(halved.iloc[0], 'ceiling')}%: "
+        f"ceiling, to {show.rate(*halved.filter(like='ceiling').iloc[0])}: "
         f"{listed(map(quoted, gone), most=12)}."
     )
 

@@ -16,8 +16,8 @@ def findings(result: Inferability) -> Iterator[str]:
         return
     own, ceiling = result.projections["measured"], result.projections.get("ceiling")
     yield (
-        f"Among {population:,} users, Top-1 is projected to be {_at_the_end(own)}%"
-        + (f", and its ceiling {_at_the_end(ceiling)}%" if ceiling else "")
+        f"Among {population:,} users, Top-1 is projected to be {_at_the_end(own)}"
+        + (f", and its ceiling {_at_the_end(ceiling)}" if ceiling else "")
         + f". That holds only if these {result.users:,} are a random sample of them."
     )
     if (1 - own.measured[-1]) * result.per_user["in_history"].sum() < _FEW_MISSED:
@@ -33,7 +33,7 @@ def findings(result: Inferability) -> Iterator[str]:
 
 
 def _at_the_end(found: Projection) -> str:
-    return show.with_interval(found.projected[-1], found.low[-1], found.high[-1], show.percent)
+    return show.rate(found.projected[-1], found.low[-1], found.high[-1])
 
 
 def blocks(result: Inferability) -> Iterator[Block]:

@@ -41,6 +41,12 @@ def with_interval(mean: float, low: float, high: float, show: Callable[[Any], st
     return f"{show(mean)} [{show(low)}, {show(high)}]"
 
 
+def rate(mean: float, low: float, high: float) -> str:
+    """For a sentence, as in 48.1% [41.1, 51.8]."""
+    first, *rest = with_interval(mean, low, high, percent).split(" ", 1)
+    return " ".join([f"{first}%", *rest])
+
+
 def moment(stored: str) -> str:
     return f"{stored[:16].replace('T', ' ')} UTC"
 
