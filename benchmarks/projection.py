@@ -1,7 +1,7 @@
 """How well `--population` projects: python benchmarks/projection.py FOLDER
 
-FOLDER holds uci-adult/adult.data, ego-facebook/user-features.csv, uci-wine/winequality-white.csv and
-stroke-trial/ist.csv. The interval was designed on other samples of the first two only.
+FOLDER holds uci-adult/adult.data, ego-facebook/user-features.csv, uci-wine/winequality-white.csv
+and stroke-trial/ist.csv. The interval was designed on other samples of the first two only.
 """
 
 import sys

@@ -191,7 +191,7 @@ def test_bounds_are_shown_only_if_the_real_targets_fit(history, target, noise, w
     assert found.top_k["measured"].notna().all()
     if why:
         assert found.top_k.filter(regex="guaranteed|ceiling|paper").isna().all(axis=None)
-        assert found.per_user.filter(regex="guaranteed|ceiling").isna().all(axis=None)
+        assert found.per_user.filter(regex="guaranteed|bayes").isna().all(axis=None)
         assert found.ceiling_gap is found.thinning is None
     else:
         assert (found.misfit, found.noise_fit.best) == ("", *noise)
@@ -199,11 +199,53 @@ def test_bounds_are_shown_only_if_the_real_targets_fit(history, target, noise, w
 
 
 def test_a_model_that_passes_its_tests_but_breaks_its_promise_is_not_believed():
-    history = np.eye(400).repeat(2, axis=1)
-    # Half of all features are kept, but never both or neither of a user's: nobody is ever lost.
-    found = inferability(history, history * (np.arange(800) % 2), keep=0.5, metric="bayes", k=1)
+    shared = np.eye(200).repeat(2, axis=0).repeat(3, axis=1)  # twins, with a feature each besides
+    history = np.hstack([np.eye(400), shared])
+    # Half is kept, but always with what tells the twins apart.
+    target = np.hstack([np.eye(400), shared * (np.arange(600) % 3 == np.arange(400)[:, None] % 2)])
+    found = inferability(history, target, keep=0.46, metric="bayes", k=1)
     assert found.misfit == "more are found than it allows"
     assert found.top_k[["guaranteed", "ceiling"]].isna().all(axis=None)
+
+
+def pairs_of(bits):
+    return pd.DataFrame(dict(zip(("user", "feature"), np.nonzero(bits), strict=True)))
+
+
+@pytest.mark.parametrize("p", [0.3, 0.6])
+def test_users_of_whom_nothing_was_seen_are_allowed_for(p):
+    history = pairs_of(rng(0).random((1500, 300)) < 0.01)
+    target = history[rng(1).random(len(history)) < p]
+    found = inferability(history, target, keep=p, metric="bayes", k=1)
+    assert (found.misfit, found.noise_fit.keep) == ("", pytest.approx(p, abs=0.03))
+    assert found.top_k["ceiling"].item() == pytest.approx(found.top_k["measured"].item(), abs=0.025)
+
+
+def test_a_chosen_few_have_no_ceiling_and_newcomers_change_nothing():
+    flipped = abs(BITS - (rng(5).random(BITS.shape) < 0.1))
+    history, target = pairs_of(BITS), pairs_of(flipped)
+    large = target[BITS.sum(axis=1)[target["user"]] > 20]
+    assert "no random sample" in inferability(history, large, retain=0.9).misfit
+    assert inferability(history, target[target["user"] < 80], retain=0.9).misfit == ""
+    strangers = pd.DataFrame({"user": range(1000, 1040), "feature": range(1000, 1040)})
+    assert inferability(history, pd.concat([target, strangers]), retain=0.9).misfit == ""
+
+
+def test_keep_says_that_it_cannot_see_a_zero():
+    table = named(pd.DataFrame(BITS[:, :12]).add_prefix("c"))
+    blanked = table.mask((rng(0).random(table.shape) < 0.3) & (table.columns != "user"))
+    assert "a 0 from an empty cell" in inferability(table, blanked, keep=0.7).misfit
+    assert "takes a 0 for an absent feature" in inferability(table, keep=0.7).notes[-1]
+    nothing = table.assign(c0=0, c1=0)[["user", "c0", "c1"]]
+    found = inferability(nothing, keep=0.7, k=1, layout="wide")
+    assert found.top_k["ceiling"].item() == pytest.approx(1 / 300)
+
+
+@pytest.mark.parametrize("metric", ["bayes", "l1"])
+def test_a_column_of_text_stays_one_where_the_target_has_only_numbers(metric):
+    table = pd.DataFrame({"user": [*"abcde"], "kids": ["0", "1", "2", "3+", "many"], "x": 5})
+    found = inferability(table, table[:3], keep=1, k=1, metric=metric, layout="wide")
+    assert found.top_k["measured"].item() == 1
 
 
 def test_hamming_keeps_its_guarantee_when_only_values_change():

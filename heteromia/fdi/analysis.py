@@ -103,7 +103,7 @@ def _fit(pairing: Pairing, question: Question) -> tuple[NoiseFit | None, str, st
         "".join(pairs.fitted(model).misfit(p) for model, p in question.noise_models.items())
         for pairs in (whole, seen)
     )
-    return seen.summary(), misfit, unbounded
+    return whole.summary(), misfit, unbounded
 
 
 def _by_distance(pairing: Pairing, question: Question, scale: Floats, is_bounded: bool) -> Ranked:

@@ -41,7 +41,7 @@ class Bayes:
         gains = self.gain[block.indices]
         if self.base:  # then every feature has the same gain
             found = self.agreeing(block)
-            found *= -self.gain[0]
+            found *= -self.gain[:1].sum()
             found += self.base * self.sizes
         else:
             found = self._index.sums(with_values(block, -gains))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from heteromia.arrays import Floats, Ints, generator
+from heteromia.fdi.overlap import per_entry
 
 
 @dataclass(frozen=True)
@@ -13,13 +14,21 @@ class Keep:
     """Each of a user's features is seen with probability p."""
 
     p: float
+    never_empty: bool = False
+    """Given that something is seen: a long table has no row for a user of whom nothing was."""
 
     def entries_per_row(self, users: sparse.csr_array) -> float:
         return float(users.nnz / users.shape[0])
 
     def view(self, users: sparse.csr_array, rows: Ints, seed: int, draw: int) -> sparse.csr_array:
-        block = users[rows]
-        block.data *= generator(seed, "keep", draw, int(rows[0])).random(block.nnz) < self.p
+        block, rng = users[rows], generator(seed, "keep", draw, int(rows[0]))
+        is_seen = rng.random(block.nnz) < self.p
+        if self.never_empty and self.p < 1:  # the first that is seen has a truncated geometric law
+            some = 1 - (1 - self.p) ** np.diff(block.indptr)
+            first = np.log1p(-some * rng.random(len(rows))) // np.log1p(-self.p)
+            beyond = np.arange(block.nnz) - per_entry(block, block.indptr[:-1] + first)
+            is_seen = (beyond == 0) | (is_seen & (beyond > 0))
+        block.data *= is_seen
         block.eliminate_zeros()
         return block
 

@@ -1,9 +1,9 @@
 """Whether real pairs of a user and a target look as a noise model would make them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
 
 from heteromia.arrays import Floats, Ints, generator
 from heteromia.fdi.columns import Columns
@@ -11,7 +11,7 @@ from heteromia.fdi.overlap import holders, presence, row_sums
 
 _ROUNDING = 0.005
 """A probability that is given with two decimals may be off by this."""
-_SHUFFLES = 20
+_SHUFFLES, _LEAST = 20, 0.0005
 
 
 @dataclass(frozen=True)
@@ -91,15 +91,23 @@ class RealPairs:
         history: sparse.csr_array,
         truth: Ints,
         views: sparse.csr_array,
-        columns: Columns | None = None,
+        columns: Columns | None,
+        never_empty: bool,
+        tells_zero_from_empty: bool,
     ) -> None:
+        self._never_empty, self._tells_zero = never_empty, tells_zero_from_empty
         self._history, self._truth, self._views, self._columns = history, truth, views, columns
         self._users = history[truth]
         self._had, self._seen = presence(self._users), presence(views)
         self._kept = self._had.multiply(self._seen).tocsr()
 
     def fitted(self, model: str) -> Fitted:
-        return {"keep": self._keep, "retain": self._retain, "redraw": self._redraw}[model]()
+        found = {"keep": self._keep, "retain": self._retain, "redraw": self._redraw}[model]()
+        if self._tells_zero and model != "redraw":
+            return replace(found, objection="they tell a 0 from an empty cell, and it does not")
+        if not found.objection and self._is_picked(found.p if model == "keep" else 1):
+            return replace(found, objection="their users are no random sample of the history")
+        return found
 
     def summary(self) -> NoiseFit:
         models = ["keep", "retain", "redraw"][: 3 if self._columns else 2]
@@ -110,7 +118,7 @@ class RealPairs:
             fits["keep"].p,
             appeared / max(absent, 1),
             appeared / max(self._seen.nnz, 1),
-            self._kept_by_users.dispersion,
+            self._kept_counts(fits["keep"].p)[0].dispersion,
             next((model for model, fit in fits.items() if not fit.objection), None),
             fits["redraw"].p if self._columns else None,
         )
@@ -123,20 +131,54 @@ class RealPairs:
     def _kept_share(self) -> float:
         return float(self._kept.nnz / max(self._had.nnz, 1))
 
-    @property
-    def _kept_by_users(self) -> _Counts:
-        kept, had = np.diff(self._kept.indptr), np.diff(self._had.indptr)
-        return _Counts.binomial(kept, had, self._kept_share)
+    def _shown(self, sizes: Ints, p: float) -> Floats:
+        """The chance that a user with so many features has a target at all, up to a factor."""
+        return 1 - (1 - p) ** sizes if self._never_empty else np.ones(len(sizes))
+
+    def _is_picked(self, p: float) -> bool:
+        """A ceiling is a mean over all users. On a chosen few, another matcher can beat it."""
+        history, sizes, count = (
+            presence(self._history),
+            np.diff(self._history.indptr),
+            len(self._truth),
+        )
+        weights = self._shown(sizes, p) / self._shown(sizes, p).sum()
+        shares = np.minimum(weights @ history, 1)
+        spread = np.sqrt(weights @ (sizes - weights @ sizes) ** 2 / count)
+        is_larger = abs(sizes[self._truth].mean() - weights @ sizes) > 3.5 * spread + 1e-9
+        by_feature = _Counts(holders(self._had), count * shares, count * shares * (1 - shares))
+        return count < len(sizes) and (bool(is_larger) or by_feature.is_uneven)
+
+    def _kept_counts(self, p: float) -> tuple[_Counts, _Counts]:
+        sizes = np.diff(self._had.indptr)
+        each = p / self._shown(sizes, p)
+        mean, variance = sizes * each, sizes * each * (1 - p + sizes * (p - each))
+        return (
+            _Counts(np.diff(self._kept.indptr), mean, variance.round(9)),
+            _Counts(
+                holders(self._kept), each @ self._had, (each * (1 - each)).round(9) @ self._had
+            ),
+        )
 
     def _keep(self) -> Fitted:
-        p = self._kept_share
-        by_feature = _Counts.binomial(holders(self._kept), holders(self._had), p)
-        objection = _uneven(self._kept_by_users, by_feature)
+        p, sizes = self._kept_share, np.diff(self._had.indptr)
+        if self._never_empty and p < 1:
+
+            def excess(p: float) -> float:
+                return float((sizes * p / self._shown(sizes, p)).sum() - self._kept.nnz)
+
+            p = optimize.brentq(excess, _LEAST, 1) if excess(_LEAST) < 0 else _LEAST
+        by_user, by_feature = self._kept_counts(p)
+        objection = _uneven(by_user, by_feature) if p > _LEAST else "they keep too little to tell"
         if (self._users.multiply(self._seen) != self._views).nnz:
             objection = "some have another value of a feature than their user"
         if self._kept.nnz < self._seen.nnz:
             objection = "some have a feature that their user lacks"
-        return Fitted(p, _error(self._kept.nnz, self._had.nnz), objection)
+        # Nothing is learnt from the one feature that a target must have.
+        error = _error(self._kept.nnz, self._had.nnz)
+        if self._never_empty and 0 < p < 1:
+            error = max(error, p * (1 - p) / np.sqrt(by_user.variance.sum() + 1e-9))
+        return Fitted(p, error, objection)
 
     def _retain(self) -> Fitted:
         flips, (users, features) = abs(self._had - self._seen), self._had.shape

@@ -16,6 +16,7 @@ from heteromia.fdi.noise_fit import RealPairs
 from heteromia.fdi.overlap import holders, presence
 from heteromia.fdi.profiles import Profiles, to_profiles
 from heteromia.fdi.settings import Question
+from heteromia.names import quoted
 from heteromia.runtime import limits
 
 
@@ -28,6 +29,9 @@ class Pairing:
     """Each target's row of the history, or −1 for a newcomer."""
     columns: Columns | None
     """If the data is a table."""
+    never_empty: bool = False
+    """Each target has a feature of its user, so users of whom nothing was seen may be absent."""
+    tells_zero_from_empty: bool = False
 
     @property
     def rows(self) -> Ints:
@@ -40,16 +44,25 @@ class Pairing:
         if question.retain is not None:
             ones = np.ones(self.history.shape[1])
             return Retain(question.retain, ones if weights is None else weights)
-        return Keep(question.keep) if question.keep else None
+        return Keep(question.keep, self.never_empty) if question.keep else None
 
     def real_pairs(self) -> RealPairs | None:
         if self.targets is None:
             return None
-        return RealPairs(self.history, self.rows, self.targets[self.truth >= 0], self.columns)
+        known = self.targets[self.truth >= 0]
+        # What only newcomers have is no bit that a known user's noise could have flipped.
+        is_used = (holders(self.history) + holders(known) > 0) | (holders(self.targets) == 0)
+        columns = self.columns and replace(
+            self.columns, of_feature=self.columns.of_feature[is_used]
+        )
+        history, known = self.history[:, is_used], known[:, is_used]
+        how = self.never_empty, self.tells_zero_from_empty
+        return RealPairs(history, self.rows, known, columns, *how)
 
     def as_presence(self) -> Self:
         targets = None if self.targets is None else presence(self.targets)
-        return replace(self, history=presence(self.history), targets=targets)
+        history = presence(self.history)
+        return replace(self, history=history, targets=targets, tells_zero_from_empty=False)
 
     def for_bayes(self, question: Question) -> Self:
         """All that a view tells under the noise model, in the form that `Bayes` needs."""
@@ -85,7 +98,7 @@ def read_pairing(
     as_bits, redraws = question.metric in ("hamming", "bayes"), question.redraw is not None
     known = later = to_profiles(history, layout, as_bits, drop, include, every_value=redraws)
     if target is not None:
-        later = to_profiles(target, layout, as_bits, like=known.layout, every_value=redraws)
+        later = to_profiles(target, layout, as_bits, like=known, every_value=redraws)
         _check_match(known, later)
     features, truth = known.features.union(later.features), known.users.get_indexer(later.users)
     if (truth < 0).all():
@@ -98,7 +111,24 @@ def read_pairing(
         truth,
         _columns(known, later, features, redraws),
     )
+    if pairing.targets is not None:
+        kept = pairing.history[pairing.rows].multiply(pairing.targets[truth >= 0]).tocsr()
+        pairing = replace(
+            pairing,
+            never_empty=not later.column_of and bool(np.diff(kept.indptr).all()),
+            tells_zero_from_empty=bool(later.with_zeros & later.with_blanks) and not redraws,
+        )
     notes = [*dict.fromkeys(known.notes + later.notes), *_cautions(pairing, question)]
+    if question.keep and known.with_zeros and target is None:
+        notes.append(
+            "keep takes a 0 for an absent feature. If an adversary can know that a value is 0, "
+            "the ceiling is higher: use --redraw, or write a word in place of the 0."
+        )
+    if odd := sorted(later.texts & {*known.column_of.values()} - known.texts):
+        notes.append(
+            f"Warning: column {quoted(odd[0])} holds numbers in the history and text in the "
+            "target, so its values may not match, and this rate may be too low."
+        )
     in_full = {name: f"{name}=1" for name in known.valued + later.valued}
     return pairing, Naming(later.users, features, in_full, notes)
 

@@ -42,7 +42,10 @@ class Profiles:
     The value 1 keeps the column's bare name here, so that it matches across tables.
     """
     column_of: Mapping[str, str] = field(default_factory=dict)
-    """Each feature's column, in a wide table."""
+    """Each feature's column, in a wide table. The next are names of its columns."""
+    texts: frozenset[str] = frozenset()
+    with_zeros: frozenset[str] = frozenset()
+    with_blanks: frozenset[str] = frozenset()
 
     @property
     def by_position(self) -> bool:
@@ -64,14 +67,15 @@ def to_profiles(
     as_bits: bool = False,
     drop: Collection[str] = (),
     include: Collection[str] = (),
-    like: Layout | None = None,
+    like: Profiles | None = None,
     every_value: bool = False,
 ) -> Profiles:
     """`as_bits` makes each value of a wide table's numeric columns a feature of its own.
 
     Zeros and empty cells give no feature, unless `every_value` has to tell them apart.
 
-    A target is read `like` its history: it uses and leaves out the same columns, if it has them.
+    A target is read `like` its history: it uses and leaves out the same columns, if it has them,
+    and a column of text stays one where the target has only its numbers.
     """
     if isinstance(given, str | Path):
         given = Source.parse({"path": str(given)}).beside(Path())
@@ -85,13 +89,12 @@ def to_profiles(
         return _from_array(_load_matrix(given) if isinstance(given, Source) else given)
     try:
         dropped, included = ({table.find("column", n) for n in each} for each in (drop, include))
-        if like:
-            dropped |= {name for name in like.left_out if name in table.names}
-            included |= {*like.features, *filter(None, [like.weight])}
+        if like and like.layout:
+            dropped |= {name for name in like.layout.left_out if name in table.names}
+            included |= {*like.layout.features, *filter(None, [like.layout.weight])}
         found = find_layout(table, layout, [n for n in table.names if n in dropped], included)
-        profiles = (
-            _long(table, found) if found.is_long else _wide(table, found, as_bits, every_value)
-        )
+        how = as_bits, every_value, like.texts if like else frozenset()
+        profiles = _long(table, found) if found.is_long else _wide(table, found, *how)
     except InputError as error:
         raise InputError(table.discreet(f"{table.files[0]}: {error}")) from None
     if like:
@@ -180,7 +183,9 @@ def _long(table: Joined, layout: Layout) -> Profiles:
     return Profiles(matrix, users, features)
 
 
-def _wide(table: Joined, layout: Layout, as_bits: bool, every_value: bool) -> Profiles:
+def _wide(
+    table: Joined, layout: Layout, as_bits: bool, every_value: bool, texts: frozenset[str]
+) -> Profiles:
     cells, user = table.sheets[0].cells, layout.user
     rows, users = (
         _names(cells[user]) if user else (np.arange(len(cells)), pd.RangeIndex(len(cells)))
@@ -190,10 +195,12 @@ def _wide(table: Joined, layout: Layout, as_bits: bool, every_value: bool) -> Pr
             f"a wide table has one row a user, but {quoted(str(user))} repeats. If it is a long "
             "table, call its columns user, feature and weight."
         )
+    read = {name: table.cells(name) for name in layout.features}
+    texts |= {name for name, cells in read.items() if _is_text(cells)}
     entries = [
         (*entry, name)
-        for name in layout.features
-        for entry in _wide_column(table.cells(name), as_bits, every_value)
+        for name, cells in read.items()
+        for entry in _wide_column(cells, name in texts, as_bits, every_value)
     ]
     if not entries:
         raise InputError("the table has no feature column.")
@@ -208,36 +215,47 @@ def _wide(table: Joined, layout: Layout, as_bits: bool, every_value: bool) -> Pr
     )
     column_of = dict(zip(names, columns, strict=True))
     valued = {column for name, column in column_of.items() if name != column} & {*names}
+    numeric = {name: cells.numbers for name, cells in read.items() if name not in texts}
     return Profiles(
-        matrix.tocsr(), users, pd.Index(names), valued=tuple(valued), column_of=column_of
+        matrix.tocsr(),
+        users,
+        pd.Index(names),
+        valued=tuple(valued),
+        column_of=column_of,
+        texts=texts,
+        with_zeros=frozenset(name for name, numbers in numeric.items() if (numbers == 0).any()),
+        with_blanks=frozenset(name for name, numbers in numeric.items() if numbers.hasnans),
     )
 
 
+def _is_text(cells: Cells) -> bool:
+    stray = cells.stray
+    if stray.any() and (4 * stray.sum() <= cells.numbers.count() or cells.text.dtype != "str"):
+        name = quoted(str(cells.text.name))
+        raise InputError(f"numeric column {name} holds something else in {rows_of(stray)}.")
+    return bool(stray.any())
+
+
 def _wide_column(
-    cells: Cells, as_bits: bool, every_value: bool
+    cells: Cells, is_text: bool, as_bits: bool, every_value: bool
 ) -> Iterable[tuple[str, Ints, Floats]]:
     """A numeric column is one feature; any other is one binary feature for each of its values."""
-    name, numbers, stray = str(cells.text.name), cells.numbers, cells.stray
-    empty = np.flatnonzero(numbers.isna() & ~stray)
+    name, numbers = str(cells.text.name), cells.numbers
+    empty = np.flatnonzero(present(cells).isna() if is_text else numbers.isna())
     if every_value and len(empty):
         yield f"{name} (empty)", empty, np.ones(len(empty))
-    if as_bits and not stray.any():
-        values = numbers if every_value else numbers.mask(numbers == 0)
-        for value, places in numbers.groupby(values).indices.items():
-            yield (
-                name if value == 1 else f"{name}={number_name(value)}",
-                places,
-                np.ones(len(places)),
-            )
-        if not (numbers == 1).any():
-            yield name, np.arange(0), np.ones(0)
-    elif not stray.any():
-        places = np.flatnonzero(numbers.fillna(0))
-        yield name, places, numbers.to_numpy()[places]
-    elif 4 * stray.sum() <= numbers.count() or cells.text.dtype != "str":
-        raise InputError(f"numeric column {quoted(name)} holds something else in {rows_of(stray)}.")
-    else:
+    if is_text:
         codes, texts = _names(present(cells), allow_empty=True)
         for code, places in pd.Series(codes).groupby(codes).indices.items():
             if code >= 0:
                 yield f"{name}={texts[code]}", places, np.ones(len(places))
+    elif as_bits:
+        values = numbers if every_value else numbers.mask(numbers == 0)
+        for value, places in numbers.groupby(values).indices.items():
+            feature = name if value == 1 else f"{name}={number_name(value)}"
+            yield feature, places, np.ones(len(places))
+        if not (numbers == 1).any():
+            yield name, np.arange(0), np.ones(0)
+    else:
+        places = np.flatnonzero(numbers.fillna(0))
+        yield name, places, numbers.to_numpy()[places]

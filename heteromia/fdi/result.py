@@ -106,7 +106,7 @@ def tabulate(
     if detection:
         per_user["called_new"] = per_user["nearest"] >= detection.threshold
     of_known = {"measured": ranked.measured.chance[is_known], "guaranteed": ranked.guaranteed}
-    of_known |= {"ceiling": best.measured.chance} if best else {}
+    of_known |= {"bayes": best.measured.chance} if best else {}
     for column, k in enumerate(question.k):
         for name, values in of_known.items():
             per_user[f"{name}_top_{k}"] = pd.Series(values[:, column], np.flatnonzero(is_known))

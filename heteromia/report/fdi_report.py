@@ -123,7 +123,7 @@ def _gaps(result: Inferability) -> Iterator[str]:
     )
     yield f"{attack} {_points(gap)} the Top-{int(first['k'])} rate, {meaning}."
     if (gap := result.ceiling_gap) is not None:
-        meaning = "within the ceiling's interval: no better attack is to be expected"
+        meaning = "a gap that the ceiling's interval cannot tell from none"
         if accuracy < first["ceiling_low"]:
             meaning = "which is what a better attack can still gain"
         elif accuracy > first["ceiling_high"]:
@@ -145,12 +145,14 @@ def _fit(fit: NoiseFit, result: Inferability) -> str:
         is_used = fit.best in result.question.noise_models
         advice = "" if is_used else f"; give --{fit.best} {p} for its bounds"
         verdict = f"The {fit.best} model fits, with p = {p}{advice}."
+    if result.misfit and fit.best in (None, *result.question.noise_models):
+        verdict = ""  # the sentence on the misfit has said why
     return (
         f"In the real pairs {show.percent(fit.keep)}% of features are kept and "
         f"{show.percent(fit.retain)}% of bits retained. {show.percent(fit.unexplained)}% of the "
         f"targets' features are new, and users differ {fit.dispersion:.1f} times as much as "
         f"independent noise would make them. {verdict}"
-    )
+    ).strip()
 
 
 def _top_k(result: Inferability) -> Table:
