@@ -17,6 +17,7 @@ from heteromia.flows.server import connected, quiet_console, wait_for_history
 from heteromia.report.limits import uncounted_warnings
 from heteromia.runtime.cache import Cache, shared_folder
 from heteromia.runtime.files import user_path
+from heteromia.runtime.local_server import LocalServer, standing_by
 from heteromia.store.ingest import Ingested, cards_of, frame_as_source, ingest_card
 from heteromia.store.runs import Run, check_free, load_run, new_folder
 from heteromia.study.definition import Study, anchored, load_study
@@ -50,6 +51,7 @@ def run(
     `RunFailed` when a task fails, a limit of the study is not met, or the run is cancelled.
     """
     with ExitStack() as stack:
+        standby = stack.enter_context(standing_by())
         if data is not None:
             path = "data" if isinstance(data, pd.DataFrame) else str(data)
             card = card_for(path, label=label, site=site, person=person, drop=drop)
@@ -69,7 +71,7 @@ def run(
             study, out, overwrite=overwrite, workers=workers, dask=dask, cache=cache
         )
         preview(study, cache)
-        finished = launch(study, options)
+        finished = launch(study, options, standby)
     for warning in uncounted_warnings(finished):
         warnings.warn(warning, stacklevel=2)
     return finished
@@ -83,16 +85,16 @@ def options_for(study: Study, out: str | Path | None, **more: Any) -> Options:
 
 
 def preview(study: Study, use_cache: bool) -> tuple[list[Ingested], Plan]:
-    """Read the tables and make the plan, so that bad input fails before any server starts."""
+    """Read the tables and make the plan, so that bad input fails before any server opens."""
     with TemporaryDirectory() as scratch:
         cache = Cache(shared_folder() if use_cache else Path(scratch))
         ingested = [ingest_card(card, cache, study) for card in cards_of(study)]
     return ingested, prepare(study, ingested)[1]
 
 
-def launch(study: Study, options: Options) -> Run:
+def launch(study: Study, options: Options, standby: LocalServer | None = None) -> Run:
     with (
-        connected(temporary=True, meanwhile=lambda: import_module("heteromia.flows.pipeline")),
+        connected(meanwhile=lambda: import_module("heteromia.flows.pipeline"), standby=standby),
         quiet_console(),
     ):
         from prefect.flow_engine import run_flow

@@ -3,17 +3,16 @@
 import logging
 import os
 import re
-import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import httpx
 
 from heteromia.errors import InputError
-from heteromia.runtime.local_server import FLUSH_SECONDS, is_up, local_server
+from heteromia.runtime.local_server import FLUSH_SECONDS, LocalServer, is_up
 from heteromia.runtime.proxies import usable_proxies
 from heteromia.runtime.server_process import is_loopback
 
@@ -37,9 +36,12 @@ def without_password(api: str) -> str:
 
 @contextmanager
 def connected(
-    host: str = "127.0.0.1", port: int = 0, *, temporary: bool, meanwhile: Callable[[], object]
+    at: tuple[str, int] | None = None,
+    *,
+    meanwhile: Callable[[], object],
+    standby: LocalServer | None = None,
 ) -> Iterator[str]:
-    """Point Prefect at the configured server, or else at one started for the purpose."""
+    """Point Prefect at the configured server, or else at our own: for one run, or `at` a port."""
     given = configured()
     from prefect import settings
 
@@ -49,16 +51,16 @@ def connected(
         settings.PREFECT_API_AUTH_STRING: given.api.auth_string or password,
     }
     with ExitStack() as stack:
-        if api and not _awaits_us(api, port):
+        if api and not (at and _awaits_us(api, at[1])):
+            if standby:
+                standby.close()
             meanwhile()
         else:
-            # Any user of this machine can reach a port, so a server that no person opens is locked.
-            secret = f"heteromia:{secrets.token_hex()}" if temporary else ""
-            secret = password.get_secret_value() if password else secret
-            updates = {settings.PREFECT_API_AUTH_STRING: secret} if secret else {}
-            api = stack.enter_context(
-                local_server(host, port, temporary=temporary, meanwhile=meanwhile, password=secret)
-            )
+            secret = password.get_secret_value() if password else ""
+            server = LocalServer(*at, temporary=False, password=secret) if at else standby
+            server = stack.enter_context(closing(server or LocalServer.for_one_run()))
+            updates = {settings.PREFECT_API_AUTH_STRING: server.password} if server.password else {}
+            api = server.open(meanwhile)
             # A proxy must not be asked for our own server.
             direct = os.environ.get("no_proxy", os.environ.get("NO_PROXY", "")).split(",")
             os.environ["no_proxy"] = ",".join(
@@ -142,6 +144,6 @@ def wait_for_history(flow_run: str | None, seconds: float = 120) -> None:
                 for each in (last_task, unfinished)
             )
             # States arrive in order. A run that failed early has no last task to wait for.
-            if not waiting and (has_last or waited > FLUSH_SECONDS + 1):
+            if not waiting and (has_last or waited > FLUSH_SECONDS + 3):
                 return
-            time.sleep(0.25)
+            time.sleep(0.1)

@@ -9,6 +9,7 @@ from prefect import get_client
 from prefect.exceptions import PrefectException
 from prefect.runtime import flow_run
 from prefect.states import Crashed
+from threadpoolctl import threadpool_limits
 
 from heteromia.flows.options import Options
 from heteromia.flows.page import plain_name
@@ -25,7 +26,8 @@ def workspace(study: Study, options: Options) -> Iterator[tuple[Path, Pool, Path
     clear_dead_runs(_mark_crashed)
     with claim(options.out, str(flow_run.id)) as mine:
         check_free(options.out, study, options.overwrite)
-        with open_pool(options.workers, options.dask) as pool:
+        # The pool has the cores. Idle BLAS threads here would spin on them.
+        with open_pool(options.workers, options.dask) as pool, threadpool_limits(1):
             yield shared_folder() if options.cache else mine.scratch, pool, mine.draft
 
 

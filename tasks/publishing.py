@@ -17,6 +17,7 @@ from heteromia.report.benchmark import write_benchmark
 from heteromia.report.comparison_report import comparison_document, with_comparison
 from heteromia.report.document import Document
 from heteromia.report.folder import write_report
+from heteromia.report.plots import kept_in
 from heteromia.runtime.files import replacing, write_text
 from heteromia.runtime.folders import adding_to
 from heteromia.runtime.served_reports import ARCHIVE, ROUTE, archive_of
@@ -39,7 +40,8 @@ def report(
     if tables["results"].empty and not results.failed:
         raise nothing_to_run(results.skipped)
     run = runs.Run(out, results.manifest(checks) | {"flow_run": str(flow_run.id)}, **tables)
-    document = write_benchmark(run, draft)
+    with kept_in(results.experiment.cache.folder):
+        document = write_benchmark(run, draft)
     runs.publish(run, draft)
     get_run_logger().info("The run folder is %s", out)
     return run, document

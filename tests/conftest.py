@@ -17,7 +17,7 @@ from heteromia.cli import main  # noqa: E402
 from heteromia.datasets.card import load_card  # noqa: E402
 from heteromia.datasets.encoding import to_dataset  # noqa: E402
 from heteromia.datasets.table import read_table  # noqa: E402
-from heteromia.runtime.local_server import local_server  # noqa: E402
+from heteromia.runtime.local_server import LocalServer  # noqa: E402
 
 # A shell's background job ignores Ctrl-C, and would pass that on to the processes we interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -38,8 +38,9 @@ def students():
 
 @pytest.fixture(scope="session")
 def _one_server():
-    with local_server("127.0.0.1", 0, temporary=True, meanwhile=lambda: None) as api:
-        yield api
+    server = LocalServer("127.0.0.1", 0, temporary=True)
+    yield server.open()
+    server.close()
 
 
 @pytest.fixture

@@ -139,11 +139,11 @@ def test_the_nasr_networks_gradient_equals_finite_differences():
         (rng(1).normal(size=(9, 4)), rng(2).normal(size=(9, 2))),
     ]
     network, is_member, weights = (
-        nasr.AttackNetwork(sample, rng(3), float),
+        nasr.AttackNetwork(nasr.Scaling(sample), rng(3), float),
         np.arange(9) < 5,
         rng(4).random(9),
     )
-    inputs, start = network.prepare(sample), network.parameters.copy()
+    inputs, start = nasr.Scaling(sample)(sample, float), network.parameters.copy()
     found = network.gradient(inputs, is_member, weights)
 
     def loss(point):

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("server")
 
 
 def trigger(flow, **parameters):
-    with connected(temporary=True, meanwhile=lambda: None), quiet_console():
+    with connected(meanwhile=lambda: None), quiet_console():
         return flow(**parameters, return_state=True)
 
 

@@ -5,6 +5,7 @@ of their own, for each watched round; a joint encoder reads them all. A gradient
 product a δᵀ, so its encoder's unit uᵀ(a δᵀ)v is computed as (a·u)(δ·v), without ever building it.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -40,95 +41,113 @@ def components(view: View, rows: Ints) -> Iterator[Component]:
                 yield (layer.inputs[:, :-1],)
 
 
-class AttackNetwork:
-    def __init__(
-        self, sample: list[Component], rng: np.random.Generator, dtype: DTypeLike = np.float32
-    ) -> None:
+class Scaling:
+    """Centres and scales components as in a sample, and stacks them as the network reads them."""
+
+    def __init__(self, sample: list[Component]) -> None:
         matrices = [matrix for component in sample for matrix in component]
-        self._arity = [len(component) for component in sample]
+        self.arity = [len(component) for component in sample]
+        self.widths = [matrix.shape[1] for matrix in matrices]
         self._centres = [matrix.mean(axis=0) for matrix in matrices]
         self._scales = [np.sqrt(matrix.var(axis=0).mean()) + 1e-6 for matrix in matrices]
-        shapes = [(matrix.shape[1], ENCODER_WIDTH) for matrix in matrices]
-        shapes += [(len(sample) * ENCODER_WIDTH, JOINT_WIDTH), (JOINT_WIDTH, 1)]
-        ends = np.cumsum([(fan_in + 1) * fan_out for fan_in, fan_out in shapes])
-        self.parameters = np.zeros(ends[-1], dtype)
-        parts = np.split(self.parameters, ends[:-1])
-        self._layers = [
-            part.reshape(-1, shape[1]) for part, shape in zip(parts, shapes, strict=True)
-        ]
+
+    def __call__(self, given: list[Component], dtype: DTypeLike = np.float32) -> Floats:
+        """(inputs, rows): each matrix transposed, with a row of ones under it."""
+        matrices = [matrix for component in given for matrix in component]
+        inputs = np.ones((sum(self.widths) + len(matrices), len(matrices[0])), dtype)
+        start = 0
+        for matrix, centre, scale in zip(matrices, self._centres, self._scales, strict=True):
+            inputs[start : start + len(centre)] = ((matrix - centre) / scale).T
+            start += len(centre) + 1
+        return inputs
+
+
+class AttackNetwork:
+    """Rows run along the last axis, so that each of the many small encoders writes in one piece."""
+
+    def __init__(
+        self, scaling: Scaling, rng: np.random.Generator, dtype: DTypeLike = np.float32
+    ) -> None:
+        arity, ends = np.array(scaling.arity), np.cumsum(np.add(scaling.widths, 1))
+        self._inputs = [*map(slice, [0, *ends], ends)]
+        self._firsts, self._pairs = np.cumsum(arity) - arity, np.flatnonzero(arity == 2)
+        shapes = [(width + 1, ENCODER_WIDTH) for width in scaling.widths]
+        shapes += [(len(arity) * ENCODER_WIDTH + 1, JOINT_WIDTH), (JOINT_WIDTH + 1, 1)]
+        cuts = np.cumsum(np.prod(shapes, axis=1))
+        self.parameters, self._slope = np.zeros((2, cuts[-1]), dtype)
+        self._layers, self._slopes = (
+            [*map(np.reshape, np.split(whole, cuts[:-1]), shapes)]
+            for whole in (self.parameters, self._slope)
+        )
         for layer in self._layers:
             layer[:-1] = rng.normal(0, 0.5 / np.sqrt(len(layer) - 1), layer[:-1].shape)
             # Units start active, and products near-linear.
             layer[-1] = 0.5 if layer.shape[1] > 1 else 0
 
-    def prepare(self, given: list[Component]) -> list[Floats]:
-        matrices = (matrix for component in given for matrix in component)
-        return [
-            _with_ones(((matrix - centre) / scale).astype(self.parameters.dtype))
-            for matrix, centre, scale in zip(matrices, self._centres, self._scales, strict=True)
-        ]
+    def _forward(self, inputs: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        terms = np.empty((len(self._inputs), ENCODER_WIDTH, inputs.shape[1]), inputs.dtype)
+        for own, layer, term in zip(self._inputs, self._layers, terms, strict=False):
+            np.dot(layer.T, inputs[own], term)
+        codes = terms[self._firsts]
+        codes[self._pairs] *= terms[self._firsts[self._pairs] + 1]
+        encoded = np.maximum(codes, 0, out=codes).reshape(-1, inputs.shape[1])
+        hidden, last = self._layers[-2:]
+        joint = np.maximum(hidden[:-1].T @ encoded + hidden[-1:].T, 0)
+        return terms, encoded, joint, last[:-1, 0] @ joint + last[-1]
 
-    def _forward(self, inputs: list[Floats]) -> tuple[list[list[Floats]], Floats, Floats, Floats]:
-        projected = (matrix @ layer for matrix, layer in zip(inputs, self._layers, strict=False))
-        terms = [[next(projected) for _ in range(arity)] for arity in self._arity]
-        codes = np.hstack([term[0] * term[1] if len(term) > 1 else term[0] for term in terms])
-        encoded = _with_ones(np.maximum(codes, 0))
-        joint = _with_ones(np.maximum(encoded @ self._layers[-2], 0))
-        return terms, encoded, joint, (joint @ self._layers[-1])[:, 0]
-
-    def logits(self, inputs: list[Floats]) -> Floats:
+    def logits(self, inputs: Floats) -> Floats:
         return self._forward(inputs)[3]
 
-    def gradient(self, inputs: list[Floats], is_member: Mask, weights: Floats) -> Floats:
+    def gradient(self, inputs: Floats, is_member: Mask, weights: Floats) -> Floats:
         """Of the weighted cross-entropy, in the layout of `parameters`."""
         terms, encoded, joint, logits = self._forward(inputs)
-        at_output = (weights * ((1 + np.tanh(logits / 2)) / 2 - is_member))[:, None].astype(
-            logits.dtype
+        at_output = (weights * ((1 + np.tanh(logits / 2)) / 2 - is_member)).astype(logits.dtype)
+        at_joint = self._layers[-1][:-1] * at_output * (joint > 0)
+        at_codes = ((self._layers[-2][:-1] @ at_joint) * (encoded > 0)).reshape(
+            -1, *terms.shape[1:]
         )
-        at_joint = (at_output @ self._layers[-1][:-1].T) * (joint[:, :-1] > 0)
-        at_codes = (at_joint @ self._layers[-2][:-1].T) * (encoded[:, :-1] > 0)
-        deltas = []
-        for term, delta in zip(terms, np.hsplit(at_codes, len(terms)), strict=True):
-            deltas += [delta * term[1], delta * term[0]] if len(term) > 1 else [delta]
-        pairs = zip([*inputs, encoded, joint], [*deltas, at_joint, at_output], strict=True)
-        return np.concatenate([(below.T @ delta).ravel() for below, delta in pairs])
+        at_pairs, lefts = at_codes[self._pairs], self._firsts[self._pairs]
+        deltas = np.empty_like(terms)
+        deltas[self._firsts] = at_codes
+        deltas[lefts], deltas[lefts + 1] = at_pairs * terms[lefts + 1], at_pairs * terms[lefts]
+        for own, delta, slope in zip(self._inputs, deltas, self._slopes, strict=False):
+            np.dot(inputs[own], delta.T, slope)
+        hidden, last = self._slopes[-2:]
+        hidden[:-1], hidden[-1] = encoded @ at_joint.T, at_joint.sum(axis=1)
+        last[:-1, 0], last[-1] = joint @ at_output, at_output.sum()
+        return np.array(self._slope)
 
-    def fit(self, inputs: list[Floats], is_member: Mask, rng: np.random.Generator) -> None:
+    def fit(self, inputs: Floats, is_member: Mask, rng: np.random.Generator) -> None:
         weights = 0.5 / np.where(is_member, is_member.mean(), 1 - is_member.mean())
         first, second = np.zeros_like(self.parameters), np.zeros_like(self.parameters)
         for number in range(1, _STEPS + 1):
-            batch = rng.permutation(len(weights))[:_BATCH_ROWS]
-            slope = self.gradient(
-                [m[batch] for m in inputs], is_member[batch], weights[batch] / len(batch)
-            )
+            batch = inputs, is_member, weights / len(weights)
+            if len(weights) > _BATCH_ROWS:
+                rows = rng.permutation(len(weights))[:_BATCH_ROWS]
+                batch = inputs.take(rows, axis=1), is_member[rows], weights[rows] / len(rows)
+            slope = self.gradient(*batch)
             slope += _WEIGHT_DECAY * self.parameters
             first += 0.1 * (slope - first)
             second += 0.001 * (slope * slope - second)
-            rate = _LEARNING_RATE * np.sqrt(1 - 0.999**number) / (1 - 0.9**number)
+            rate = _LEARNING_RATE * math.sqrt(1 - 0.999**number) / (1 - 0.9**number)
             self.parameters -= rate * first / (np.sqrt(second) + 1e-8)
-
-
-def _with_ones(matrix: Floats) -> Floats:
-    return np.hstack([matrix, np.ones((len(matrix), 1), matrix.dtype)])
 
 
 def score(view: View, rng: np.random.Generator) -> Floats:
     """The mean of one network for each fold. A known row is scored by the one that left it out."""
     chosen = np.lexsort((rng.random(len(view.known)), view.known_is_member))
     known, is_member = view.known[chosen], view.known_is_member[chosen]
-    folds = view.folds(_FOLDS, chosen)
-    sample = list(components(view, known))
-    networks = [AttackNetwork(sample, rng) for _ in range(_FOLDS)]
-    prepare = networks[0].prepare  # the same for all, as it depends on the sample alone
-    inputs = prepare(sample)
+    folds, scaling = view.folds(_FOLDS, chosen), Scaling(sample := list(components(view, known)))
+    networks, inputs = [AttackNetwork(scaling, rng) for _ in range(_FOLDS)], scaling(sample)
+    scores = np.empty(len(view.labels))
     for fold, network in enumerate(networks):
-        network.fit([matrix[folds != fold] for matrix in inputs], is_member[folds != fold], rng)
-    logits = np.empty((_FOLDS, len(view.labels)))
-    for rows in np.array_split(np.arange(len(view.labels)), 1 + len(view.labels) // _SCORING_ROWS):
-        block = prepare(list(components(view, rows)))
-        logits[:, rows] = [network.logits(block) for network in networks]
-    scores: Floats = logits.mean(axis=0)
-    scores[known] = logits[folds, known]
+        network.fit(inputs.compress(folds != fold, axis=1), is_member[folds != fold], rng)
+        scores[known[folds == fold]] = network.logits(inputs)[folds == fold]
+    unknown = np.setdiff1d(np.arange(len(scores)), known)
+    for start in range(0, len(unknown), _SCORING_ROWS):
+        rows = unknown[start : start + _SCORING_ROWS]
+        block = scaling(list(components(view, rows)))
+        scores[rows] = np.mean([each.logits(block) for each in networks], axis=0, dtype=float)
     return scores
 
 

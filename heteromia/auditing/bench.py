@@ -16,10 +16,10 @@ from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError, RunCancelled
 from heteromia.evaluation.references import train_on, train_references
 from heteromia.evaluation.views import AttackFailed, Knowledge, TrainedTarget, run_attack, view_for
-from heteromia.models.estimators import Outcome, Outputs
+from heteromia.models.estimators import Outcome, Outputs, Refits
 from heteromia.models.learner import Learner, learner_like
 from heteromia.models.observed import References
-from heteromia.runtime.pool import Pool
+from heteromia.runtime.pool import Pool, ThreadPool
 from heteromia.runtime.progress import announce
 
 
@@ -102,7 +102,8 @@ class Bench:
         try:
             with threadpool_limits(1):
                 learner = learner_like(self.estimator, *rows, self.outputs, train)
-                yield learner, None if self.settings.workers == 1 else self.pool
+                pool = self.pool if isinstance(learner, Refits) else ThreadPool(self.pool.workers)
+                yield learner, None if self.settings.workers == 1 else pool
         except (RunCancelled, MemoryError):
             raise
         except Exception as error:

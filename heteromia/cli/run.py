@@ -3,6 +3,8 @@
 import signal
 from typing import TYPE_CHECKING, Annotated, Any
 
+import click
+
 from heteromia.cli.shared import (
     AtLeast,
     By,
@@ -69,6 +71,9 @@ def command(
     dry_run: Annotated[bool, switch("--dry-run", "List what would be computed, and stop.")] = False,
 ) -> None:
     keep_prefect_at_home()
+    from heteromia.runtime.local_server import standing_by
+
+    standby = None if dry_run else click.get_current_context().with_resource(standing_by())
     from heteromia.cli.progress import progress_bar
     from heteromia.datasets.card import card_for, own_roles
     from heteromia.flows.launch import launch, options_for, preview
@@ -113,7 +118,7 @@ def command(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress_bar("Starting Prefect"):
-            run = launch(study, options)
+            run = launch(study, options, standby)
     except RunFailed as error:
         if error.folder:
             _show_results(load_run(error.folder))

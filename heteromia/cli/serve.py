@@ -47,7 +47,7 @@ def command(
     load = partial(import_module, "heteromia.flows.deployments")
     with (
         suppress(KeyboardInterrupt),
-        connected(host, port, temporary=False, meanwhile=load) as api,
+        connected((host, port), meanwhile=load) as api,
     ):
         from heteromia.flows.deployments import serve
 

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from heteromia.arrays import Floats, Ints
@@ -20,7 +21,8 @@ from heteromia.runtime.compiling import compiled
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _NEGLIGIBLE = np.float32(1e-18)  # flushed to zero, since denormal numbers are many times slower
-_ROWS, _COLUMNS = 6, 16  # twelve of AVX2's sixteen registers
+# Twelve registers of sums keep both multipliers busy. The sums' order is the same at either width.
+_ROWS, _COLUMNS = 6, 32 if "+avx512f" in get_host_cpu_features() else 16
 _CACHED_VALUES = 16_384
 
 
@@ -50,7 +52,7 @@ class Workspace(NamedTuple):
 
 
 def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    """out[i : i + 6, j : j + 16] = left[i : i + 6] @ right[:, j : j + 16], as vector code."""
+    """The tile of `left @ right` whose corner is (i, j), as vector code."""
     vector = ir.VectorType(ir.FloatType(), _COLUMNS)
     lanes = ir.Constant(ir.VectorType(ir.IntType(32), _COLUMNS), None)
     multiply_add = cgutils.get_or_insert_function(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import socket
 import sqlite3
 import subprocess
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 import httpx
 from filelock import FileLock
@@ -18,7 +20,7 @@ from heteromia.errors import InputError, RunFailed
 from heteromia.runtime.home import private_folder
 
 _STARTUP_SECONDS = 600
-FLUSH_SECONDS = 3
+FLUSH_SECONDS = 1
 _ORIGINS = "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"
 _SERVER_DEFAULTS = {
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
@@ -52,8 +54,8 @@ def _free_port(host: str, port: int) -> int:
 
 
 def is_up(api: str) -> bool:
-    try:
-        return httpx.get(f"{api}/health", timeout=10, trust_env=False).status_code == 200
+    try:  # plain HTTP, for which loading the certificates would be most of the cost
+        return httpx.get(f"{api}/health", timeout=10, trust_env=False, verify=False).is_success
     except httpx.HTTPError:
         return False
 
@@ -90,46 +92,67 @@ def _set_aside_if_damaged(database: Path) -> None:
     print(f"warning: Prefect's history was damaged, and is now in {kept}.", file=sys.stderr)
 
 
-@contextmanager
-def local_server(
-    host: str, port: int, *, temporary: bool, meanwhile: Callable[[], object], password: str = ""
-) -> Iterator[str]:
-    """Yield the API's address. `meanwhile` runs in the seconds that the server takes to start."""
-    state = private_folder("prefect")
-    (state / "ui").mkdir(exist_ok=True)
-    port = _free_port(host, port)
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    api = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/api"
-    environment = _environment(state, api, password) | (_TEMPORARY if temporary else {})
-    command = [sys.executable, "-Pm", f"{__package__}.server_process", host, str(port)]
-    process = None
-    try:
-        # Two servers must not create the database at once.
-        with FileLock(state / "starting.lock"), (state / "server.log").open("ab") as log:
-            _set_aside_if_damaged(state / "prefect.db")
-            process = subprocess.Popen(
+class LocalServer:
+    """It loads Prefect from the start, which takes seconds, but touches nothing until `open`."""
+
+    def __init__(self, host: str, port: int, *, temporary: bool, password: str = "") -> None:
+        self.password, self._state = password, private_folder("prefect")
+        (self._state / "ui").mkdir(exist_ok=True)
+        port = _free_port(host, port)
+        reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.api = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/api"
+        command = [sys.executable, "-Pm", f"{__package__}.server_process", host, str(port)]
+        with (self._state / "server.log").open("ab") as log:
+            self._process = subprocess.Popen(
                 [*command, str(os.getpid())],
-                cwd=state,  # away from the user's .env and prefect.toml
-                env=environment,
+                cwd=self._state,  # away from the user's .env and prefect.toml
+                env=_environment(self._state, self.api, password)
+                | (_TEMPORARY if temporary else {}),
                 stdout=log,
                 stderr=log,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
+                bufsize=0,
                 start_new_session=True,
             )
+
+    @classmethod
+    def for_one_run(cls) -> Self:
+        """Any user of this machine can reach a port, so a server that no person opens is locked."""
+        return cls("127.0.0.1", 0, temporary=True, password=f"heteromia:{secrets.token_hex()}")
+
+    def open(self, meanwhile: Callable[[], object] = lambda: None) -> str:
+        """The API's address, once it answers. `meanwhile` runs in the seconds until then."""
+        assert self._process.stdin
+        with FileLock(self._state / "starting.lock"):  # two must not create the database at once
+            _set_aside_if_damaged(self._state / "prefect.db")
+            with suppress(BrokenPipeError):
+                self._process.stdin.write(b"\n")
             meanwhile()
             deadline = time.monotonic() + _STARTUP_SECONDS
-            while not is_up(api):
-                if process.poll() is not None or time.monotonic() > deadline:
+            while not is_up(self.api):
+                if self._process.poll() is not None or time.monotonic() > deadline:
                     raise RunFailed(
-                        f"The Prefect server did not start; see {state / 'server.log'}."
+                        f"The Prefect server did not start; see {self._state / 'server.log'}."
                     )
-                time.sleep(0.2)
-        yield api
-    finally:
-        if process:
-            process.terminate()
-            try:
-                process.wait(5)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+                time.sleep(0.05)
+        return self.api
+
+    def close(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+        self._process.terminate()
+        try:
+            self._process.wait(5)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+@contextmanager
+def standing_by() -> Iterator[LocalServer | None]:
+    """A server for one run, to load while the input is read. None if the user names their own."""
+    if os.environ.get("PREFECT_API_URL"):
+        yield None
+        return
+    with closing(LocalServer.for_one_run()) as server:
+        yield server

@@ -1,4 +1,4 @@
-"""Where pure functions run: a local process pool, or a Dask cluster."""
+"""Where pure functions run: threads, local processes, or a Dask cluster."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
 from heteromia.errors import InputError
-from heteromia.runtime.orphans import when_orphaned
+from heteromia.runtime.processes import collect_rarely, when_orphaned
 from heteromia.runtime.provenance import code_digest
 
 Result = TypeVar("Result")
@@ -26,7 +26,7 @@ class Pool(ABC):
 
     @abstractmethod
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """Compute in another process and wait. Safe to call from many threads."""
+        """Compute, and wait for it. Safe to call from many threads."""
 
     @abstractmethod
     def close(self) -> None:
@@ -46,6 +46,20 @@ class Pool(ABC):
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+class ThreadPool(Pool):
+    """For our own compiled code, which frees the interpreter and so needs no process started."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers, self._turns = workers, threading.Semaphore(workers)
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        with self._turns:
+            return function(*arguments)
+
+    def close(self) -> None:
+        self.is_closed = True
 
 
 class LocalPool(Pool):
@@ -97,6 +111,7 @@ class LocalPool(Pool):
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     when_orphaned(parent, lambda: os._exit(1))
+    collect_rarely()
 
 
 class DaskPool(Pool):

@@ -1,5 +1,7 @@
-"""Keeping child processes from outliving their parent."""
+"""What the processes that we start have in common."""
 
+import atexit
+import gc
 import os
 import threading
 import time
@@ -15,3 +17,11 @@ def when_orphaned(parent: int, action: Callable[[], object]) -> None:
         action()
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def collect_rarely() -> None:
+    """Our libraries make a million lasting objects, which Python would search for garbage again
+    and again while it imports them, and once more at exit. Not for a user's own process.
+    """
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
