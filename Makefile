@@ -1,18 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Only the modules that are used get compiled, on their first import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run serve test test-slow lint pin
 
 install: .venv/installed
 
+# uv installs many times faster than pip. It does not read pip's settings, so pip is the fallback.
+define install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python $(2) --constraint constraints.txt --editable $(1) \
+		|| $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable $(1)
+endef
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(call install,.)
 	$(BIN)/python -m heteromia.cli.precompile
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(call install,'.[dev]',--compile-bytecode)
 	touch $@
 
 run: .venv/installed

@@ -22,7 +22,7 @@ _TASKS_AHEAD = 16
 
 class Gathering:
     def __init__(self, experiment: Experiment, warnings: list[str]) -> None:
-        self.results = Results(experiment, warnings)
+        self.results = Results(experiment, warnings, experiment.plan.skipped)
         self._pool, plan = experiment.pool, experiment.plan
         # Progress counts trials: one costs about the same however many cells share its models.
         self._trials, self._gathered = len(plan.attacks) * len(plan.seeds), Fraction()
@@ -37,7 +37,6 @@ class Gathering:
         try:
             if not error:
                 self._gather(0)
-                announce("Writing the report")
         finally:
             self._pool.close()  # which frees any task that waits on it
             for future, _ in self._pending:

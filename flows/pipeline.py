@@ -1,10 +1,13 @@
 """The benchmark pipeline."""
 
+from pathlib import Path
 from typing import Any
 
 from prefect import allow_failure, flow, unmapped
 
 from heteromia.benchmark.experiment import Experiment
+from heteromia.benchmark.repeats import keep
+from heteromia.benchmark.results import Results
 from heteromia.flows.endings import Ending, conclude, ending_plainly
 from heteromia.flows.gathering import THREADS, Gathering
 from heteromia.flows.options import Options
@@ -19,6 +22,7 @@ from heteromia.tasks.trials import (
     attack,
     evaluate_fdi,
     measure_heterogeneity,
+    reuse,
     train,
     try_models,
 )
@@ -35,18 +39,25 @@ def study_flow(study: Study, options: Options) -> Ending:
         tables = ingest.map(cards_of(study), cache, unmapped(study)).result()
         checks = validate.map(tables, cache).result()
         experiment = Experiment(study, tables, cache, pool)
-        plan = experiment.plan
-        with Gathering(experiment, try_models(experiment) if experiment.foreign else []) as found:
-            for trial in found.paced(plan.trials()):  # dataset × split × roles × model × seed
-                found.add(target := train.submit(experiment, trial))
-                trained: Any = [allow_failure(target)]
-                found.add_cells(attack.map(experiment, plan.cells(trial), wait_for=trained))
-                found.add(*measure_heterogeneity.map(experiment, trial, plan.distances(trial)))
-                if trial.scenario in plan.with_fdi:
-                    found.add(evaluate_fdi.submit(experiment, trial))
-            found.add(*aggregate.map(experiment, list(found.results.finished()), draft))
-        run, document = report(found.results, checks, draft, options.out)
+        results = reuse(experiment, draft) or _fan_out(experiment, draft)
+        announce("Writing the report")
+        run, document = report(results, checks, draft, options.out)
     if options.compare:
         document = compare_with_previous(run.folder, document)
     publish_artifacts(document, study.name, run.folder)
     return conclude(run, document)
+
+
+def _fan_out(experiment: Experiment, draft: Path) -> Results:
+    plan = experiment.plan
+    with Gathering(experiment, try_models(experiment) if experiment.foreign else []) as found:
+        for trial in found.paced(plan.trials()):  # dataset × split × roles × model × seed
+            found.add(target := train.submit(experiment, trial))
+            trained: Any = [allow_failure(target)]
+            found.add_cells(attack.map(experiment, plan.cells(trial), wait_for=trained))
+            found.add(*measure_heterogeneity.map(experiment, trial, plan.distances(trial)))
+            if trial.scenario in plan.with_fdi:
+                found.add(evaluate_fdi.submit(experiment, trial))
+        found.add(*aggregate.map(experiment, list(found.results.finished()), draft))
+    keep(found.results, draft)
+    return found.results

@@ -7,11 +7,19 @@ from prefect import get_run_logger
 from heteromia.benchmark import rows
 from heteromia.benchmark.aggregate import aggregate_rows
 from heteromia.benchmark.experiment import Experiment
-from heteromia.benchmark.results import Finished, Outcome
+from heteromia.benchmark.repeats import recall
+from heteromia.benchmark.results import Finished, Outcome, Results
 from heteromia.distance.names import Distance
 from heteromia.store.manifest import AGGREGATE
 from heteromia.study.plan import Cell, Trial
 from heteromia.tasks.stage import outcome_of, stage
+
+
+@stage("reuse an identical run's results, if there are any")
+def reuse(experiment: Experiment, draft: Path) -> Results | None:
+    if found := recall(experiment, draft):
+        get_run_logger().info("This study has been run on the same data, so nothing is computed.")
+    return found
 
 
 @stage("try the study's estimators")

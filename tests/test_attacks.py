@@ -178,6 +178,19 @@ def test_lira_is_the_gaussian_likelihood_ratio():
     assert lira.online_scores(np.array([3.0]), signals, inside) == pytest.approx(expected)
 
 
+def test_four_references_estimate_the_gaps_far_better_than_their_plain_means():
+    hardness = rng(0).normal(size=4000)
+    gaps = 1 + 0.3 * rng(1).normal(size=4000) + stats.norm.cdf(hardness)
+    gaps[0] = 15
+    inside = np.tile(np.arange(4)[:, None] < 2, 4000)
+    signals = 10 * hardness + gaps * (inside - 0.5) + rng(2).normal(size=(4, 4000))
+    means, variances = lira.in_and_out(signals, inside)
+    # The plain difference errs by 1; the posterior mean by √(0.09 / 1.09), if all else were known.
+    assert 0.28 < np.std((means[0] - means[1] - gaps)[1:]) < 0.36
+    assert np.std(variances) < 0.25  # of the sample variances, √2
+    assert means[0, 0] - means[1, 0] > 11
+
+
 def test_offline_lira_ranks_a_record_far_below_its_references_last():
     scores = lira.offline_scores(
         np.array([-90.0, 0, 90, 95]), np.tile([[-1.0], [1]], 4), np.zeros((2, 4), bool)
@@ -223,8 +236,8 @@ def test_joint_lira_equals_gaussian_conditioning_written_out():
     inside = rng(2).random((60, 5)) < 0.5
     signals, target = signals + 2 * inside, np.array([4.0, 6, 3, 7, 5])
     drawn, seen = np.arcsinh(signals / 5), np.arcsinh(target / 5)
-    means, variances = zip(*(lira.moments(drawn, side) for side in (inside, ~inside)), strict=True)
-    means, scales = np.array(means), np.sqrt(variances)
+    means, variances = lira.in_and_out(drawn, inside)
+    scales = np.sqrt(variances)
     noise = (drawn - np.where(inside, *means)) / np.where(inside, *scales)
     covariance = noise.T @ noise + 500 * np.eye(5)
 

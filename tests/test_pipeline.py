@@ -95,7 +95,7 @@ def test_every_stage_is_a_task_and_a_passing_fault_is_retried(server, monkeypatc
     tasks = posted(server, "task_runs", {"flow_run_id": {"any_": [found.manifest["flow_run"]]}})
     by_stage = {task["name"].split()[0].rstrip(":"): task for task in tasks}
     assert {stage: task["run_count"] for stage, task in by_stage.items()} == {
-        **dict.fromkeys(["ingest", "validate", "train", "attack", "FDI", "aggregate"], 1),
+        **dict.fromkeys(["ingest", "validate", "reuse", "train", "attack", "FDI", "aggregate"], 1),
         **{"heterogeneity": 2, "report": 1, "publish": 1},
     }
     assert by_stage["train"]["id"] in str(by_stage["attack"]["task_inputs"])

@@ -6,9 +6,10 @@ from scipy.special import expit, log_ndtr
 from heteromia.arrays import Floats, Ints, Mask
 from heteromia.attacks.protocol import Attack, View
 from heteromia.models.observed import LOG_OF_ZERO, margins, residuals
+from heteromia.statistics import placements
 
 _PRIOR_MODELS = 8
-"""A record's variance is pooled with that of all records, which counts as this many models."""
+"""A record's variance is pooled with that of other records, which counts as this many models."""
 
 
 def moments(signals: Floats, chosen: Mask) -> tuple[Floats, Floats]:
@@ -20,14 +21,39 @@ def moments(signals: Floats, chosen: Mask) -> tuple[Floats, Floats]:
     return mean, (squares + _PRIOR_MODELS * pooled) / (counts - 1 + _PRIOR_MODELS)
 
 
+def in_and_out(signals: Floats, trained_on: Mask) -> tuple[Floats, Floats]:
+    """(2, rows) means and variances, as a member and as a non-member.
+
+    A few models say little about one record, but records that are as hard behave alike. So its
+    variances, and the gap between its means, are drawn toward their trend in its hardness. The
+    gap goes as far as its noise warrants (empirical Bayes).
+    """
+    sides = np.array([trained_on, ~trained_on])
+    counts = sides.sum(axis=1)
+    means = np.where(sides, signals, 0).sum(axis=1) / counts
+    squares = np.where(sides, (signals - means[:, None]) ** 2, 0).sum(axis=1)
+    middle, gap, own = means.mean(axis=0), means[0] - means[1], squares / np.maximum(counts - 1, 1)
+    usual_gap, *trends = _trends(middle, np.vstack([gap, own]))
+    usual = np.maximum(trends, own.mean(axis=1, keepdims=True) / 10) + 1e-9
+    variances = (squares + _PRIOR_MODELS * usual) / (counts - 1 + _PRIOR_MODELS)
+    noise = (variances / counts).sum(axis=0)
+    real = max(np.mean((gap - usual_gap) ** 2 - noise), 0)
+    pull, most = (usual_gap - gap) * noise / (real + noise), 2 * np.sqrt(noise)
+    gap += np.clip(pull, -most, most)  # a true outlier stays one (Efron and Morris 1972)
+    return np.array([middle + gap / 2, middle - gap / 2]), variances
+
+
+def _trends(along: Floats, values: Floats) -> Floats:
+    """Each row of `values` as a cubic in the rank of `along`."""
+    powers = np.vander(placements(along, along) - 0.5, 4)
+    return np.asarray((powers @ np.linalg.lstsq(powers, values.T, rcond=1e-9)[0]).T)
+
+
 def online_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
     """(rows,) log N(φ; μ_in, σ²_in) − log N(φ; μ_out, σ²_out), for the target's margin φ."""
-
-    def log_density(chosen: Mask) -> Floats:
-        mean, variance = moments(signals, chosen)
-        return np.asarray(-((target - mean) ** 2 / variance + np.log(variance)) / 2)
-
-    return log_density(trained_on) - log_density(~trained_on)
+    means, variances = in_and_out(signals, trained_on)
+    inside, outside = -((target - means) ** 2 / variances + np.log(variances)) / 2
+    return np.asarray(inside - outside)
 
 
 def offline_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:

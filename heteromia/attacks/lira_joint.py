@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import expit
 
 from heteromia.arrays import Floats, Mask
-from heteromia.attacks.lira import moments, signals_of
+from heteromia.attacks.lira import in_and_out, signals_of
 from heteromia.attacks.protocol import Attack
 
 _PRIOR_MODELS = 500
@@ -30,8 +30,8 @@ def joint_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
     NᵀN + 500 I up to a factor, where N is the (models, rows) noise of the references.
     """
     target, signals = drawn_in(target), drawn_in(signals)
-    fits = np.array([moments(signals, chosen) for chosen in (trained_on, ~trained_on)])
-    means, scales = fits[:, 0], np.sqrt(fits[:, 1])  # as a member, and as a non-member
+    means, variances = in_and_out(signals, trained_on)
+    scales = np.sqrt(variances)
     noise = (signals - np.where(trained_on, *means)) / np.where(trained_on, *scales)
     # By Woodbury's identity the precision is I − noiseᵀ·solved, up to a factor: never rows × rows.
     solved = np.linalg.solve(noise @ noise.T + _PRIOR_MODELS * np.eye(len(noise)), noise)

@@ -50,8 +50,10 @@ class Finished:
 
 
 class Results:
-    def __init__(self, experiment: Experiment, warnings: list[str]) -> None:
-        self.experiment, self._warnings = experiment, warnings
+    """`skipped` is what is known to be so before any task has run."""
+
+    def __init__(self, experiment: Experiment, warnings: list[str], skipped: list[Gap]) -> None:
+        self.experiment, self.warnings, self._skipped_before = experiment, warnings, skipped
         self._tracebacks: dict[str, str] = {}
         self.rows: dict[Scenario, list[Row]] = {
             scenario: [] for scenario in experiment.plan.attacks
@@ -72,7 +74,7 @@ class Results:
 
     @property
     def skipped(self) -> list[Gap]:
-        return self.experiment.plan.skipped + _with_seeds(self._skipped)
+        return self._skipped_before + _with_seeds(self._skipped)
 
     @property
     def failed(self) -> list[Gap]:
@@ -113,7 +115,7 @@ class Results:
             "finished": datetime.now(UTC).isoformat(timespec="microseconds"),
             "study": experiment.study.model_dump(mode="json"),
             "datasets": datasets,
-            "warnings": self._warnings,
+            "warnings": self.warnings,
             "versions": versions() | self._foreign_versions(),
             "from_python": self._from_python(),
             "code": code_digest(),

@@ -63,6 +63,14 @@ class Cache:
                     self._recent[path] = entry
             return cast(Value, entry.value)
 
+    def find(self, kind: str, key: object) -> Any:
+        """What `put` has kept, or None."""
+        entry = _read(self.path(kind, key, ".npz"))
+        return entry and entry.value
+
+    def put(self, kind: str, key: object, value: object) -> None:
+        _write(self.path(kind, key, ".npz"), value)
+
 
 class _Entry(NamedTuple):
     value: object
@@ -72,11 +80,14 @@ class _Entry(NamedTuple):
 def _write(path: Path, value: object) -> _Entry:
     arrays: list[Any] = []
 
-    def encode(part: Any) -> dict[str, Any]:
+    def encode(part: Any) -> Any:
+        if isinstance(part, np.generic):
+            return part.item()
         if isinstance(part, np.ndarray):
             arrays.append(part)
             return {"@": f"arr_{len(arrays)}.npy"}
-        return {"@": [type(part).__module__, type(part).__name__], **vars(part)}
+        fields = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
+        return {"@": [type(part).__module__, type(part).__name__], **fields}
 
     outline = np.array(json.dumps([path.name, value], default=encode).encode())
     with replacing(path) as scratch, scratch.open("wb") as file:

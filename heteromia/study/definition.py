@@ -97,7 +97,7 @@ class Study(Settings):
     knowledge: Axis[Literal["informed", "uninformed"]] = Field(
         default=["informed", "uninformed"], min_length=1
     )
-    reference_models: int = Field(default=16, le=1_024)
+    reference_models: int = Field(default=8, le=1_024)
     distances: Axis[Distance] = []
     """Measured besides the Wasserstein distance."""
     permutations: int = Field(default=199, ge=19, le=100_000)
