@@ -22,9 +22,9 @@ from sklearn.neural_network import MLPClassifier
 import heteromia
 
 warnings.simplefilter("ignore")
-table = pd.read_csv("data/students.csv", sep=None).sample(648, random_state=0)
-X = pd.get_dummies(table.drop(columns=["G1", "G2", "G3", "school"]), dtype=float)
-X, y = ((X - X.mean()) / X.std()).to_numpy(), (table["G3"] >= 10).to_numpy()
+table = pd.read_csv("data/students.csv").sample(648, random_state=0)
+X = pd.get_dummies(table.drop(columns=["G1", "G2", "result", "school"]), dtype=float)
+X, y = ((X - X.mean()) / X.std()).to_numpy(), (table["result"] == "pass").to_numpy()
 model = MLPClassifier((64, 32), random_state=0).fit(X[:324], y[:324])
 start = time.perf_counter()
 heteromia.audit(model, X[:324], y[:324], X[324:], y[324:], reference_models=100)

@@ -1,17 +1,20 @@
 """Statistics of two sides' scores, each a vector. Higher means member.
 
-Tied scores move together, so row order never matters.
+Tied scores move together, so row order never matters. Here and in whatever a cached run imports,
+`scipy.stats` is avoided or loaded on first use: it takes a second.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from heteromia.arrays import Floats, Mask, generator
+from heteromia.runtime.limits import SMALLEST_GROUP
 
 ALPHA = 0.05
-_SHOWS_SPREAD = 5
 _SHUFFLED_ROWS = 10_000
 ROC_FPRS = np.array(
     [0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1]
@@ -38,7 +41,7 @@ def auc_variance(members: Floats, non_members: Floats) -> float:
     A handful of scores cannot show their spread, and get the variance of an AUC of chance.
     """
     m, n = len(members), len(non_members)
-    if min(m, n) < _SHOWS_SPREAD:
+    if min(m, n) < SMALLEST_GROUP:
         return (m + n + 1) / (12 * m * n)
     members, non_members = np.sort(members), np.sort(non_members)  # searches then stay in cache
     sides = (placements(members, non_members), placements(non_members, members))
@@ -75,24 +78,25 @@ def auc_interval(members: Floats, non_members: Floats, alpha: float = ALPHA) -> 
     return score_interval(found, auc_variance(members, non_members), fewer, alpha)
 
 
-def tpr_at_fpr(members: Floats, non_members: Floats, fpr: float) -> float:
-    """The best TPR of any threshold within this FPR; NaN with too few non-members for it."""
-    allowed = int(fpr * len(non_members) + 1e-9)
-    if allowed < 1:
-        return np.nan
-    if allowed >= len(non_members):
-        return 1.0
-    return float(np.mean(members > np.sort(non_members)[-allowed - 1]))
+def roc(
+    members: Floats, non_members: Floats, weights: Floats | None = None, fprs: Floats = ROC_FPRS
+) -> Floats:
+    """The best TPR of any threshold within each FPR; NaN with too few non-members for it.
 
-
-def roc(members: Floats, non_members: Floats, weights: Floats | None = None) -> Floats:
-    """`tpr_at_fpr` at each of `ROC_FPRS`. Non-members count by their weights."""
+    Non-members count by their weights.
+    """
     order = np.argsort(-non_members)
     alarms = np.cumsum(np.ones(len(order)) if weights is None else weights[order])
-    first_refused = np.searchsorted(alarms / alarms[-1], ROC_FPRS + 1e-12)
+    first_refused = np.searchsorted(alarms / alarms[-1], fprs + 1e-12)
     cuts = np.append(non_members[order], -np.inf)[first_refused]
     found = (len(members) - np.searchsorted(np.sort(members), cuts, "right")) / len(members)
-    return np.where(ROC_FPRS * len(non_members) + 1e-9 < 1, np.nan, found)
+    return np.where(fprs * len(non_members) + 1e-9 < 1, np.nan, found)
+
+
+def tpr_at_fpr(members: Floats, non_members: Floats, fpr: float) -> float:
+    if not len(members) or not len(non_members):
+        return np.nan
+    return float(roc(members, non_members, fprs=np.array([fpr]))[0])
 
 
 def tpr_interval(members: Floats, non_members: Floats, fpr: float) -> tuple[float, float]:
@@ -123,11 +127,16 @@ def best_threshold(members: Floats, non_members: Floats) -> float:
     return float(values[best : best + 2].mean())
 
 
+def t_above(tail: float, freedom: Any) -> Any:
+    """The value that Student's t exceeds with this chance."""
+    return -special.stdtrit(freedom, tail)
+
+
 def mean_margin(values: Floats, alpha: float = ALPHA) -> float:
     """t(n − 1) · s / √n: half the width of the mean's interval. One value has none."""
     if len(values) < 2:
         return np.nan
-    return float(stats.t.isf(alpha / 2, len(values) - 1) * stats.sem(values))
+    return float(t_above(alpha / 2, len(values) - 1) * np.std(values, ddof=1) / len(values) ** 0.5)
 
 
 def leakage_p_value(
@@ -142,7 +151,7 @@ def leakage_p_value(
     rng = generator(0, "verdict")
     total = np.zeros((permutations + 1, len(samples[0][0])))
     for number, (scores, is_member) in enumerate(samples):
-        ranks = stats.rankdata(scores, axis=1).T - (len(is_member) + 1) / 2
+        ranks = scipy.stats.rankdata(scores, axis=1).T - (len(is_member) + 1) / 2
         ranks *= (1 if weights is None else weights[number]) / (
             is_member.sum() * (~is_member).sum()
         )

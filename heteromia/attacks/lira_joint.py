@@ -6,7 +6,7 @@ others predict leaves less noise around the part that membership causes.
 """
 
 import numpy as np
-from scipy import stats
+import scipy
 from scipy.special import expit
 
 from heteromia.arrays import Floats, Mask
@@ -46,7 +46,7 @@ def joint_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
 
 
 def _log_ratio(deviations: Floats, scales: Floats) -> Floats:
-    inside, outside = stats.t.logpdf(deviations, _DEGREES_OF_FREEDOM) - np.log(scales)
+    inside, outside = scipy.stats.t.logpdf(deviations, _DEGREES_OF_FREEDOM) - np.log(scales)
     return np.asarray(inside - outside)
 
 

@@ -6,14 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
 from heteromia.arrays import Floats
 from heteromia.attacks.protocol import ReferenceStyle
 from heteromia.attacks.registry import built_in
-from heteromia.benchmark import inferability
 from heteromia.benchmark import trial as work
 from heteromia.datasets.encoding import Dataset, to_dataset
 from heteromia.datasets.persons import rarest_classes
@@ -34,6 +33,9 @@ from heteromia.runtime.pool import Pool
 from heteromia.store.ingest import Ingested
 from heteromia.study.definition import Study
 from heteromia.study.plan import Plan, Trial, make_plan
+
+if TYPE_CHECKING:
+    from heteromia.benchmark.inferability import TrialFdi
 
 Value = TypeVar("Value")
 
@@ -122,16 +124,15 @@ class Experiment:
         return self._computed("opening", key, work.opening, trial.shared)
 
     def references(self, trial: Trial, style: ReferenceStyle) -> References:
-        asked, trial = (
-            (style, self.study.reference_models),
-            trial.shared if style == "online" else trial,
-        )
-        key = self._key(trial, self._recipe(trial.scenario.model), *asked)
-        return self._computed("references", key, work.references, trial, *asked)
+        trial, count = trial.shared if style == "online" else trial, self.study.reference_models
+        key = self._key(trial, self._recipe(trial.scenario.model), style, count)
+        return self._computed("references", key, work.references, trial, style, count)
 
-    def fdi(self, trial: Trial) -> inferability.TrialFdi:
+    def fdi(self, trial: Trial) -> "TrialFdi":
+        from heteromia.benchmark.inferability import analyse  # which loads Numba
+
         key = self._key(trial, self.study.fdi)
-        return self._computed("fdi", key, inferability.analyse, trial, self.study.fdi)
+        return self._computed("fdi", key, analyse, trial, self.study.fdi)
 
     def heterogeneity(self, trial: Trial, metric: Distance) -> Measurement:
         own, asked = trial.scenario, (metric, self.study.permutations)

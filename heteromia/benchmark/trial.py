@@ -56,6 +56,12 @@ def split(dataset: Dataset, trial: Trial) -> tuple[Dataset, Parties]:
     return dataset.without(hidden_column(dataset, trial.scenario.split)), parties
 
 
+def _dealt(dataset: Dataset, trial: Trial) -> tuple[Dataset, Parties, Partition, Learner]:
+    dataset, parties = split(dataset, trial)
+    rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
+    return dataset, parties, rows, _learner(dataset, trial.scenario.model)
+
+
 def _learner(dataset: Dataset, model: Model) -> Learner:
     style = features_for(model)
     if style in ("table", "categories"):
@@ -70,9 +76,8 @@ def try_model(dataset: Dataset, model: Model) -> list[str]:
 
 
 def train(dataset: Dataset, trial: Trial) -> TrainedTrial:
-    (dataset, parties), model = split(dataset, trial), trial.scenario.model
-    rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
-    learner, rng = _learner(dataset, model), generator(trial.seed, "target")
+    dataset, _, rows, learner = _dealt(dataset, trial)
+    model, rng = trial.scenario.model, generator(trial.seed, "target")
     scored = dataset.encode(model.encoding, rows.scored), dataset.labels[rows.scored]
     if model.is_network:
         networks = cast("Networks", learner)
@@ -86,16 +91,13 @@ def train(dataset: Dataset, trial: Trial) -> TrainedTrial:
 
 def opening(dataset: Dataset, trial: Trial) -> Opening:
     """`train`'s first rounds again. For every trial, they would take four times its cache space."""
-    dataset, parties = split(dataset, trial)
-    rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
-    networks = cast("Networks", _learner(dataset, trial.scenario.model))
-    return networks.opening(rows.clients, generator(trial.seed, "target"))
+    _, _, rows, learner = _dealt(dataset, trial)
+    return cast("Networks", learner).opening(rows.clients, generator(trial.seed, "target"))
 
 
 def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int) -> References:
     """Online references train on halves of everyone in question, offline ones of the attacker's."""
-    dataset, parties = split(dataset, trial)
-    rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
+    dataset, parties, rows, learner = _dealt(dataset, trial)
     candidates = [parties.attacker]
     if style == "online":
         whose = rows.scored if dataset.persons is None else dataset.persons[rows.scored]
@@ -105,7 +107,6 @@ def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int
             np.union1d(second, whose[rows.positions(Group.OWN_THIRD_PARTY)]),
             *others,
         ]
-    learner = _learner(dataset, trial.scenario.model)
     return train_references(
         learner,
         candidates,

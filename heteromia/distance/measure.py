@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import optimize, stats
+import scipy
 
 from heteromia.arrays import Floats, Ints, generator, near_one
 from heteromia.datasets.encoding import Dataset, Style
@@ -144,11 +144,11 @@ def _yeo_johnson(column: Floats) -> Floats:
     jacobian = np.sum(np.sign(column) * np.log1p(np.abs(column)))
 
     def cost(power: float) -> float:
-        if (variance := stats.yeojohnson(column, power).var()) < np.finfo(float).tiny:
+        if (variance := scipy.stats.yeojohnson(column, power).var()) < np.finfo(float).tiny:
             return np.inf
         return float(len(column) / 2 * np.log(variance) - (power - 1) * jacobian)
 
-    return np.asarray(stats.yeojohnson(column, optimize.brent(cost, brack=(-2, 2))))
+    return np.asarray(scipy.stats.yeojohnson(column, scipy.optimize.brent(cost, brack=(-2, 2))))
 
 
 def _authors_recipe(dataset: Dataset, a: Ints, b: Ints, shared: list[int]) -> Iterator[float]:

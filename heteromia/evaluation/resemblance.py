@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from heteromia.arrays import Floats, Mask
 from heteromia.attacks.lira import read_signals
@@ -60,8 +60,8 @@ def _is_shifted(own: Floats, theirs: Floats, alike: Mask) -> bool:
     deviations = theirs - expected
     by_model = deviations[used].mean(axis=1, where=alike[used])
     # With few references their scatter says little, and the target's own rows set a floor.
-    spread = max(by_model.std(), stats.sem(own - expected))
-    noise = stats.t.isf(_SURE / 2, max(len(by_model) - 1, 6)) * spread
+    spread = max(by_model.std(), scipy.stats.sem(own - expected))
+    noise = scipy.stats.t.isf(_SURE / 2, max(len(by_model) - 1, 6)) * spread
     matters = _MATTERS * np.sqrt(np.square(deviations).mean(where=alike))
     return bool(abs(np.mean(own - expected)) > max(noise, matters, 1e-3))
 
@@ -71,7 +71,7 @@ def _remembers(effect: Floats, is_member: Mask) -> bool:
     members, others = effect[is_member], effect[~is_member]
     if others.mean() < 0.01 or members.mean() > others.mean() / 3:
         return False
-    return bool(stats.ttest_ind(members, others, equal_var=False).pvalue < _SURE)
+    return bool(scipy.stats.ttest_ind(members, others, equal_var=False).pvalue < _SURE)
 
 
 def _losses(outputs: Floats, target: TrainedTarget) -> Floats:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from heteromia.models.privacy import advantage_bound
 from heteromia.names import slug
@@ -17,6 +16,7 @@ from heteromia.report.observers import sightings
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection
 from heteromia.report.verdict import auroc_cell, evidence
+from heteromia.statistics import t_above
 from heteromia.store.summary import of_scenario, where
 
 
@@ -97,7 +97,7 @@ def _strongest(cells: pd.DataFrame, ratio: float) -> pd.DataFrame:
     bounds = [advantage_bound(row.epsilon, row.delta) for row in best.itertuples()]
     # The interval is widened for having looked at every attack and model.
     freedom = np.maximum(best["seeds"] - 1, 1)
-    widening = stats.t.isf(0.025 / len(cells), freedom) / stats.t.isf(0.025, freedom)
+    widening = t_above(0.025 / len(cells), freedom) / t_above(0.025, freedom)
     surely = best["advantage"] - widening * (best["advantage"] - best["advantage_low"])
     return best.assign(bound=bounds, is_over=surely > bounds)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy import stats
+from scipy import special
 
 from heteromia import statistics
 from heteromia.errors import InputError
@@ -20,7 +20,7 @@ from heteromia.names import counted, listed
 from heteromia.store.comparison import LEAST_NOISE, Comparison, version_changes
 
 RESULT, SCORES = "audit.json", "scores.csv"
-_Z = stats.norm.isf(statistics.ALPHA / 2)
+_Z = -special.ndtri(statistics.ALPHA / 2)
 
 
 class _Verdict(BaseModel):
@@ -135,7 +135,7 @@ def compare_audits(before: StoredAudit, after: StoredAudit) -> Comparison:
     columns = ["by", "value", "mean_before", "mean_after", "error"]
     figures = pd.DataFrame(_figures(before, after), columns=columns)
     z = (figures["mean_after"] - figures["mean_before"]).abs() / figures["error"].clip(LEAST_NOISE)
-    figures["p_value"] = np.minimum(1, 2 * stats.norm.sf(z.astype(float)) * len(figures))
+    figures["p_value"] = np.minimum(1, 2 * special.ndtr(-z.astype(float)) * len(figures))
     shifts = figures[figures["p_value"] <= statistics.ALPHA].drop(columns="error")
     has_changed = "data_sha256" in changed or len(outcomes) > 1 or gone + len(shifts) > 0
     return Comparison(differences, shifts, len(figures), has_changed)

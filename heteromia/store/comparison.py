@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from heteromia.names import listed, quoted
 from heteromia.statistics import ALPHA
@@ -102,6 +102,6 @@ def _beyond_noise(cells: pd.DataFrame) -> pd.DataFrame:
     error = cells["spread"].clip(lower=LEAST_NOISE) / np.sqrt(cells["seeds"])
     t = (cells["mean_after"] - cells["mean_before"]).abs() / error
     tests = len(_COMPARED) * cells.groupby("measure")["rises"].transform("nunique")
-    p_values = np.minimum(1, 2 * stats.t.sf(t, cells["seeds"] - 1) * tests)
+    p_values = np.minimum(1, 2 * scipy.stats.t.sf(t, cells["seeds"] - 1) * tests)
     moved = cells.assign(p_value=p_values).query(f"p_value <= {ALPHA}")
     return moved[[*CELL, "measure", "mean_before", "mean_after", "p_value"]].sort_values("p_value")

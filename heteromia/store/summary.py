@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from heteromia.evaluation.metrics import Metrics
+from heteromia.statistics import t_above
 from heteromia.store.tables import SCENARIO, Utility
 
 RATES = [*(field.name for part in (Metrics, Utility) for field in fields(part)), "heterogeneity"]
@@ -29,7 +29,7 @@ def over_seeds(frame: pd.DataFrame, keys: list[str], values: list[str]) -> pd.Da
     """Each value's mean, and the `_low` and `_high` of its Student interval (NaN for one seed)."""
     groups = frame.groupby(keys, dropna=False, sort=False)
     means, counts = groups[values].mean(), groups[values].count()
-    halves = groups[values].sem() * stats.t.isf(0.025, np.maximum(counts - 1, 1))
+    halves = groups[values].sem() * t_above(0.025, np.maximum(counts - 1, 1))
     columns = {"seeds": groups["seed"].nunique()}
     for name in values:
         floor, ceiling = (
