@@ -11,7 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
+from heteromia.attacks import lira
+from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import built_in
 from heteromia.evaluation.references import train_references
 from heteromia.evaluation.views import Knowledge, TrainedTarget, run_attack, view_for
@@ -24,6 +27,16 @@ from heteromia.statistics import auc, tpr_at_fpr
 
 COUNTS, ROWS, TARGETS = (4, 8, 16, 64), 1_000, 16
 ATTACKS = ("lira-joint", "lira", "rmia", "rmia-offline", "lira-offline", "shadow", "loss")
+
+
+def plain_lira(view, rng):
+    """Each record's own means, with variances pooled over all records, as in BaVarIA-n."""
+    target, signals, trained_on = lira.signals_of(view)
+    fits = (lira.moments(signals, side) for side in (trained_on, ~trained_on))
+    return np.subtract(*(stats.norm.logpdf(target, mean, np.sqrt(var)) for mean, var in fits))
+
+
+PLAIN = Attack("lira, plain means", "As lira.", frozenset({"outputs", "online"}), plain_lira)
 
 
 def tables(folder: Path):
@@ -51,7 +64,7 @@ def measured(features, labels, kind: str, pool: LocalPool):
         for count in COUNTS:
             some = slice(start := number * count % 64, start + count)
             references = References(outputs[some], trained_on[some])
-            for attack in (built_in()[name] for name in ATTACKS):
+            for attack in (*(built_in()[name] for name in ATTACKS), PLAIN):
                 view = view_for(attack, target, Knowledge.none(ROWS), references)
                 scores = run_attack(attack, view, number)
                 sides = scores[is_member], scores[~is_member]
@@ -73,7 +86,7 @@ def main(folder: Path) -> None:
     print(found.pivot_table("auc", ["attack", "table", "model"], "references").round(3).to_string())
     means = found.pivot_table(["auc", "tpr"], "attack", "references")
     print(means.round(3))
-    series = [Series(name, COUNTS, means.loc[name, "auc"]) for name in ATTACKS]
+    series = [Series(name, COUNTS, means.loc[name, "auc"]) for name in (*ATTACKS, PLAIN.name)]
     figure = chart("", "", "", Axis("Reference models", True, ticks=COUNTS), Axis("AUC"), series)
     (Path(__file__).parent.parent / "docs/references.png").write_bytes(figure.png)
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from prefect import flow
 
-from heteromia.attacks.registry import all_attacks
 from heteromia.auditing.request import AuditRequest
+from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import OverLimit
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
@@ -28,11 +28,7 @@ from heteromia.store.runs import new_folder
 from heteromia.tasks.audit import audit
 from heteromia.tasks.publishing import compare_with_previous_audit, publish_artifacts
 
-_BLACK_BOX = [
-    name
-    for name, attack in all_attacks().items()
-    if {"outputs"} <= attack.needs <= {"outputs", "online", "offline"}
-]
+_BLACK_BOX = [attack.name for attack in AuditSettings().chosen_attacks(is_regression=False)]
 
 
 @flow(name="heteromia-audit", validate_parameters=False, persist_result=False)

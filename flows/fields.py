@@ -20,7 +20,7 @@ from heteromia.tasks.wording import field_titles
 
 Arguments = ParamSpec("Arguments")
 _OTHER_NAMES = {"out": "runs_folder", "keep": "probability", "retain": "probability"}
-_OTHER_NAMES |= {"model": "models"}
+_OTHER_NAMES |= {"redraw": "probability", "model": "models"}
 _PATHS = {"data", "history", "target", "study_file", "runs_folder"}
 _PATHS |= {"model", "members", "non_members", "predictions"}
 

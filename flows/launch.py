@@ -18,7 +18,8 @@ from heteromia.report.limits import uncounted_warnings
 from heteromia.runtime.cache import Cache, shared_folder
 from heteromia.runtime.files import user_path
 from heteromia.runtime.local_server import LocalServer, standing_by
-from heteromia.store.ingest import Ingested, cards_of, frame_as_source, ingest_card
+from heteromia.store.frames import frame_as_source
+from heteromia.store.ingest import Ingested, cards_of, ingest_card
 from heteromia.store.runs import Run, check_free, load_run, new_folder
 from heteromia.study.definition import Study, anchored, load_study
 from heteromia.study.plan import Plan
@@ -92,7 +93,7 @@ def preview(study: Study, use_cache: bool) -> tuple[list[Ingested], Plan]:
     return ingested, prepare(study, ingested)[1]
 
 
-def launch(study: Study, options: Options, standby: LocalServer | None = None) -> Run:
+def launch(study: Study, options: Options, standby: LocalServer | None) -> Run:
     with (
         connected(meanwhile=lambda: import_module("heteromia.flows.pipeline"), standby=standby),
         quiet_console(),

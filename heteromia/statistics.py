@@ -94,14 +94,14 @@ def roc(
 
 
 def tpr_at_fpr(members: Floats, non_members: Floats, fpr: float) -> float:
-    if not len(members) or not len(non_members):
+    if not len(members) or fpr * len(non_members) + 1e-9 < 1:
         return np.nan
     return float(roc(members, non_members, fprs=np.array([fpr]))[0])
 
 
 def tpr_interval(members: Floats, non_members: Floats, fpr: float) -> tuple[float, float]:
     """A 95% bootstrap interval. Both sides are resampled, since the threshold is uncertain too."""
-    if np.isnan(tpr_at_fpr(members, non_members, fpr)):
+    if np.isnan(measured := tpr_at_fpr(members, non_members, fpr)):
         return np.nan, np.nan
     rng, count = generator(0, "bootstrap"), len(non_members)
     # The k-th largest of a resample is drawn directly, through the order statistics of a uniform.
@@ -110,7 +110,6 @@ def tpr_interval(members: Floats, non_members: Floats, fpr: float) -> tuple[floa
     found = len(members) - np.searchsorted(np.sort(members), np.sort(non_members)[picks], "right")
     rates = rng.beta(found + 0.5, len(members) - found + 0.5)
     low, high = np.quantile(rates, [ALPHA / 2, 1 - ALPHA / 2])
-    measured = tpr_at_fpr(members, non_members, fpr)
     return min(float(low), measured), max(float(high), measured)
 
 

@@ -8,7 +8,7 @@ from prefect import get_run_logger
 from heteromia.auditing.example import with_example
 from heteromia.auditing.request import AuditRequest
 from heteromia.report.audit_page import decision_text
-from heteromia.report.audit_report import audit_document, write_audit
+from heteromia.report.audit_report import write_audit
 from heteromia.report.document import Document
 from heteromia.tasks.stage import stage
 from heteromia.tasks.wording import in_form_words
@@ -23,6 +23,5 @@ def audit(request: AuditRequest, folder: Path) -> tuple[Document, str]:
         result = request.carry_out()
     for warning in (*map(in_form_words, result.warnings), *result.tracebacks):
         get_run_logger().warning("%s", warning)
-    write_audit(result, folder)
     unmet = result.verdict.decision not in (None, "pass")
-    return audit_document(result), decision_text(result) * unmet
+    return write_audit(result, folder), decision_text(result) * unmet

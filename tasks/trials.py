@@ -19,12 +19,17 @@ from heteromia.tasks.stage import outcome_of, stage
 def reuse(experiment: Experiment, draft: Path) -> Results | None:
     if found := recall(experiment, draft):
         get_run_logger().info("This study has been run on the same data, so nothing is computed.")
+        _logged(found.warnings)
     return found
 
 
 @stage("try the study's estimators")
 def try_models(experiment: Experiment) -> list[str]:
-    for warning in (warnings := experiment.model_warnings()):
+    return _logged(experiment.model_warnings())
+
+
+def _logged(warnings: list[str]) -> list[str]:
+    for warning in warnings:
         get_run_logger().warning("%s", warning)
     return warnings
 

@@ -22,7 +22,7 @@ from heteromia.reading.sheets import frame_sheet
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
-ORIGINALS = Path(os.environ.get("HETEROMIA_ORIGINALS", ROOT.parent / "shared" / "data"))
+ORIGINALS = Path(os.environ.get("HETEROMIA_ORIGINALS", ROOT / "examples/cards/data"))
 needs_originals = pytest.mark.skipif(
     not ORIGINALS.is_dir(), reason="set HETEROMIA_ORIGINALS to a folder with the UCI originals"
 )

@@ -14,12 +14,14 @@ from support import ORIGINALS, ROOT, TINY, needs_originals, patients, table_of
 import heteromia
 from heteromia.attacks.registry import built_in
 from heteromia.benchmark import trial as work
-from heteromia.datasets.card import Roles
+from heteromia.datasets.card import Card, Roles
 from heteromia.datasets.cautions import cautions
 from heteromia.datasets.encoding import to_dataset
+from heteromia.datasets.table import type_table
 from heteromia.errors import InputError
 from heteromia.evaluation.views import run_attack, view_for
 from heteromia.models.recipe import Model
+from heteromia.reading.sheets import frame_sheet
 from heteromia.splits.partition import partition
 from heteromia.splits.roles import assign
 from heteromia.study.plan import Scenario, Trial
@@ -198,3 +200,19 @@ def test_parkinsons_with_its_persons():
     )
     assert found.verdict.leaks
     assert "21 members and 21 non-members" in " ".join(found.notes)
+
+
+@pytest.mark.parametrize(
+    ("ids", "rule"),
+    [
+        (10**18 + np.arange(4), {}),
+        (["aB", "Ab", "AB", "ab"], {"case_sensitive": True}),
+        (["5", "5,000", "x", "y"], {}),
+    ],
+)
+def test_ids_that_are_nearly_alike_are_different_people(ids, rule):
+    frame = pd.DataFrame({"who": [*ids] * 10, "x": np.arange(40) % 7, "y": [*"ab"] * 20})
+    card = Card.parse(
+        {"name": "t", "source": "t", "label": "y", "person": "who", "columns": {"who": rule}}
+    )
+    assert type_table(card, [frame_sheet(frame)]).frame["who"].nunique() == 4

@@ -74,7 +74,9 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     }
     released = heteromia.load_run(ROOT / "tests/fixtures/format-1/run")
     for name in ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed", "scores"):
-        now = getattr(found, name).dtypes.drop(["test_auroc", "risk"], errors="ignore")
+        now = getattr(found, name).dtypes.drop(
+            ["test_auroc", "risk", "redraw", "ceiling"], errors="ignore"
+        )
         pd.testing.assert_series_equal(now, getattr(released, name).dtypes)
     before = (found.folder / "report.html").read_bytes()
     (found.folder / "report.html").unlink()
@@ -173,10 +175,26 @@ def test_results_depend_on_neither_workers_nor_other_cells_nor_the_cache():
     )  # a target, its references, 3 scores, 1 distance
 
 
+def test_an_identical_run_is_reused_whole_unless_that_is_damaged(monkeypatch):
+    asked = {"seeds": 2, "fdi": {"retain_sweep": []}, "datasets": ["heart", "students"]}
+    first = run(**asked)
+    with monkeypatch.context() as patch:
+        patch.setattr("heteromia.flows.pipeline.Gathering", None)
+        patch.setattr("heteromia.report.drawing.draw", None)
+        reused = run(**asked)
+    (kept,) = (cache.shared_folder() / "run").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-99])
+    for again in (reused, run(**asked)):
+        for name in (*first.manifest["tables"], "scores"):
+            pd.testing.assert_frame_equal(getattr(again, name), getattr(first, name))
+        assert again.manifest["skipped"] == first.manifest["skipped"] != []
+        assert (again.folder / "report.md").read_text() == (first.folder / "report.md").read_text()
+
+
 @pytest.mark.slow
 def test_damaged_entries_are_recomputed_and_nothing_else_is(cli):
     first = run()
-    assert run().manifest["computed"] == 0
+    assert run(name="same parts").manifest["computed"] == 0
     target, scores, table = (
         next((cache.shared_folder() / kind).iterdir()) for kind in ("target", "scores", "table")
     )
@@ -185,7 +203,7 @@ def test_damaged_entries_are_recomputed_and_nothing_else_is(cli):
     target.write_bytes(content)
     scores.write_bytes(b"")
     table.write_bytes(table.read_bytes()[:-9])
-    again = run()
+    again = run(name="again")
     assert again.manifest["computed"] == 2
     pd.testing.assert_frame_equal(again.results, first.results, check_exact=True)
     assert "target" in cli("cache", "--prune", 1)[1]

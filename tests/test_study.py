@@ -100,3 +100,8 @@ def test_half_a_run_is_not_a_run(tmp_path):
 def test_one_role_given_leaves_the_cards_other_roles(cli):
     out = cli("run", "--data", "heart", "--third-party", "hu", "--dry-run")[1]
     assert "target VA, attacker CH, third party HU" in out
+
+
+def test_another_preset_applies_to_a_study_object_but_for_its_own_keys():
+    study = Study(permutations=29).with_settings({"preset": "quick"})
+    assert (study.seeds, study.models[0].rounds, study.permutations) == (3, 30, 29)

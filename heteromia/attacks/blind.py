@@ -21,13 +21,14 @@ def score(view: View, rng: np.random.Generator) -> Floats:
         min_samples_leaf=3,
         max_features="sqrt",
         bootstrap=True,
-        oob_score=True,
+        oob_score=view.persons is None,
         random_state=sklearn_seed(rng),
     )
     is_member = view.known_is_member.astype(float)
     scores: Floats = forest.fit(records[view.known], is_member).predict(records)
-    scores[view.known] = forest.oob_prediction_
-    if view.persons is not None:  # out of bag, a person's other rows would give them away
+    if view.persons is None:
+        scores[view.known] = forest.oob_prediction_
+    else:  # out of bag, a person's other rows would give them away
         order = np.argsort(view.known_is_member, kind="stable")
         known, folds = view.known[order], PredefinedSplit(view.folds(_FOLDS, order))
         scores[known] = cross_val_predict(forest, records[known], is_member[order], cv=folds)

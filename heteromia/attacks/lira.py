@@ -36,11 +36,13 @@ def in_and_out(signals: Floats, trained_on: Mask) -> tuple[Floats, Floats]:
     usual_gap, *trends = _trends(middle, np.vstack([gap, own]))
     usual = np.maximum(trends, own.mean(axis=1, keepdims=True) / 10) + 1e-9
     variances = (squares + _PRIOR_MODELS * usual) / (counts - 1 + _PRIOR_MODELS)
-    noise = (variances / counts).sum(axis=0)
+    errors = variances / counts
+    noise = errors.sum(axis=0)
     real = max(np.mean((gap - usual_gap) ** 2 - noise), 0)
     pull, most = (usual_gap - gap) * noise / (real + noise), 2 * np.sqrt(noise)
-    gap += np.clip(pull, -most, most)  # a true outlier stays one (Efron and Morris 1972)
-    return np.array([middle + gap / 2, middle - gap / 2]), variances
+    pull = np.clip(pull, -most, most)  # a true outlier stays one (Efron and Morris 1972)
+    # The less certain mean moves more: a full tree's answer on a member is exact.
+    return means + [[1], [-1]] * errors / noise * pull, variances
 
 
 def _trends(along: Floats, values: Floats) -> Floats:

@@ -75,7 +75,7 @@ def rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> Rehearsal:
     outputs = bench.refits(members, [*map(np.flatnonzero, sides)], "rehearsal")
     found = [bench.attack(replace(own, outputs=each), references, members) for each in outputs]
     draws = [_by_person(bench, members, *draw) for draw in zip(sides, found, strict=True)]
-    groupings = groupings_of(members.records, members.groupings, target.labels.dtype.kind == "f")
+    groupings = groupings_of(members.records, members.groupings, target.is_regression)
     return Rehearsal(Evidence.of_rehearsal(draws, groupings), members, own, references, share)
 
 

@@ -63,7 +63,7 @@ class _Steps:
         notes: Sequence[str],
     ) -> None:
         self.bench, self.target, self.sample = bench, target, sample
-        self.records, self.is_regression = sample.records.copy(), target.labels.dtype.kind == "f"
+        self.records, self.is_regression = sample.records.copy(), target.is_regression
         self.cautions, self.notes = list(cautions), list(notes)
         self.warnings: list[str] = []
         self.to_refit = sample

@@ -24,7 +24,8 @@ READ_WARNINGS = "a warning says that the input may be wrong"
 class Audit(Assessment):
     def write_report(self, folder: str | Path) -> Path:
         """Write report.html, audit.json and scores.csv into a new or empty folder."""
-        return write_audit(self, require_empty(folder))
+        write_audit(self, folder := require_empty(folder))
+        return folder / "report.html"
 
     def concluded(self, limit: float | None, bars: Sequence[str], is_doubted: bool) -> Self:
         """`bars` rule out a pass. With `is_doubted`, finding no leak means nothing."""

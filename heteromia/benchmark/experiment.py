@@ -76,7 +76,7 @@ class Experiment:
         for model in (model for model in study.every_model if model.estimator):
             module = str(model.estimator).partition(":")[0]
             self.foreign[model] = fingerprint(classifier_of(model), [module])
-        for name in self.plan.named.keys() - built_in():
+        for name in sorted(self.plan.named.keys() - built_in()):
             self.foreign[name] = fingerprint(self.plan.named[name])
 
     def _recipe(self, model: Model) -> object:

@@ -64,13 +64,13 @@ def analyse(dataset: Dataset, trial: Trial, settings: BenchmarkFdi) -> TrialFdi:
     rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
     records, column_of = binarise(dataset)
     trained = rows.clients[0]
-    history, weights = records[trained], np.ones(records.shape[1])
+    history = records[trained]
     sample = np.arange(min(len(trained), SAMPLED_RECORDS))  # training rows are in random order
     retains, ks = sorted({settings.retain, *settings.retain_sweep}), settings.k
     measured, guaranteed, papers = [], [], []
     simulate = partial(rates.simulate, draws=_DRAWS, seed=trial.seed, threads=1)
     for retain in retains:
-        ranker, noise = Ranker(history, "hamming", reverse=retain < 0.5), Retain(retain, weights)
+        ranker, noise = _under_retain(history, retain)
         measured.append(simulate(ranker, noise, sample, ks).chance)
         guaranteed.append(rates.guarantee(ranker, noise, sample, ks, threads=1))
         papers.append(rates.paper_rates(ranker, retain, sample, ks, threads=1).paper_bound)
@@ -104,14 +104,15 @@ def analyse(dataset: Dataset, trial: Trial, settings: BenchmarkFdi) -> TrialFdi:
     )
 
 
+def _under_retain(history: sparse.csr_array, p: float) -> tuple[Ranker, Retain]:
+    return Ranker(history, "hamming", reverse=p < 0.5), Retain(p, np.ones(history.shape[1]))
+
+
 def _closeness(
     history: sparse.csr_array, records: sparse.csr_array, rows: Ints, retain: float, seed: int
 ) -> Floats:
     """Higher for a noisy view that lies nearer to some training record."""
-    ranker, noise = (
-        Ranker(history, "hamming", reverse=retain < 0.5),
-        Retain(retain, np.ones(records.shape[1])),
-    )
+    ranker, noise = _under_retain(history, retain)
     found = rates.measure(
         ranker,
         lambda block: noise.view(records, block, seed, _DRAWS),

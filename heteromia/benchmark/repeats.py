@@ -1,5 +1,6 @@
 """A study that has been run in just this form needs none of its tasks again."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,8 @@ def keep(results: Results, draft: Path) -> None:
         return
     scores = {file.name: np.fromfile(file, np.uint8) for file in files}
     kept = Kept([*results.rows.values()], results.skipped, results.warnings, scores)
-    results.experiment.cache.put("run", _key(results.experiment), kept)
+    with suppress(OSError):  # the run is whole without it
+        results.experiment.cache.put("run", _key(results.experiment), kept)
 
 
 def recall(experiment: Experiment, draft: Path) -> Results | None:

@@ -45,13 +45,17 @@ class LeftOut(StrEnum):
     MIXED = "a mix of numbers and words"
 
 
+_WHOLE = re.compile(r"^(-?\d+)(?:\.0*|,0{0,2})$")
+"""5.0 and 5,0 are 5, but 5,000 is not."""
+
+
 def number_name(value: float) -> str:
     return str(int(value)) if float(value).is_integer() else repr(float(value))
 
 
 def category_key(name: str) -> str:
     """Equal for spellings of one category: 'Yes' and 'yes', or '1' and '1.0'."""
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", fold(name))
+    return _WHOLE.sub(r"\1", fold(name))
 
 
 def _order(name: str) -> tuple[float, str, str]:
@@ -77,9 +81,7 @@ def to_categories(text: pd.Series, rule: Column, notes: list[str]) -> pd.Series:
         )
     declared = {key(name): name for name in rule.categories}
     names = {
-        spelling: declared.get(
-            shared, re.sub(r"^(-?\d+)[.,]0*$", r"\1", " ".join(group[0].split()))
-        )
+        spelling: declared.get(shared, _WHOLE.sub(r"\1", " ".join(group[0].split())))
         for shared, group in spellings.items()
         for spelling in group
     }
@@ -98,6 +100,8 @@ def blanks_of(text: pd.Series) -> frozenset[str]:
 def present(cells: Cells, blanks: Collection[str] | None = None) -> pd.Series:
     """The text of a column with its missing values masked."""
     text = cells.text
+    if text.dtype.kind in "iu":  # as floats, ids beyond 2^53 would merge
+        return text.astype("str")
     if text.dtype != "str":
         return cells.numbers.map(number_name, na_action="ignore").astype("str")
     return text.mask(is_among(text, blanks_of(text) if blanks is None else blanks))

@@ -24,9 +24,10 @@ _FEWEST_PERSONS = 10
 """A `subject` with fewer values is more likely a school's."""
 
 
-def person_codes(cells: Cells) -> pd.Series:
+def person_codes(cells: Cells, case_sensitive: bool = False) -> pd.Series:
     """A number for each person, which says nothing about them; NaN where the cell is empty."""
-    codes = pd.factorize(present(cells).map(category_key, na_action="ignore"))[0]
+    key = str if case_sensitive else category_key
+    codes = pd.factorize(present(cells).map(key, na_action="ignore"))[0]
     return pd.Series(np.where(codes < 0, np.nan, codes), cells.text.index)
 
 

@@ -89,7 +89,8 @@ def _typed(card: Card, joined: Joined) -> Table:
         rule = rules.get(name) or Column()
         if name == person:
             kinds[name], left_out[name] = "ignored", LeftOut.PERSON
-            typed[name] = person_codes(joined.cells(name, rule.missing, is_name=True))
+            cells = joined.cells(name, rule.missing, is_name=True)
+            typed[name] = person_codes(cells, rule.case_sensitive)
             continue
         if not person and name not in (label, site) and is_named_like_person(name):
             notes += repeats_warning(present(joined.cells(name, is_name=True)))

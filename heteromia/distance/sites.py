@@ -5,6 +5,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import cast, get_args
+from warnings import warn
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,8 @@ def heterogeneity(
         raise InputError(f"permutations must be from 1 to 100,000, not {permutations}.")
     is_frame = isinstance(data, pd.DataFrame)
     named = partial(card_for, label=label, site=site, person=person, drop=drop)
+    if isinstance(data, Card) and (label or site or person or drop):
+        warn("A Card has its own label, site, person and drop; these are not used.", stacklevel=2)
     card = data if isinstance(data, Card) else named("DataFrame" if is_frame else str(data))
     table = type_table(card, [frame_sheet(data)]) if is_frame else read_table(card)
     if card.columns or card.sites or card.classes:

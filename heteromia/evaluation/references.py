@@ -16,8 +16,8 @@ _MODELS_A_CALL = 5
 
 
 def subsets(rows: Ints, count: int, share: float, rng: np.random.Generator) -> list[Ints]:
-    """`count` sets of about this share of the rows. Each row is in equally many of them: at least a
-    quarter, and at most three. At a half they are complementary pairs (Carlini et al. 2022).
+    """`count` sets of about this share of the rows. Each row is in equally many of them: about a
+    quarter to three quarters. At a half they are complementary pairs (Carlini et al. 2022).
     """
     least = max(1, count // 4)
     inside = min(max(round(count * share), least), count - least)

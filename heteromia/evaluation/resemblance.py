@@ -10,6 +10,7 @@ from heteromia.attacks.lira import read_signals
 from heteromia.attacks.lira_joint import drawn_in
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.observed import References, of_label, residuals
+from heteromia.statistics import t_above
 
 _SURE = 0.001
 _MATTERS = 0.5
@@ -35,7 +36,7 @@ def resemblance(target: TrainedTarget, references: References, is_member: Mask) 
     """Each record is held against the references that had it on the same side as the target."""
     outputs, inside = (target.outputs, references.log_probabilities), references.trained_on
     own, theirs = read_signals(*outputs, target.labels)
-    if target.labels.dtype.kind == "f":
+    if target.is_regression:
         own, theirs = -np.abs(own), -np.abs(theirs)
     own, theirs = drawn_in(own), drawn_in(theirs)
     alike, sides = inside == is_member, [side for side in (is_member, ~is_member) if side.any()]
@@ -61,7 +62,7 @@ def _is_shifted(own: Floats, theirs: Floats, alike: Mask) -> bool:
     by_model = deviations[used].mean(axis=1, where=alike[used])
     # With few references their scatter says little, and the target's own rows set a floor.
     spread = max(by_model.std(), scipy.stats.sem(own - expected))
-    noise = scipy.stats.t.isf(_SURE / 2, max(len(by_model) - 1, 6)) * spread
+    noise = t_above(_SURE / 2, max(len(by_model) - 1, 6)) * spread
     matters = _MATTERS * np.sqrt(np.square(deviations).mean(where=alike))
     return bool(abs(np.mean(own - expected)) > max(noise, matters, 1e-3))
 
@@ -75,6 +76,6 @@ def _remembers(effect: Floats, is_member: Mask) -> bool:
 
 
 def _losses(outputs: Floats, target: TrainedTarget) -> Floats:
-    if target.labels.dtype.kind == "f":
+    if target.is_regression:
         return np.minimum(np.abs(residuals(outputs, target.labels)), _WORST_LOSS)
     return np.minimum(-of_label(outputs, target.labels), _WORST_LOSS)

@@ -40,7 +40,7 @@ class Risks:
         (inside, v_in), (outside, v_out) = (moments(signals, side) for side in sides)
         noise = (1 / sides[0].sum(axis=0) + 1 / sides[1].sum(axis=0)) / 2
         separation = (inside - outside).astype(float) / np.sqrt(v_in + v_out)
-        return cls(separation, noise, target.labels.dtype.kind == "f")
+        return cls(separation, noise, target.is_regression)
 
     @classmethod
     def over_seeds(cls, seeds: Sequence["Risks"], records: Sequence[Ints]) -> "Risks":

@@ -30,10 +30,14 @@ class TrainedTarget:
     rounds: Sequence[Round] = ()
     opening: Opening | None = None
 
+    @property
+    def is_regression(self) -> bool:
+        return self.labels.dtype.kind == "f"
+
 
 @dataclass(frozen=True)
 class Knowledge:
-    """What the attacker holds itself. The fields are those of `View`."""
+    """What the attacker holds itself. The fields but the last are those of `View`."""
 
     own: Mask
     known: Ints

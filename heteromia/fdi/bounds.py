@@ -43,7 +43,7 @@ def top_k_guarantee(chances: Floats, own: Ints, ks: Sequence[int], is_monotone: 
 def is_monotone(ranker: Matcher, noise: Noise) -> bool:
     """Whether seeing one more of a user's features can never help a rival."""
     if isinstance(ranker, Ranker) and isinstance(noise, Keep):
-        return ranker.is_lp and (ranker.order == 1 or bool((ranker.history.data == 1).all()))
+        return ranker.is_lp and (ranker.order == 1 or ranker.is_binary)
     return isinstance(noise, Keep)
 
 
@@ -58,10 +58,9 @@ def rival_chances(ranker: Matcher, noise: Noise) -> RivalChances | None:
         return None
     if ranker.metric == "cosine":
         return _cosine(ranker, noise)
-    is_binary = (ranker.history.data == 1).all()
     if isinstance(noise, Keep):
-        return _binary_keep(ranker, noise) if is_binary else _lp_keep(ranker, noise)
-    is_binary &= (noise.weights == 1).all()
+        return _binary_keep(ranker, noise) if ranker.is_binary else _lp_keep(ranker, noise)
+    is_binary = ranker.is_binary and (noise.weights == 1).all()
     return _flips(ranker, noise) if is_binary else _lp_retain(ranker, noise)
 
 

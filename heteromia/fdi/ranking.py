@@ -43,7 +43,7 @@ class Ranker:
         self.is_lp = metric not in ("cosine", "js")
         self.index = Index(self.normalised(history))
         self.sizes = self.sizes_of(history)
-        self._is_binary = bool((history.data == 1).all())
+        self.is_binary = bool((history.data == 1).all())
         self._is_non_negative = not (history.data < 0).any()
 
     def sizes_of(self, matrix: sparse.csr_array) -> Floats:
@@ -67,7 +67,7 @@ class Ranker:
             term, weight = overlap.JENSEN_SHANNON, 0.5
         elif self.metric == "cosine":
             term = overlap.PRODUCT
-        elif self.order == 2 or (self._is_binary and (block.data == 1).all()):
+        elif self.order == 2 or (self.is_binary and (block.data == 1).all()):
             term, weight = overlap.PRODUCT, 2.0
         elif self.order == 1 and self._is_non_negative and not (block.data < 0).any():
             term, weight = overlap.MINIMUM, 2.0

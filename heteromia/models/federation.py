@@ -23,7 +23,7 @@ logging.getLogger("flwr").setLevel(logging.ERROR)
 def federate(
     trainer: Trainer, start: Floats, clients: Sequence[Client], model: Model, watched: Sequence[int]
 ) -> list[Round]:
-    """Train up to the last watched round. Clients 0 and 1 are the target and the attacker."""
+    """Train up to the last watched round. Clients 0 and 1 are stored as target and attacker."""
     grid, rounds = _LocalGrid([_client_app(trainer, client, model) for client in clients]), []
 
     def watch(number: int, arrays: ArrayRecord) -> None:

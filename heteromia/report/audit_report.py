@@ -14,6 +14,7 @@ from heteromia.report import formats as show
 from heteromia.report.audit_page import audit_page
 from heteromia.report.document import Block, Bullets, Document, Table, section
 from heteromia.report.folder import write_csv, write_report
+from heteromia.report.plots import Series, roc_chart
 from heteromia.report.status import Status
 from heteromia.report.verdict import verdict_text
 from heteromia.report.who_tables import exposed_table, groups_table, risks_table
@@ -93,8 +94,6 @@ def _most_exposed(audit: Assessment) -> Table:
 
 
 def audit_document(audit: Assessment) -> Document:
-    from heteromia.report.plots import Series, roc_chart
-
     curves = [Series(name, *np.array(points).T) for name, points in audit.evidence.curves.items()]
     title = "Members against non-members" + ", in the rehearsal" * bool(audit.rehearsal)
     risks = risks_table(pd.DataFrame(map(asdict, audit.risk_counts)), {})
@@ -111,9 +110,9 @@ def audit_document(audit: Assessment) -> Document:
     )
 
 
-def write_audit(audit: Assessment, folder: Path) -> Path:
+def write_audit(audit: Assessment, folder: Path) -> Document:
     with adding_to(folder) as draft:
         write_text(draft / RESULT, strict_json(audit.to_dict()))
         write_csv(audit.records, draft / SCORES)
-        write_report(audit_document(audit), draft)
-    return folder / "report.html"
+        write_report(document := audit_document(audit), draft)
+    return document

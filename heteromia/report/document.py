@@ -19,7 +19,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     is_main: bool = False
-    """Shown in the terminal, and as a table artifact."""
+    """Also published as a table artifact."""
     is_private: bool = False
     """Holds records' values or scores, so it never leaves the run folder."""
 

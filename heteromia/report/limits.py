@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from heteromia.evaluation.decision import FEWEST_REFERENCES, has_strong_attack
 from heteromia.names import quoted
 from heteromia.report import plain_words
 from heteromia.report.status import Status
 from heteromia.store.decisions import deciding, unchecked
 from heteromia.store.runs import Run
-
-_WITHOUT_REFERENCES = {"nasr", "loss", "blind", "insider", "insider-shared"}
 
 
 def status(run: Run) -> Iterator[Status]:
@@ -27,8 +26,10 @@ def weakness(run: Run) -> str:
             "The quick preset is a first look and can understate leakage badly: run the default "
             "preset before quoting this."
         )
-    if {*study["attacks"]} <= _WITHOUT_REFERENCES:
+    if not has_strong_attack(study["attacks"], FEWEST_REFERENCES):
         return "This may understate leakage: add the stronger attacks, lira and rmia."
+    if study["reference_models"] < FEWEST_REFERENCES:
+        return f"This may understate leakage: it has under {FEWEST_REFERENCES} reference models."
     return ""
 
 

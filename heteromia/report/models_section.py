@@ -118,8 +118,8 @@ def _bound(dataset: str, private: pd.DataFrame) -> Iterator[Block]:
         elif ratio == 0:
             yield (
                 f"{dataset}: with same-site non-members, an attack is above the DP bound at ε = "
-                f"{over}. That should not happen: check for near-duplicate records, or several "
-                "records of one person."
+                f"{over}. Check for near-duplicate records, or several "
+                "records of one person. ε covers one row, also where --person counts people."
             )
         elif over:
             yield (

@@ -122,10 +122,10 @@ def _steps(selection: Selection) -> Iterator[str]:
         return
     if study["preset"] == "quick":
         yield "Set --preset to default before quoting this."
+    elif study["reference_models"] < FEWEST_REFERENCES:
+        yield "Raise `reference_models` in the study file to 8 or more."
     elif weakness(run):
         yield "Add lira and rmia to --attacks."
-    elif study["reference_models"] < FEWEST_REFERENCES:
-        yield "Raise `reference_models` in the study file to 16."
     if run.decision is None:
         yield "For a decision, set --strict-limit to the highest AUC you accept."
     elif run.decision == "undecided" and run.decisions:

@@ -93,7 +93,7 @@ def _set_aside_if_damaged(database: Path) -> None:
 
 
 class LocalServer:
-    """It loads Prefect from the start, which takes seconds, but touches nothing until `open`."""
+    """It loads Prefect at once, which takes seconds. Its database and port wait for `open`."""
 
     def __init__(self, host: str, port: int, *, temporary: bool, password: str = "") -> None:
         self.password, self._state = password, private_folder("prefect")

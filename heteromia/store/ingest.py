@@ -2,29 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from heteromia.datasets.card import Card, Column, load_card
+from heteromia.datasets.card import Card, load_card
 from heteromia.datasets.cautions import cautions
 from heteromia.datasets.encoding import check_trainable
 from heteromia.datasets.groupings import grouping_in
 from heteromia.datasets.joined import Joined
-from heteromia.datasets.persons import is_named_like_person, person_codes
 from heteromia.datasets.table import Table, largest_sites, read_sheets, type_table
 from heteromia.errors import InputError
 from heteromia.names import fold, quoted
-from heteromia.reading.fetching import fetch, held_in_memory
-from heteromia.reading.options import Source
-from heteromia.reading.sheets import Sheet, frame_sheet
-from heteromia.runtime.cache import Cache, mark_used, shared_folder
+from heteromia.reading.fetching import fetch
+from heteromia.runtime.cache import Cache, mark_used
 from heteromia.runtime.files import replacing
-from heteromia.runtime.home import home
 from heteromia.study.definition import Study
 
 
@@ -76,50 +70,16 @@ def ingest_card(card: Card, cache: Cache, study: Study | None = None) -> Ingeste
         joined = Joined(card.sources(), read_sheets(card, contents))
         rules = {joined.find("column", name): rule for name, rule in card.columns.items()}
         kept = joined.index.get_indexer(table.frame.index)
-        for name in _among(by, joined.names):
+        for name in among(by, joined.names):
             ingested.groupings[name] = grouping_in(joined, name, rules.get(name)).array[kept]
     return ingested
 
 
-def _among(wanted: Sequence[str], names: Iterable[str]) -> list[str]:
+def among(wanted: Sequence[str], names: Iterable[str]) -> list[str]:
     return [name for name in names if fold(name) in map(fold, wanted)]
 
 
-@contextmanager
-def frame_as_source(
-    frame: pd.DataFrame, card: Card, keep: bool, by: Sequence[str] = ()
-) -> Iterator[Card]:
-    """A card that reads a DataFrame, which as a flow's parameter would go to the Prefect server.
-
-    Columns that are left out lose their values first, but for those of `by`, and ids become serial
-    numbers. The rest is cached only if `keep`.
-    """
-    sheet = frame_sheet(frame)
-    table = type_table(card, [sheet])
-    left_out = {name: why for name, why in table.left_out.items() if name != table.person}
-    blanked = left_out.keys() - _among(by, left_out)
-    cells = sheet.cells.assign(**dict.fromkeys(blanked, "")).reset_index(drop=True)
-    for name in filter(is_named_like_person, left_out):  # so that repeats still draw their warning
-        cells[name] = _numbered(sheet, card, name)
-    if table.person:
-        cells[table.person] = _numbered(sheet, card, table.person)
-    path, content = (
-        home() / "cache/frame" / f"{_digest(cells, '')[:40]}.parquet",
-        cells.to_parquet(),
-    )
-    if keep:
-        with replacing(shared_folder() / "frame" / path.name) as scratch:
-            scratch.write_bytes(content)
-    columns = {name: Column(kind="ignored", reason=why) for name, why in left_out.items()}
-    with held_in_memory(str(path), content):
-        yield card.model_copy(update={"source": [Source(path=str(path))], "columns": columns})
-
-
-def _numbered(sheet: Sheet, card: Card, name: str) -> Any:
-    return person_codes(Joined(card.source, [sheet]).cells(name, is_name=True)).array
-
-
-def _digest(frame: pd.DataFrame, about: str) -> str:
+def frame_digest(frame: pd.DataFrame, about: str) -> str:
     rows = pd.util.hash_pandas_object(frame).to_numpy().tobytes()
     return hashlib.sha256(rows + repr((list(frame.columns), about)).encode()).hexdigest()
 
@@ -127,7 +87,7 @@ def _digest(frame: pd.DataFrame, about: str) -> str:
 def _write(table: Table, path: Path) -> None:
     about = json.dumps({f.name: getattr(table, f.name) for f in fields(Table) if f.name != "frame"})
     frame = table.frame.copy(deep=False)
-    frame.attrs = {"about": about, "digest": _digest(frame, about)}
+    frame.attrs = {"about": about, "digest": frame_digest(frame, about)}
     with replacing(path) as scratch:
         frame.to_parquet(scratch)
 
@@ -136,7 +96,7 @@ def _read(path: Path) -> Table | None:
     try:
         frame = pd.read_parquet(path)
         about, digest = frame.attrs.pop("about"), frame.attrs.pop("digest")
-        if digest != _digest(frame, about):
+        if digest != frame_digest(frame, about):
             return None
     except Exception:  # absent or damaged: read the sources again
         return None

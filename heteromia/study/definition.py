@@ -136,7 +136,7 @@ class Study(Settings):
         found = start | dict(given) | {"preset": preset}
         if "attacks" not in given and "insider" in start.get("attacks", ["insider"]):
             found.setdefault("unasked", ["insider"])
-        return found | ({"splits": ["natural"]} if found.get("each_target") is True else {})
+        return found | ({"splits": ["natural"]} if _is_true(found.get("each_target")) else {})
 
     @model_validator(mode="after")
     def _a_variation_asks_too(self) -> Self:
@@ -145,7 +145,11 @@ class Study(Settings):
         return self
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Study":
-        return Study.parse(_overridden(dict(self), settings)) if settings else self
+        given = dict(self)
+        if settings.get("preset") not in (None, self.preset):  # what the old one set gives way
+            usual = dict(Study(preset=self.preset))
+            given = {key: value for key, value in given.items() if value != usual[key]}
+        return Study.parse(_overridden(given, settings)) if settings else self
 
     @field_validator("reference_models")
     @classmethod
@@ -200,3 +204,8 @@ def anchored(study: Study, folder: Path) -> Study:
         for each in study.datasets
     ]
     return study.model_copy(update={"datasets": datasets})
+
+
+def _is_true(given: object) -> bool:
+    """A study file's values are still text here."""
+    return str(given).lower() in ("true", "yes", "on", "1")
