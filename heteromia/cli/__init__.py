@@ -13,7 +13,6 @@ import typer
 from heteromia.cli import audit, cache, compare, fdi, heterogeneity, inspect, report, run, serve
 from heteromia.errors import InputError, RunCancelled, RunFailed, unknown_name
 from heteromia.names import printable
-from heteromia.runtime.processes import collect_rarely
 
 COMMANDS = {
     module.__name__.rpartition(".")[2]: module
@@ -42,8 +41,6 @@ def _heteromia(
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 1 failed, over a limit or changed, 2 bad input, 130 stopped."""
     words = list(sys.argv[1:] if argv is None else argv)
-    if argv is None:
-        collect_rarely()
     try:
         return _dispatch(words)
     except InputError as error:

@@ -24,6 +24,7 @@ from heteromia.cli.shared import (
 from heteromia.errors import InputError, RunFailed
 from heteromia.names import counted
 from heteromia.runtime.home import keep_prefect_at_home
+from heteromia.runtime.processes import loading
 
 if TYPE_CHECKING:
     from heteromia.store.runs import Run
@@ -74,13 +75,14 @@ def command(
     from heteromia.runtime.local_server import standing_by
 
     standby = None if dry_run else click.get_current_context().with_resource(standing_by())
-    from heteromia.cli.progress import progress_bar
-    from heteromia.datasets.card import card_for, own_roles
-    from heteromia.flows.launch import launch, options_for, preview
-    from heteromia.flows.server import configured, without_password
-    from heteromia.settings import parse_list
-    from heteromia.store.runs import load_run
-    from heteromia.study.definition import load_study
+    with loading():
+        from heteromia.cli.progress import progress_bar
+        from heteromia.datasets.card import card_for, own_roles
+        from heteromia.flows.launch import launch, options_for, preview
+        from heteromia.flows.server import configured, without_password
+        from heteromia.settings import parse_list
+        from heteromia.store.runs import load_run
+        from heteromia.study.definition import load_study
 
     settings: dict[str, Any] = {"attacks": parse_list(attacks), "ratios": parse_list(ratios)}
     table: dict[str, Any] = {"label": label, "at_least": at_least, "site": site, "drop": drop}

@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
 from heteromia.errors import InputError
-from heteromia.runtime.processes import collect_rarely, when_orphaned
+from heteromia.runtime.processes import when_orphaned
 from heteromia.runtime.provenance import code_digest
 
 Result = TypeVar("Result")
@@ -111,7 +111,6 @@ class LocalPool(Pool):
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     when_orphaned(parent, lambda: os._exit(1))
-    collect_rarely()
 
 
 class DaskPool(Pool):

@@ -5,7 +5,8 @@ import gc
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 def when_orphaned(parent: int, action: Callable[[], object]) -> None:
@@ -19,9 +20,15 @@ def when_orphaned(parent: int, action: Callable[[], object]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def collect_rarely() -> None:
-    """Our libraries make a million lasting objects, which Python would search for garbage again
-    and again while it imports them, and once more at exit. Not for a user's own process.
+@contextmanager
+def loading() -> Iterator[None]:
+    """Around imports. They make a million lasting objects, which Python would search for garbage
+    again and again, and once more at exit. Not for a user's own process.
     """
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)

@@ -13,7 +13,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from heteromia.runtime.processes import collect_rarely, when_orphaned
+from heteromia.runtime.processes import loading, when_orphaned
 from heteromia.runtime.served_reports import ROUTE, reports_app
 
 
@@ -92,8 +92,8 @@ if __name__ == "__main__":
         int(parent),
         lambda: os.kill(os.getpid(), signal.SIGKILL if os.name == "posix" else signal.SIGTERM),
     )
-    collect_rarely()
-    app = _app()
+    with loading():
+        app = _app()
     if sys.stdin.readline():  # the parent's word to open the database and the port
         uvicorn.run(
             app, host=address, port=int(port), log_level="warning", timeout_graceful_shutdown=2
