@@ -12,12 +12,13 @@ import pytest
 from support import BIN, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = ROOT / "tests/fixtures/manual-e3ef0ed.md"
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "page", [p for p in (*PAGES, RELEASED) if BLOCK.search(p.read_text())], ids=lambda p: p.name
 )
 def test_the_pages_commands_run(page, server, tmp_path):
     for folder in ("examples", "tests/fixtures"):
@@ -42,3 +43,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_no_table_has_two_columns_of_one_name(page):
+    for header in re.findall(r"^ *\|(.*)\|\n *\|---", page.read_text(), re.MULTILINE):
+        names = [name.strip() for name in header.split("|")]
+        assert len(set(names)) == len(names), header

@@ -1,6 +1,7 @@
 """The package as users get it: from a wheel or a git URL, away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,7 @@ def pip(*words):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_installed_copy_runs(route, server, tmp_path):
+def test_the_readmes_three_commands_work_in_an_installed_copy(route, server, tmp_path):
     source = f"git+{ROOT.as_uri()}"
     if route == "wheel":
         pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source)
@@ -34,21 +35,25 @@ def test_an_installed_copy_runs(route, server, tmp_path):
     # editable checkout stays out of reach.
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-    subprocess.run(
-        [
-            tmp_path / "env/bin/heteromia",
-            "run",
-            "--preset",
-            "quick",
-            "--seeds",
-            "1",
-            "--out",
-            "out",
-        ],
-        env=environment,
-        check=True,
-    )
-    assert "Table 2" in Path("out/report.html").read_text()
+    making = re.search(r"```python\n(.*?)```", (ROOT / "docs/examples.md").read_text(), re.DOTALL)
+    subprocess.run([tmp_path / "env/bin/python", "-c", making[1]], env=environment, check=True)
+    commands = re.findall(r"^\$ (heteromia .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    shortened = [
+        "--seeds 1 --out paper",
+        "--reference-models 4 --workers 1",
+        "--seeds 1 --out sites",
+    ]
+    statuses = [
+        subprocess.run(f"{tmp_path}/env/bin/{command} {more}".split(), env=environment).returncode
+        for command, more in zip(commands, shortened, strict=True)
+    ]
+    assert statuses == [0, 1, 0]  # the forest is over the limit
+    for folder, words in (
+        ("paper", "Table 2"),
+        ("audit", "Do not release"),
+        ("sites", "Each site"),
+    ):
+        assert words in Path(folder, "report.html").read_text()
 
 
 def test_compiled_code_finds_a_place_when_the_install_is_read_only(here):
