@@ -1,8 +1,8 @@
 """Each attack's AUC against the number of reference models: python benchmarks/references.py FOLDER
 
-FOLDER holds uci-adult/adult.data, uci-wine/winequality-white.csv and stroke-trial/ist.csv. No
-attack was tuned on these. Each gives 1,000 random rows, of which a half trains a target, sixteen
-times. The chart goes to docs/references.png.
+FOLDER holds uci-adult/adult.data, uci-wine/winequality-white.csv and stroke-trial/ist.csv. LiRA's
+borrowing was tuned on none of them, and nothing at all on the last. Each gives 1,000 random rows,
+of which a half trains a target, sixteen times. The chart goes to docs/references.png.
 """
 
 import sys
