@@ -58,7 +58,7 @@ def about_the_models(run):
 
 @pytest.mark.parametrize(
     ("same_site", "sentence"),
-    [(0, "no attack is clearly above the DP bound"), (0.9, "That should not happen")],
+    [(0, "no attack is clearly above the DP bound"), (0.9, "an attack is above the DP bound")],
 )
 def test_the_dp_bound_is_explained(run, same_site, sentence):
     results = run.results.assign(
@@ -67,7 +67,9 @@ def test_the_dp_bound_is_explained(run, same_site, sentence):
     page = about_the_models(replace(run, results=results))
     assert sentence in page
     assert "the bound is broken at ε = 1" in page
-    assert ("That should not happen" in page) != ("no attack is clearly above the DP" in page)
+    assert ("an attack is above the DP bound" in page) != (
+        "no attack is clearly above the DP" in page
+    )
 
 
 def test_the_dp_bound_is_not_called_broken_within_noise(run):
