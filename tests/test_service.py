@@ -93,7 +93,7 @@ def test_the_flags_study_runs_and_every_task_reaches_its_final_state(service):
     }
     wait_until(
         lambda: (
-            [task["state_type"] for task in service.of_run("task_runs", run)] == ["COMPLETED"] * 13
+            [task["state_type"] for task in service.of_run("task_runs", run)] == ["COMPLETED"] * 14
         ),
         30,
     )
@@ -248,9 +248,11 @@ def test_with_a_password_nothing_answers_without_it_and_no_address_strays(servic
         assert raw(f"{files}/{name}") == 404, name
     assert raw("/api/reports/../prefect.db") == 404
     archive = httpx.get(f"{service.address}{files}/tables-and-figures.zip", auth=service.auth)
-    assert sorted(zipfile.ZipFile(io.BytesIO(archive.content)).namelist()) == [
-        *("report.html", "report.md", "tables/", "tables/top-k.csv", "tables/top-k.tex")
-    ]
+    names = zipfile.ZipFile(io.BytesIO(archive.content)).namelist()
+    assert {name.partition(".")[0] for name in names} == {
+        *("report", "figures/", "figures/columns-kept"),
+        *("tables/", "tables/top-k", "tables/columns-greedy", "tables/columns-in-turn"),
+    }
 
     credentials = {"username": "steward", "password": "s3cret"}
     page = page.context.browser.new_page(http_credentials=credentials)
