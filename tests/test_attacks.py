@@ -9,10 +9,11 @@ import pytest
 from scipy import stats
 from scipy.optimize import approx_fprime
 from scipy.special import expit, logit
+from sklearn.ensemble import ExtraTreesRegressor
 from support import dataset_of
 
 from heteromia import statistics
-from heteromia.attacks import lira, lira_joint, nasr, registry, rmia, trajectory
+from heteromia.attacks import blind, lira, lira_joint, nasr, registry, rmia, trajectory
 from heteromia.attacks.protocol import Attack, View
 from heteromia.attacks.registry import all_attacks
 from heteromia.benchmark import trial
@@ -103,6 +104,16 @@ def test_no_challenge_row_reaches_an_attacks_training(name):
     first, second = scores_of(attack, trained, 0.5), scores_of(attack, trained, 0.5, **noisy)
     np.testing.assert_allclose(first[~changed], second[~changed], atol=1e-6)
     assert not np.allclose(first[changed], second[changed])
+
+
+def test_the_blind_forest_is_scikit_learns_with_known_rows_out_of_bag():
+    records, known = rng(0).normal(size=(90, 6)).astype("float32"), rng(1).permutation(90)[:60]
+    is_member = records[known, 0] > rng(2).normal(size=60)
+    settings = {"min_samples_leaf": 3, "max_features": "sqrt", "bootstrap": True, "oob_score": True}
+    forest = ExtraTreesRegressor(50, random_state=7, **settings).fit(records[known], is_member)
+    expected = forest.predict(records)
+    expected[known] = forest.oob_prediction_
+    np.testing.assert_allclose(blind.forest_votes(records, known, is_member, 7), expected)
 
 
 def test_the_opening_is_the_targets_own_and_the_shared_insider_sees_no_update():
