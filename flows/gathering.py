@@ -38,7 +38,8 @@ class Gathering:
             if not error:
                 self._gather(0)
         finally:
-            self._pool.close()  # which frees any task that waits on it
+            if error or self._pending:
+                self._pool.close()  # which frees any task that waits on it
             for future, _ in self._pending:
                 future.wait()
 

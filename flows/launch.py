@@ -94,10 +94,12 @@ def preview(study: Study, use_cache: bool) -> tuple[list[Ingested], Plan]:
 
 
 def launch(study: Study, options: Options, standby: LocalServer | None) -> Run:
-    with (
-        connected(meanwhile=lambda: import_module("heteromia.flows.pipeline"), standby=standby),
-        quiet_console(),
-    ):
+    def load() -> None:
+        import_module("heteromia.flows.pipeline")
+        if standby and standby.is_new:  # its database takes as long to create as this to load
+            import_module("great_expectations")
+
+    with connected(meanwhile=load, standby=standby), quiet_console():
         from prefect.flow_engine import run_flow
 
         from heteromia.flows.endings import INTERRUPTED

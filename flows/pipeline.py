@@ -37,7 +37,7 @@ def study_flow(study: Study, options: Options) -> Ending:
     with workspace(study, options) as (cache, pool, draft):
         announce("Reading and validating")
         tables = ingest.map(cards_of(study), cache, unmapped(study)).result()
-        checks = validate.map(tables, cache).result()
+        checks = validate.map(tables, cache, pool).result()
         experiment = Experiment(study, tables, cache, pool)
         results = reuse(experiment, draft) or _fan_out(experiment, draft)
         announce("Writing the report")

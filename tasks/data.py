@@ -1,14 +1,15 @@
 """Tasks that get a table ready."""
 
 import threading
-from functools import partial
 from pathlib import Path
 
 from prefect import get_run_logger
 
+from heteromia.benchmark.trial import load_libraries
 from heteromia.datasets import validation
 from heteromia.datasets.card import Card
 from heteromia.runtime.cache import Cache
+from heteromia.runtime.pool import Pool
 from heteromia.store.ingest import Ingested, ingest_card
 from heteromia.study.definition import Study
 from heteromia.tasks.stage import stage
@@ -28,8 +29,12 @@ def ingest(card: Card, cache: Path, study: Study) -> Ingested:
 
 
 @stage("validate {table.card.name}")
-def validate(table: Ingested, cache: Path) -> int:
+def validate(table: Ingested, cache: Path, pool: Pool) -> int:
     """The number of expectations met."""
+
+    def check() -> int:
+        pool.warm_up(load_libraries)  # a new table has nothing cached, and this takes seconds
+        return validation.validate(table.whole, table.card)
+
     with _ONE_AT_A_TIME:
-        check = partial(validation.validate, table.whole, table.card)
         return Cache(cache).get("validation", table.path.name, check)

@@ -17,9 +17,10 @@ from heteromia.report.benchmark import write_benchmark
 from heteromia.report.comparison_report import comparison_document, with_comparison
 from heteromia.report.document import Document
 from heteromia.report.folder import write_report
-from heteromia.report.plots import kept_in
+from heteromia.report.plots import drawn_in
 from heteromia.runtime.files import replacing, write_text
 from heteromia.runtime.folders import adding_to
+from heteromia.runtime.pool import LocalPool, ThreadPool
 from heteromia.runtime.served_reports import ARCHIVE, ROUTE, archive_of
 from heteromia.store import audits, runs
 from heteromia.store.comparison import Comparison, compare_runs
@@ -40,7 +41,9 @@ def report(
     if tables["results"].empty and not results.failed:
         raise nothing_to_run(results.skipped)
     run = runs.Run(out, results.manifest(checks) | {"flow_run": str(flow_run.id)}, **tables)
-    with kept_in(results.experiment.cache.folder):
+    pool = results.experiment.pool
+    # A cluster may be gone by now, and the report must still say so.
+    with drawn_in(pool if isinstance(pool, LocalPool) else ThreadPool(1), results.experiment.cache):
         document = write_benchmark(run, draft)
     runs.publish(run, draft)
     get_run_logger().info("The run folder is %s", out)

@@ -34,7 +34,7 @@ def test_narrow_parts_lose_no_cell_and_name_their_rows(widths, wraps):
 
 
 def test_figures_give_way_one_by_one_to_the_size_limit():
-    figures = [Figure(f"f{i}", "A figure", "", bytes(200_000), b"") for i in range(5)]
+    figures = [Figure(f"f{i}", "A figure", "", lambda: [bytes(200_000), b""]) for i in range(5)]
     document = Document("", "", [Section("a", "A", ["text"]), Section("b", "B", figures)])
     text = list(artifacts_of(document, Path("run"), None))[1].content
     assert (text.count("data:image/png"), text.count("see figures/")) == (2, 3)

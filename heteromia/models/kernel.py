@@ -7,6 +7,7 @@ copying, so those are multiplied where they lie, a tile of registers at a time.
 It is all in one file because Numba renews its cache only when a function's own file changes.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
@@ -24,6 +25,7 @@ _NEGLIGIBLE = np.float32(1e-18)  # flushed to zero, since denormal numbers are m
 # Twelve registers of sums keep both multipliers busy. The sums' order is the same at either width.
 _ROWS, _COLUMNS = 6, 32 if "+avx512f" in get_host_cpu_features() else 16
 _CACHED_VALUES = 16_384
+_inner = partial(compiled, inner=True)
 
 
 class Step(NamedTuple):
@@ -116,12 +118,12 @@ def multiply_transposed(left: Floats, right: Floats, scratch: Floats, out: Float
     multiply(left, scratch, out)
 
 
-@compiled
+@_inner
 def _matrix(buffer: Floats, rows: int, columns: int) -> Floats:
     return buffer[: rows * columns].reshape((rows, columns))
 
 
-@compiled
+@_inner
 def _forward(parameters: Floats, features: Floats, batch: Ints, space: Workspace) -> None:
     count, sizes = len(batch), space.sizes
     below = _matrix(space.activations[0], count, sizes[0])
@@ -143,7 +145,7 @@ def _forward(parameters: Floats, features: Floats, batch: Ints, space: Workspace
         below = above
 
 
-@compiled
+@_inner
 def _output_deltas(labels: Ints, batch: Ints, space: Workspace) -> None:
     count, last, width = len(batch), len(space.sizes) - 1, space.sizes[-1]
     logits = _matrix(space.activations[last], count, width)
@@ -167,7 +169,7 @@ def _output_deltas(labels: Ints, batch: Ints, space: Workspace) -> None:
         deltas[i, label] -= _ONE
 
 
-@compiled
+@_inner
 def _backward(parameters: Floats, count: int, space: Workspace) -> None:
     sizes = space.sizes
     for layer in range(len(sizes) - 2, 0, -1):
@@ -181,7 +183,7 @@ def _backward(parameters: Floats, count: int, space: Workspace) -> None:
             deltas[k] = deltas[k] if activations[k] > 0 else _ZERO
 
 
-@compiled
+@_inner
 def _sum_gradients(count: int, space: Workspace) -> None:
     sizes = space.sizes
     for layer in range(len(sizes) - 1):
@@ -198,7 +200,7 @@ def _sum_gradients(count: int, space: Workspace) -> None:
                 bias[j] += deltas[i, j]
 
 
-@compiled
+@_inner
 def _clip_records(count: int, clip_norm: float, space: Workspace) -> None:
     """Scale each record's deltas so that its whole gradient has at most this norm."""
     sizes = space.sizes
@@ -219,7 +221,7 @@ def _clip_records(count: int, clip_norm: float, space: Workspace) -> None:
                     row[j] *= scale
 
 
-@compiled
+@_inner
 def _adam(parameters: Floats, divisor: float, number: int, step: Step, space: Workspace) -> None:
     beta_1, beta_2 = np.float32(step.beta_1), np.float32(step.beta_2)
     rest_1, rest_2 = np.float32(1 - step.beta_1), np.float32(1 - step.beta_2)
@@ -247,7 +249,7 @@ def _adam(parameters: Floats, divisor: float, number: int, step: Step, space: Wo
             own[k] -= rate * mean / (np.sqrt(square) + epsilon)
 
 
-@compiled
+@_inner
 def _restart(parameters: Floats, space: Workspace) -> None:
     for k in range(len(parameters)):
         space.state[1, k] = space.state[2, k] = 0

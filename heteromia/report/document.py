@@ -51,8 +51,16 @@ class Figure:
     key: str
     title: str
     caption: str
-    png: bytes
-    pdf: bytes
+    images: Callable[[], Sequence[bytes]]
+    """The PNG and the PDF, which may still be being drawn."""
+
+    @property
+    def png(self) -> bytes:
+        return self.images()[0]
+
+    @property
+    def pdf(self) -> bytes:
+        return self.images()[1]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
-"""A report's charts. Drawing is slow, so a run keeps them in its cache."""
+"""A report's charts. Drawing is slow, so a run shares it out and keeps the result."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.metadata import version
@@ -11,33 +13,45 @@ import numpy as np
 from heteromia.report.chart_parts import Axis, Series
 from heteromia.report.document import Figure
 from heteromia.runtime.cache import Cache
+from heteromia.runtime.pool import Pool
 
-__all__ = ["Axis", "Series", "chart", "kept_in", "roc_chart"]
+__all__ = ["Axis", "Series", "chart", "drawn_in", "roc_chart"]
 
-_cache: ContextVar[Cache | None] = ContextVar("figures", default=None)
+_Drawer = Callable[[Axis, Axis, Sequence[Series]], Callable[[], Sequence[bytes]]]
+_drawer: ContextVar[_Drawer | None] = ContextVar("drawer", default=None)
 
 
 @contextmanager
-def kept_in(folder: Path) -> Iterator[None]:
-    token = _cache.set(Cache(folder))
+def drawn_in(pool: Pool, cache: Cache) -> Iterator[None]:
+    """Charts made within are drawn side by side, unless the cache has them."""
+    code = version("matplotlib"), Path(__file__).with_name("drawing.py").read_bytes()
+
+    def images(x: Axis, y: Axis, series: Sequence[Series]) -> list[bytes]:
+        def drawn() -> list[np.ndarray]:
+            return [np.frombuffer(image, np.uint8) for image in pool.call(_draw, x, y, series)]
+
+        shown = [[np.asarray(v).tolist() for v in vars(each).values()] for each in (x, y, *series)]
+        return [image.tobytes() for image in cache.get("figure", (shown, code), drawn)]
+
+    threads = ThreadPoolExecutor(pool.workers)
+    token = _drawer.set(lambda *parts: threads.submit(images, *parts).result)
     try:
         yield
     finally:
-        _cache.reset(token)
+        _drawer.reset(token)
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _draw(x: Axis, y: Axis, series: Sequence[Series]) -> tuple[bytes, bytes]:
+    from heteromia.report.drawing import draw  # which loads Matplotlib
+
+    return draw(x, y, series)
 
 
 def chart(key: str, title: str, caption: str, x: Axis, y: Axis, series: Sequence[Series]) -> Figure:
-    def drawn() -> list[np.ndarray]:
-        from heteromia.report.drawing import draw
-
-        return [np.frombuffer(image, np.uint8) for image in draw(x, y, series)]
-
-    shown = [
-        [np.asarray(value).tolist() for value in vars(each).values()] for each in (x, y, *series)
-    ]
-    code = version("matplotlib"), Path(__file__).with_name("drawing.py").read_bytes()
-    png, pdf = cache.get("figure", (shown, code), drawn) if (cache := _cache.get()) else drawn()
-    return Figure(key, title, caption, png.tobytes(), pdf.tobytes())
+    if drawer := _drawer.get():
+        return Figure(key, title, caption, drawer(x, y, series))
+    return Figure(key, title, caption, functools.cache(lambda: _draw(x, y, series)))
 
 
 def roc_chart(key: str, title: str, curves: Sequence[Series]) -> Figure:

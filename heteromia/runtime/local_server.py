@@ -98,6 +98,7 @@ class LocalServer:
     def __init__(self, host: str, port: int, *, temporary: bool, password: str = "") -> None:
         self.password, self._state = password, private_folder("prefect")
         (self._state / "ui").mkdir(exist_ok=True)
+        self.is_new = not (self._state / "prefect.db").exists()
         port = _free_port(host, port)
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.api = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/api"

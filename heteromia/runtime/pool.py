@@ -14,6 +14,7 @@ from heteromia.runtime.provenance import code_digest
 
 Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_WARMED_UP = 4  # a small study would never use more
 
 
 class WorkerDied(RuntimeError):
@@ -31,6 +32,9 @@ class Pool(ABC):
     @abstractmethod
     def close(self) -> None:
         """Stop at once, abandoning work in progress."""
+
+    def warm_up(self, function: Callable[[], object]) -> None:  # noqa: B027
+        """Start workers that are yet to start, and have them call this. It does not wait."""
 
     def map(
         self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
@@ -99,6 +103,11 @@ class LocalPool(Pool):
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self._queue.submit(self._call_own_worker, function, *arguments).result()
+
+    def warm_up(self, function: Callable[[], object]) -> None:
+        if not self._executors:
+            for _ in range(min(self.workers, _WARMED_UP)):
+                self._queue.submit(self._call_own_worker, function)
 
     def close(self) -> None:
         with self._lock:
