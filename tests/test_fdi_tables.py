@@ -7,6 +7,7 @@ from scipy import sparse
 
 import heteromia
 from heteromia.errors import InputError
+from heteromia.fdi.profiles import to_profiles
 
 pytestmark = pytest.mark.usefixtures("here")
 rng = np.random.default_rng
@@ -126,3 +127,11 @@ def test_a_value_of_one_is_named_like_the_others():
         weights = {one: 0, "kids=2": 1, "smokes": 1}
         weighted = heteromia.inferability(table, table, k=1, layout="wide", weights=weights)
         assert weighted.top_k["measured"].item() == 0.75  # a and d now look alike
+
+
+def test_spellings_stay_apart_with_a_warning():
+    table = pd.DataFrame({"gene": ["Aa", "aa", "AA"] * 4, "sex": ["f", "m"] * 6, "n": range(12)})
+    found = to_profiles(table, "wide")
+    assert {"gene=Aa", "gene=aa", "gene=AA"} <= set(found.features)
+    assert sum("values of 'gene' differ only in case" in note for note in found.notes) == 1
+    assert not any("case" in note for note in to_profiles(table.drop(columns="gene"), "wide").notes)

@@ -15,11 +15,11 @@ import pandas as pd
 from scipy import sparse
 
 from heteromia.arrays import Floats, Ints
-from heteromia.datasets.columns import number_name, present
+from heteromia.datasets.columns import category_key, number_name, present
 from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.errors import InputError
 from heteromia.fdi.layouts import Layout, find_layout
-from heteromia.names import quoted
+from heteromia.names import listed, quoted
 from heteromia.reading.fetching import fetch, unpack
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import frame_sheet, read_sheet
@@ -101,7 +101,7 @@ def to_profiles(
         found = replace(
             found, left_out={n: w for n, w in found.left_out.items() if n not in dropped}
         )
-    notes = (*table.sheets[0].notes, *map(table.discreet, found.notes))
+    notes = (*table.sheets[0].notes, *map(table.discreet, [*found.notes, *profiles.notes]))
     return replace(profiles, notes=notes, layout=found)
 
 
@@ -220,12 +220,24 @@ def _wide(
         matrix.tocsr(),
         users,
         pd.Index(names),
+        notes=_spelling_notes(cells for name, cells in read.items() if name in texts),
         valued=tuple(valued),
         column_of=column_of,
         texts=texts,
         with_zeros=frozenset(name for name, numbers in numeric.items() if (numbers == 0).any()),
         with_blanks=frozenset(name for name, numbers in numeric.items() if numbers.hasnans),
     )
+
+
+def _spelling_notes(columns: Iterable[Cells]) -> tuple[str, ...]:
+    """Merging could understate the risk, as with the genotypes Aa and aa."""
+    values = {str(cells.text.name): set(present(cells).dropna().astype("str")) for cells in columns}
+    names = [name for name, own in values.items() if len(set(map(category_key, own))) < len(own)]
+    warning = (
+        f"Warning: some values of {listed(map(quoted, names))} differ only in case or spacing. "
+        "They count as different, which makes their users easier to pick out."
+    )
+    return (warning,) if names else ()
 
 
 def _is_text(cells: Cells) -> bool:
