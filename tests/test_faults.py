@@ -145,8 +145,7 @@ def dask(folder, *words):
         process.wait()
 
 
-@pytest.mark.parametrize("kill", [False, True], ids=["whole", "one worker killed"])
-def test_a_dask_cluster(tmp_path, undisturbed, server, kill):
+def test_a_dask_cluster_that_loses_a_worker(tmp_path, undisturbed, server):
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
     with ExitStack() as stack:
@@ -158,12 +157,11 @@ def test_a_dask_cluster(tmp_path, undisturbed, server, kill):
             for name in "ab"
         ]
         process = start(tmp_path / "driver", "--dask", address)
-        if kill:
-            midway(tmp_path / "driver")
-            workers[0].kill()
+        midway(tmp_path / "driver")
+        workers[0].kill()
         assert finish(process) == ("", 0)
-        if not kill:  # a user's own estimator and attack travel too
-            own = {"models": [DecisionTreeClassifier()], "attacks": ["loss", own_attack()]}
-            found = heteromia.run(**TINY | own | {"seeds": 1, "ratios": [0]}, dask=address)
-            assert found.results["auc"].nunique() == 1 < found.results["attack"].nunique()
+        # A user's own estimator and attack travel too.
+        own = {"models": [DecisionTreeClassifier()], "attacks": ["loss", own_attack()]}
+        found = heteromia.run(**TINY | own | {"seeds": 1, "ratios": [0]}, dask=address)
+        assert found.results["auc"].nunique() == 1 < found.results["attack"].nunique()
     assert_undisturbed(tmp_path / "driver/out", undisturbed)

@@ -58,6 +58,7 @@ def test_overwriting_removes_only_what_heteromia_wrote(cli, server):
     assert Path("out").stat().st_ino == mount_point
 
 
+@pytest.mark.slow
 def test_notes_in_an_incomplete_run_survive_its_completion(cli, server):
     assert run(cli) == 0
     manifest = Path("out/manifest.json")
@@ -68,6 +69,7 @@ def test_notes_in_an_incomplete_run_survive_its_completion(cli, server):
 
 
 @pytest.mark.parametrize("has_times", [True, False])
+@pytest.mark.slow
 def test_a_released_run_is_overwritten_without_the_users_files(cli, server, has_times):
     shutil.copytree(RELEASED, "out")
     Path("out/tables").mkdir(exist_ok=True)
@@ -113,6 +115,7 @@ def test_a_damaged_manifest_is_named(refusal, here, damage):
     assert "manifest.json is damaged" in refusal("compare", RELEASED, "out")
 
 
+@pytest.mark.slow
 def test_an_empty_record_of_a_dead_run_blocks_nothing(cli, server, here):
     (record := here / f"home/running/{'0' * 24}.json").parent.mkdir(parents=True)
     record.touch()

@@ -77,6 +77,7 @@ def test_the_audit_form_decides_and_compares_its_example(server):
     assert trigger(audit_flow, reference_models=0, limit=1).name == "Undecided"
 
 
+@pytest.mark.slow
 def test_the_form_settles_what_detection_cannot():
     table = patients().assign(visit=range(300), grade=[*range(1, 13)] * 25)
     table.assign(age=table["age"].mask(table.index < 5, -9)).to_csv("p.csv", index=False)

@@ -19,18 +19,23 @@ def pip(*words):
     subprocess.run([sys.executable, "-m", "pip", "--quiet", *map(str, words)], check=True)
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_the_readmes_three_commands_work_in_an_installed_copy(route, server, tmp_path):
+def installed(source, folder):
+    """The files that it puts in a new environment."""
+    venv.create(folder)
+    pip("--python", folder / "bin/python", "install", "--no-deps", "--no-compile", source)
+    assert (folder / "bin/heteromia").is_file()
+    packages = next(folder.glob("lib/*/site-packages"))
+    files = (path for path in packages.rglob("*") if "dist-info" not in str(path))
+    return {path.relative_to(packages): path.read_bytes() for path in files if path.is_file()}
+
+
+def test_the_readmes_three_commands_work_in_an_installed_copy(server, tmp_path):
     source = f"git+{ROOT.as_uri()}"
-    if route == "wheel":
-        pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source)
-        source = next(tmp_path.glob("*.whl"))
-    venv.create(tmp_path / "env")
-    pip("--python", tmp_path / "env/bin/python", "install", "--no-deps", source)
+    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    files = installed(next(tmp_path.glob("*.whl")), tmp_path / "env")
+    assert files == installed(source, tmp_path / "from-git")  # so one run answers for both
+    assert {path.parts[0] for path in files} == {"heteromia"}
     packages = next(tmp_path.glob("env/lib/*/site-packages"))
-    assert {path.name for path in packages.iterdir() if "dist-info" not in path.name} == {
-        "heteromia"
-    }
     # Dependencies are borrowed. A folder added this way has its own .pth files ignored, so the
     # editable checkout stays out of reach.
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

@@ -81,6 +81,7 @@ def test_a_known_person_is_not_recognised_by_their_other_rows(name):
     assert roc_auc_score(view.known_is_member, run_attack(attack, view, 0)[view.known]) < 0.7
 
 
+@pytest.mark.slow
 def test_a_study_counts_people_and_keeps_no_id(server):
     settings = {key: value for key, value in TINY.items() if key != "datasets"}
     settings |= {"ratios": [0], "seeds": 1, "fdi": {}}

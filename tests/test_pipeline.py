@@ -29,6 +29,7 @@ def run(**settings):
     return heteromia.run(**TINY | {"workers": 1} | settings)
 
 
+@pytest.mark.slow
 def test_the_quick_preset_shows_site_recognition(cli, server):
     status, out, err = cli("run", "--preset", "quick", "--out", "out")
     assert (status, err) == (0, "")
@@ -103,6 +104,7 @@ def test_every_stage_is_a_task_and_a_passing_fault_is_retried(server, monkeypatc
     assert by_stage["train"]["id"] in str(by_stage["attack"]["task_inputs"])
 
 
+@pytest.mark.slow
 def test_stored_verdicts_and_exposures_follow_from_the_stored_scores():
     found = run(seeds=4, attacks=["loss", "blind", "lira"])
     scores = found.scores.query("known_ratio == 0")
@@ -175,6 +177,7 @@ def test_results_depend_on_neither_workers_nor_other_cells_nor_the_cache():
     )  # a target, its references, 3 scores, 1 distance
 
 
+@pytest.mark.slow
 def test_an_identical_run_is_reused_whole_unless_that_is_damaged(monkeypatch):
     asked = {"seeds": 2, "fdi": {"retain_sweep": []}, "datasets": ["heart", "students"]}
     first = run(**asked)
@@ -336,6 +339,7 @@ def test_users_text_stays_text_and_records_stay_off_the_server(server):
     assert "SECRET" not in logs + parameters + shown
 
 
+@pytest.mark.slow
 def test_a_table_without_sites_runs_uniformly_on_a_forest():
     found = run(
         data=patients(),
@@ -354,6 +358,7 @@ def test_a_table_without_sites_runs_uniformly_on_a_forest():
 @pytest.mark.filterwarnings(
     "error::RuntimeWarning", "error::pytest.PytestUnraisableExceptionWarning"
 )
+@pytest.mark.slow
 def test_a_run_works_under_a_notebooks_event_loop():
     async def cell():
         return run(seeds=1, attacks="loss")

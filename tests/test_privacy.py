@@ -29,6 +29,7 @@ def open_to_others(*folders):
 
 
 @pytest.mark.parametrize("cache", [True, False])
+@pytest.mark.slow
 def test_a_dataframes_unused_columns_never_reach_the_disk(server, here, open_umask, cache):
     frame = patients().assign(name=[f"SECRET {i}" for i in range(300)], hiv=["SECRET", "no"] * 150)
     about = {"data": frame, "label": "outcome", "site": "hospital", "drop": ["hiv"]}
