@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from heteromia import statistics
-from heteromia.auditing.result import against_non_members
+from heteromia.auditing.records import against_non_members
 from heteromia.evaluation.groups import is_exposed, worst_group
 from heteromia.runtime.pool import LocalPool
 

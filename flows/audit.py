@@ -11,6 +11,7 @@ from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
     ByField,
     CompareField,
+    NoteField,
     PersonField,
     ReadField,
     Reading,
@@ -80,6 +81,7 @@ def audit_flow(
         form_field("Limit", "An AUC, such as 0.6. The run fails unless the model passes. 0: none."),
     ] = 0.0,
     compare_with_previous: CompareField = False,
+    note: NoteField = "",
 ) -> Ending:
     """What a model that you trained gives away about the people it was trained on."""
     request = AuditRequest(
@@ -99,6 +101,7 @@ def audit_flow(
         read=read_settings(read),
         by=parse_list(by),
         limit=limit or None,
+        note=note or None,
     )
     folder = new_folder(runs_parent(runs_folder), name := name or "audit")
     document, unmet = audit(request, folder)
@@ -109,4 +112,4 @@ def audit_flow(
     return Ending(folder, document.status, error)
 
 
-show_after(audit_flow, by="drop", limit="by", compare_with_previous="name")
+show_after(audit_flow, by="drop", limit="by", note="limit", compare_with_previous="name")

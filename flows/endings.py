@@ -12,12 +12,13 @@ from prefect.states import Cancelled, Completed, Failed
 from heteromia.errors import InputError, OverLimit, RunCancelled, RunFailed
 from heteromia.flows.page import Page
 from heteromia.flows.retention import clear_out
+from heteromia.report.discretion import run_for_outsiders
 from heteromia.report.document import Document
 from heteromia.report.limits import limit_check, strict_check, uncounted_warnings
 from heteromia.report.status import Status
 from heteromia.runtime.progress import listening
 from heteromia.store.runs import Run
-from heteromia.tasks.wording import in_form_words
+from heteromia.tasks.wording import in_form_words, readers_voice
 
 Arguments = ParamSpec("Arguments")
 INTERRUPTED = "Stopped from its terminal."
@@ -32,8 +33,8 @@ class Ending:
     error: RunFailed | None = None
 
 
-def conclude(run: Run, document: Document) -> Ending:
-    error = None
+def conclude(whole: Run, document: Document) -> Ending:
+    run, error = run_for_outsiders(whole), None  # the server keeps logs and messages
     if failed := run.manifest["failed"]:
         first = failed[0]
         error = RunFailed(
@@ -46,8 +47,8 @@ def conclude(run: Run, document: Document) -> Ending:
             error.add_note(note)
     else:
         checks = [*filter(None, (strict_check(run), limit_check(run)))]
-        for warning in uncounted_warnings(run):
-            get_run_logger().warning("%s", in_form_words(warning))
+        for warning in uncounted_warnings(run, readers_voice()):
+            get_run_logger().warning("%s", warning)
         if unmet := [why for how, why in checks if how not in (Status.PASS, Status.WITHIN_LIMIT)]:
             error = OverLimit(f"{' '.join(unmet)} See the report in {run.folder}.", run.folder)
     return Ending(run.folder, document.status, error)

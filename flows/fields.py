@@ -90,6 +90,9 @@ ByField = Annotated[
         "Group by", "Columns to break leakage down by, besides class and site. With commas."
     ),
 ]
+NoteField = Annotated[
+    str, form_field("Note", "Free text for the page to sign, such as the project and who asked.")
+]
 CompareField = Annotated[
     bool,
     form_field(

@@ -20,6 +20,7 @@ from heteromia.flows.fields import (
     LargestField,
     LimitField,
     ModelsField,
+    NoteField,
     PersonField,
     PresetField,
     RatiosField,
@@ -94,11 +95,12 @@ def benchmark_flow(
     by: ByField = "",
     each_target: EachTargetField = False,
     largest: LargestField = 0,
+    note: NoteField = "",
 ) -> Ending:
     """Membership inference across sites on the bundled tables, or any study file."""
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"models": models, "strict_limit": strict_limit, "by": by}
-    keys |= {"each_target": each_target, "largest": largest}
+    keys |= {"each_target": each_target, "largest": largest, "note": note}
     how = runs_folder, workers, dask, compare_with_previous
     return _run(study_file, *how, datasets=datasets, attacks=attacks, ratios=ratios, **keys)
 
@@ -166,6 +168,7 @@ def own_dataset_flow(
     by: ByField = "",
     each_target: EachTargetField = False,
     largest: LargestField = 0,
+    note: NoteField = "",
 ) -> Ending:
     """The same tables and report for a table of your own. Add a schedule to watch it over time."""
     if not data:
@@ -188,7 +191,7 @@ def own_dataset_flow(
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"name": name or card.name, "datasets": [card], "attacks": attacks, "ratios": ratios}
     keys |= {"models": models, "strict_limit": strict_limit, "by": by}
-    keys |= {"each_target": each_target, "largest": largest}
+    keys |= {"each_target": each_target, "largest": largest, "note": note}
     return _run(
         "", runs_folder, workers, dask, compare_with_previous, roles=own_roles(data, roles), **keys
     )
@@ -203,7 +206,8 @@ show_after(
     models="person",
     strict_limit="leakage_limit",
     by="strict_limit",
-    compare_with_previous="by",
+    note="by",
+    compare_with_previous="note",
     name="compare_with_previous",
     numeric="name",
     categorical="numeric",
@@ -217,4 +221,5 @@ show_after(
     largest="each_target",
     strict_limit="leakage_limit",
     by="strict_limit",
+    note="by",
 )

@@ -7,21 +7,25 @@ from prefect import get_run_logger
 
 from heteromia.auditing.example import with_example
 from heteromia.auditing.request import AuditRequest
-from heteromia.report.audit_page import decision_text
-from heteromia.report.audit_report import write_audit
+from heteromia.report import audit_notes
+from heteromia.report.audit_page import why_not_passed
+from heteromia.report.audit_report import audit_document, write_audit
+from heteromia.report.discretion import audit_for_outsiders
 from heteromia.report.document import Document
+from heteromia.runtime.claims import new_results
 from heteromia.tasks.stage import stage
-from heteromia.tasks.wording import in_form_words
+from heteromia.tasks.wording import readers_voice
 
 
 @stage("audit")
-def audit(request: AuditRequest, folder: Path) -> tuple[Document, str]:
-    """The report, and why the model did not pass, if it had to."""
-    with TemporaryDirectory() as scratch:
+def audit(request: AuditRequest, folder: Path) -> tuple[Document, str | None]:
+    """The report as the server may have it, and why the model did not pass, if it had to."""
+    voice = readers_voice()
+    with TemporaryDirectory() as scratch, new_results(folder) as results:
         if not (request.predictions or request.model or request.members or request.non_members):
             request = with_example(request, Path(scratch))
-        result = request.carry_out()
-    for warning in (*map(in_form_words, result.warnings), *result.tracebacks):
+        write_audit(found := request.carry_out(), voice, results.draft)
+    outgoing = audit_for_outsiders(found)
+    for warning in (*audit_notes.warnings(outgoing, voice), *audit_notes.tracebacks(outgoing)):
         get_run_logger().warning("%s", warning)
-    unmet = result.verdict.decision not in (None, "pass")
-    return write_audit(result, folder), decision_text(result) * unmet
+    return audit_document(outgoing, voice), why_not_passed(found)

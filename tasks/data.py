@@ -24,7 +24,8 @@ def ingest(card: Card, cache: Path, study: Study) -> Ingested:
     with _ONE_AT_A_TIME:
         ingested = ingest_card(card, Cache(cache), study)
     for warning in ingested.table.notes:
-        get_run_logger().warning("%s: %s", card.name, in_form_words(warning))
+        if warning not in ingested.table.private_notes:  # the server keeps its logs
+            get_run_logger().warning("%s: %s", card.name, in_form_words(warning))
     return ingested
 
 

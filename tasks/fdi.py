@@ -7,9 +7,11 @@ from heteromia.fdi.analysis import inferability
 from heteromia.reading.options import Source
 from heteromia.report.document import Document
 from heteromia.report.fdi_report import write_fdi
+from heteromia.runtime.claims import new_results
 from heteromia.tasks.stage import stage
 
 
 @stage("inferability")
 def analyse(tables: list[Source], settings: dict[str, Any], folder: Path) -> Document:
-    return write_fdi(inferability(*tables, **settings), folder)
+    with new_results(folder) as results:
+        return write_fdi(inferability(*tables, **settings), results.draft)

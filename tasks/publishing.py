@@ -9,14 +9,16 @@ from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.runtime import flow_run
 
+from heteromia.benchmark.decisions import with_decisions
 from heteromia.benchmark.results import Results
 from heteromia.names import slug
 from heteromia.report import markdown
 from heteromia.report.artifacts import Links, artifacts_of
-from heteromia.report.benchmark import write_benchmark
+from heteromia.report.benchmark import benchmark_document, write_benchmark
 from heteromia.report.comparison_report import comparison_document, with_comparison
-from heteromia.report.document import Document
-from heteromia.report.folder import write_report
+from heteromia.report.discretion import run_for_outsiders
+from heteromia.report.document import Document, Figure
+from heteromia.report.folder import DECISION, write_report
 from heteromia.report.plots import drawn_in
 from heteromia.runtime.files import replacing, write_text
 from heteromia.runtime.folders import adding_to
@@ -27,7 +29,7 @@ from heteromia.store.comparison import Comparison, compare_runs
 from heteromia.store.tables import to_tables
 from heteromia.study.plan import nothing_to_run
 from heteromia.tasks.stage import stage
-from heteromia.tasks.wording import in_form_words
+from heteromia.tasks.wording import in_form_words, readers_voice
 
 PUBLISH = "publish artifacts"
 
@@ -36,15 +38,22 @@ PUBLISH = "publish artifacts"
 def report(
     results: Results, checks: list[int], draft: Path, out: Path
 ) -> tuple[runs.Run, Document]:
-    """Write the tables and the report, and give the whole run its place."""
+    """Decide, write the tables and the report, and give the whole run its place.
+
+    The document is the report as the server may have it.
+    """
     tables = to_tables(results.rows)
     if tables["results"].empty and not results.failed:
         raise nothing_to_run(results.skipped)
-    run = runs.Run(out, results.manifest(checks) | {"flow_run": str(flow_run.id)}, **tables)
-    pool = results.experiment.pool
+    manifest = results.manifest(checks) | {"flow_run": str(flow_run.id)}
+    run = runs.Run(out, with_decisions(manifest, tables), **tables)
+    pool, voice = results.experiment.pool, readers_voice()
     # A cluster may be gone by now, and the report must still say so.
     with drawn_in(pool if isinstance(pool, LocalPool) else ThreadPool(1), results.experiment.cache):
-        document = write_benchmark(run, draft)
+        write_benchmark(run, draft, voice)
+        document = benchmark_document(run_for_outsiders(run), voice)
+        for figure in (block for block in document.blocks() if isinstance(block, Figure)):
+            figure.images()  # from the cache, while it is still open
     runs.publish(run, draft)
     get_run_logger().info("The run folder is %s", out)
     return run, document
@@ -53,7 +62,7 @@ def report(
 @stage("compare with the previous run")
 def compare_with_previous(folder: Path, report: Document) -> Document:
     before = runs.previous_run(run := runs.load_run(folder))
-    found = compare_runs(before, run) if before else None
+    found = compare_runs(*map(run_for_outsiders, (before, run))) if before else None
     return _compared(before.folder if before else None, folder, found, report)
 
 
@@ -91,8 +100,8 @@ def _offer_files(document: Document, folder: Path) -> Links | None:
     archive, address = archive_of(str(flow_run.id)), f"{ROUTE}/{flow_run.id}"
     with TemporaryDirectory() as scratch, replacing(archive) as draft:
         write_report(document, files := Path(scratch, "files"))
-        if (folder / "summary.csv").is_file():
-            shutil.copy(folder / "summary.csv", files)
+        if (folder / DECISION).is_file():
+            shutil.copy(folder / DECISION, files)
         shutil.copyfile(shutil.make_archive(str(files), "zip", files), draft)
     try:
         with get_client(sync_client=True) as client:

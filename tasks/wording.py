@@ -1,8 +1,14 @@
-"""The library's advice names flags. A run started from a form gets it in the form's words."""
+"""A run that was started from a form gets its advice in the form's words.
+
+Decisions, blockers and the page to sign are made in those words, by `readers_voice`. Errors, and
+the warnings from reading a table, are made below `report/` and name flags, so they are reworded.
+"""
 
 import re
 from collections.abc import Mapping
 from contextvars import ContextVar
+
+from heteromia.report.voice import Voice, of_form
 
 field_titles: ContextVar[Mapping[str, str]] = ContextVar("field_titles", default={})  # noqa: B039
 """The form's title for each flag and key. Empty where no form started the run."""
@@ -16,6 +22,10 @@ _ADVICE = re.compile(
     | `heteromia\ inspect\ FILE`\ lists\ them | ;\ see\ `heteromia\ inspect`""",
     re.VERBOSE,
 )
+
+
+def readers_voice() -> Voice:
+    return of_form(field_titles.get())
 
 
 def in_form_words(message: str) -> str:

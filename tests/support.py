@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -15,10 +16,13 @@ import psutil
 import pytest
 import yaml
 
+from heteromia.benchmark.decisions import with_decisions
 from heteromia.datasets.card import card_for
 from heteromia.datasets.encoding import to_dataset
 from heteromia.datasets.table import type_table
 from heteromia.reading.sheets import frame_sheet
+from heteromia.report.audit_page import audit_page
+from heteromia.store.tables import TABLES
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -78,6 +82,18 @@ def table_of(frame, **card):
 
 def dataset_of(frame):
     return to_dataset(table_of(frame, label="outcome", site="hospital"))
+
+
+def page_of(audit):
+    """The owner's page to sign, by heading."""
+    return audit_page(audit, audit.voice).items
+
+
+def decided_again(run, **tables):
+    """As if the study had ended with the run's present manifest, and these tables."""
+    run = replace(run, **tables)
+    every = {name: getattr(run, name) for name in TABLES}
+    return replace(run, manifest=with_decisions(run.manifest, every))
 
 
 def posted(server, kind, wanted):

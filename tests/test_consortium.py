@@ -5,7 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import ORIGINALS, ROOT, dataset_of, needs_originals, patients, study_file
+from support import (
+    ORIGINALS,
+    ROOT,
+    dataset_of,
+    decided_again,
+    needs_originals,
+    patients,
+    study_file,
+)
 
 import heteromia
 from heteromia import statistics
@@ -167,6 +175,7 @@ def watched():
 @pytest.mark.parametrize(("unasked", "status"), [(["insider"], "within"), ([], "over")])
 def test_a_leakage_limit_counts_the_insider_only_if_it_was_named(watched, unasked, status):
     watched.manifest["study"] |= {"leakage_limit": 0.8, "strict_limit": 0.8, "unasked": unasked}
+    watched = decided_again(watched)
     assert limit_check(watched)[0] == f"{status} its limit"
     assert len(uncounted_warnings(watched)) == len(unasked)
     assert watched.decision == "fail"
@@ -175,9 +184,9 @@ def test_a_leakage_limit_counts_the_insider_only_if_it_was_named(watched, unaske
 def test_a_consortium_with_a_site_that_has_no_result_meets_no_limit(watched):
     watched.manifest["study"] |= {"leakage_limit": 1.0, "each_target": True}
     both = pd.concat(watched.verdicts.assign(target=site) for site in "AB")
-    assert limit_check(replace(watched, verdicts=both))[0] == "within its limit"
+    assert limit_check(decided_again(watched, verdicts=both))[0] == "within its limit"
     of_three = replace(watched, verdicts=both.assign(attacker="X + Y"))
-    assert limit_check(of_three)[0] == "limit not checked"
+    assert limit_check(decided_again(of_three))[0] == "limit not checked"
 
 
 def test_the_observers_are_kept_apart(watched):

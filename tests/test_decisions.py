@@ -8,18 +8,21 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
-from support import TINY, patients, study_file
+from support import TINY, page_of, patients, study_file
 
 import heteromia
 from heteromia.attacks.protocol import Attack
 from heteromia.errors import InputError, OverLimit
-from heteromia.evaluation.decision import decide
+from heteromia.evaluation.concerns import WeakAttacks
+from heteromia.evaluation.decision import assess
 from heteromia.evaluation.groups import POOLED, GroupRow
 from heteromia.evaluation.verdict import Verdict
 from heteromia.report import plain_words
-from heteromia.report.audit_page import audit_page
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+WEAK = WeakAttacks("attacks")
 
 
 def group(by, auc=np.nan, margin=0.02, value="x", members=50, non_members=50):
@@ -29,7 +32,7 @@ def group(by, auc=np.nan, margin=0.02, value="x", members=50, non_members=50):
 
 def decided(auc, *groups, bars=()):
     verdict = Verdict(True, 0.01, "lira", auc, 0.02, auc - 0.02, auc + 0.02)
-    return decide(0.6, verdict, pd.DataFrame(map(asdict, [group("label", 0.5), *groups])), bars)
+    return assess(0.6, verdict, pd.DataFrame(map(asdict, [group("label", 0.5), *groups])), bars)
 
 
 @pytest.mark.parametrize(
@@ -40,8 +43,8 @@ def decided(auc, *groups, bars=()):
         (0.61, [], [], "undecided"),
         (0.65, [], [], "fail"),
         (np.nan, [], [], "undecided"),
-        (0.55, [], ["weak"], "undecided"),
-        (0.65, [], ["weak"], "fail"),
+        (0.55, [], [WEAK], "undecided"),
+        (0.65, [], [WEAK], "fail"),
         (0.55, [group("label", 0.9)], [], "fail"),
         (0.55, [group("site", 0.9)], [], "fail"),
         (0.55, [group("site", 0.625)], [], "undecided"),
@@ -70,7 +73,7 @@ def test_the_rule(auc, groups, bars, outcome):
 def test_it_says_how_many_more_records_would_settle_it():
     assert plain_words.more_needed(decided(0.59), 1_010) == 3_100  # half the width: 4 times as many
     assert plain_words.more_needed(decided(0.59, group("site", 0.5, 0.305)), 100) == 840
-    for hopeless in (decided(0.6), decided(0.5999), decided(0.59, bars=["weak"]), decided(0.55)):
+    for hopeless in (decided(0.6), decided(0.5999), decided(0.59, bars=[WEAK]), decided(0.55)):
         assert plain_words.more_needed(hopeless, 1_000) is None
 
 
@@ -98,7 +101,7 @@ IDLE = Attack("idle", "", frozenset({"outputs", "online"}), lambda view, rng: 0.
 def test_only_a_strong_attack_passes_a_model(change, decision):
     found = heteromia.audit(PLAIN, *SIDES, **QUICK | change)
     assert found.verdict.decision == decision
-    page = audit_page(found).items
+    page = page_of(found)
     assert ("Keep this page" in page["Next"]) == (decision == "pass")
     assert ("set limit=" in page["Next"]) == (decision is None)
     assert "--" not in str(page) and "recipe's" not in page["Decision"]
@@ -106,7 +109,7 @@ def test_only_a_strong_attack_passes_a_model(change, decision):
 
 def test_a_rehearsals_pass_is_the_recipes_and_needs_models_like_the_real_one():
     found = heteromia.audit(PLAIN, *SIDES[:2], **QUICK)
-    assert "This pass is the recipe's" in audit_page(found).items["Decision"]
+    assert "This pass is the recipe's" in page_of(found)["Decision"]
     tree = DecisionTreeClassifier().fit(*SIDES[:2])
     unlike = heteromia.audit(
         tree, *SIDES[:2], train=lambda X, y, seed: LogisticRegression().fit(X, y), **QUICK
@@ -116,7 +119,7 @@ def test_a_rehearsals_pass_is_the_recipes_and_needs_models_like_the_real_one():
 
 def test_members_among_the_non_members_never_pass():
     found = heteromia.audit(PLAIN, *SIDES[:2], X[600:1_400], Y[600:1_400], **QUICK)
-    assert "copies of members" in audit_page(found).items["Decision"]
+    assert "copies of members" in page_of(found)["Decision"]
 
 
 @pytest.mark.parametrize("limit", [0.4, 60, np.nan, "0.6"])

@@ -12,13 +12,13 @@ import pytest
 from support import BIN, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RELEASED = ROOT / "tests/fixtures/manual-e3ef0ed.md"
+RELEASED = sorted((ROOT / "tests/fixtures").glob("manual-*.md"))
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in (*PAGES, RELEASED) if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "page", [p for p in (*PAGES, *RELEASED) if BLOCK.search(p.read_text())], ids=lambda p: p.name
 )
 def test_the_pages_commands_run(page, server, tmp_path):
     for folder in ("examples", "tests/fixtures"):

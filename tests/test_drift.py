@@ -10,11 +10,10 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
-from support import ROOT
+from support import ROOT, page_of
 
 import heteromia
 from heteromia.errors import InputError
-from heteromia.report.audit_page import audit_page
 
 SIMULATION = runpy.run_path(ROOT / "benchmarks/drift.py")
 QUICK = {"reference_models": 8, "attacks": ["loss", "lira"], "workers": 1}
@@ -31,9 +30,9 @@ def test_flipped_labels_are_not_taken_for_a_leak():
     assert (plain.verdict.basis, flipped.verdict.basis) == ("non-members", "rehearsal")
     assert flipped.table["auc"].max() > plain.verdict.auc + 0.06
     assert flipped.verdict.auc == pytest.approx(plain.verdict.auc, abs=0.06)
-    basis = audit_page(flipped).items["Basis"]
+    basis = page_of(flipped)["Basis"]
     assert f"have drifted (against them the AUC is {flipped.measured.verdict.auc:.2f}" in basis
-    assert "rehearsal" not in str(audit_page(plain))
+    assert "rehearsal" not in str(page_of(plain))
     assert flipped.to_dict()["against_non_members"]["auc"] == flipped.table["auc"].max()
 
 
@@ -63,7 +62,7 @@ def test_sites_that_differ_are_no_drift():
     assert sited.verdict.basis == "non-members"
     apart = heteromia.audit(*sides, sites_members=[1] * 300, sites_non_members=[2] * 300, **QUICK)
     assert (apart.verdict.basis, apart.placebo) == ("rehearsal", None)
-    assert "too few at the members' sites" in audit_page(apart).items["Basis"]
+    assert "too few at the members' sites" in page_of(apart)["Basis"]
 
 
 def recording(fits):
@@ -91,8 +90,8 @@ def test_no_references_refits_nothing_and_says_what_it_cannot_exclude():
     sides = recording([])(table[:300], Y[:300], 0), table[:300], Y[:300], table[300:], Y[300:]
     found = heteromia.audit(*sides, train=recording(fits), reference_models=0)
     assert (fits, found.placebo) == ([], None)
-    assert "unless the non-members are simply harder" in audit_page(found).items["Finding"]
-    assert audit_page(found).items["Not tested"].startswith("drift")
+    assert "unless the non-members are simply harder" in page_of(found)["Finding"]
+    assert page_of(found)["Not tested"].startswith("drift")
     with pytest.raises(InputError, match="Without non-members an audit refits"):
         heteromia.audit(*sides[:3], reference_models=0)
     with pytest.raises(InputError, match="y_non_members is given, and X_non_members is not"):
@@ -130,4 +129,4 @@ def test_a_model_that_cannot_be_fitted_on_half_keeps_its_figures_and_cannot_pass
     model = KNeighborsClassifier(70).fit(X[:100], Y[:100])
     found = heteromia.audit(model, X[:100], Y[:100], X[100:200], Y[100:200], limit=1, **QUICK)
     assert (found.verdict.basis, found.verdict.decision) == ("non-members", "undecided")
-    assert found.decision.bars == ["drift could not be ruled out"]
+    assert [blocker.code for blocker in found.blockers] == ["unchecked-drift"]

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT
+from support import ROOT, decided_again
 
 import heteromia
 from heteromia.evaluation.decision import Decision
@@ -110,23 +110,23 @@ def test_what_was_not_run_is_not_spoken_of(run):
 )
 def test_limits_and_weakness_are_spoken_of_only_where_they_hold(run, study, sentence):
     run.manifest["study"] |= {"preset": "default", "attacks": ["lira"], "leakage_limit": None}
-    assert sentence not in said(replace(run))
+    assert sentence not in said(decided_again(run))
     run.manifest["study"] |= study
-    assert sentence in said(replace(run))
+    assert sentence in said(decided_again(run))
 
 
 def test_the_quick_preset_cannot_pass_whatever_its_attacks(run):
     run.manifest["study"] |= {"preset": "quick", "strict_limit": 1.0, "reference_models": 4}
-    run = replace(run, roc=run.roc.assign(attack="lira"))
+    run = decided_again(run, roc=run.roc.assign(attack="lira"))
     assert (run.decision, "because the quick preset" in said(run)) == ("undecided", True)
 
 
 def test_an_incomplete_run_says_so_and_cannot_pass(run):
     run.manifest["study"] |= {"preset": "default", "strict_limit": 1.0, "reference_models": 4}
-    run = replace(run, roc=run.roc.assign(attack="lira"))
+    run = decided_again(run, roc=run.roc.assign(attack="lira"))
     assert (run.decision, "incomplete" in said(run)) == ("pass", False)
     run.manifest["failed"] = [{"where": "here", "what": "train", "reason": "a fault"}]
-    assert (replace(run).decision, "incomplete" in said(run)) == ("undecided", True)
+    assert (decided_again(run).decision, "incomplete" in said(run)) == ("undecided", True)
 
 
 def groups(*rows):
@@ -180,5 +180,5 @@ def test_untested_groups_are_named():
 def test_a_pass_does_not_hide_a_named_group(floor, is_said):
     found = groups(row("f", 0.9, floor, by="sex"))
     assert (
-        "sex 'f'" in plain_words.over_but_uncounted(Decision("pass", 0.6, {}), found)
+        "sex 'f'" in plain_words.over_but_uncounted(Decision("pass", 0.6, {}, {}, "under"), found)
     ) == is_said

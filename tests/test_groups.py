@@ -13,10 +13,19 @@ from support import ROOT
 
 import heteromia
 from heteromia import statistics
-from heteromia.auditing.result import against_non_members
+from heteromia.auditing.records import against_non_members
 from heteromia.datasets.groupings import as_groups
 from heteromia.errors import InputError
-from heteromia.evaluation.groups import POOLED, Population, group_table, worst_group
+from heteromia.evaluation.groups import (
+    HIGHEST,
+    LOWEST,
+    MIDDLE,
+    POOLED,
+    Population,
+    group_table,
+    outcome_classes,
+    worst_group,
+)
 from heteromia.evaluation.risk import Risks
 from heteromia.evaluation.scores import Scores
 from heteromia.evaluation.views import TrainedTarget
@@ -181,13 +190,31 @@ def test_the_count_by_chance_is_what_noise_gives():
     assert counted.above == pytest.approx(counted.by_chance, rel=0.1)
 
 
-def test_a_regressor_has_no_classes_and_still_a_decision():
+def test_a_regressors_classes_are_its_tails():
     X = np.random.default_rng(0).normal(size=(200, 3))
     y = X[:, 0] + np.random.default_rng(1).normal(size=200)
     model = RandomForestRegressor(5, random_state=0).fit(X[:100], y[:100])
     sides = X[:100], y[:100], X[100:], y[100:]
     found = heteromia.audit(model, *sides, reference_models=8, workers=1, limit=0.55)
-    assert (len(found.groups), found.verdict.decision) == (0, "fail")
+    sizes = found.groups.set_index("value")[["members", "non_members"]].sum(axis=1)
+    assert (sizes.to_dict(), found.verdict.decision) == (
+        {LOWEST: 40, MIDDLE: 120, HIGHEST: 40},
+        "fail",
+    )
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "sizes"),
+    [
+        (np.arange(10_000), {LOWEST: 200, MIDDLE: 9_600, HIGHEST: 200}),
+        (np.arange(1_000).clip(min=600), {LOWEST: 601, MIDDLE: 299, HIGHEST: 100}),
+        (np.arange(1_000).clip(min=970), {LOWEST: 971, HIGHEST: 29}),
+        (np.arange(1_000).clip(max=30), {LOWEST: 30, HIGHEST: 970}),
+        (np.arange(1_000) % 2, {0: 500, 1: 500}),
+    ],
+)
+def test_a_floor_or_a_cap_swallows_no_tail(outcomes, sizes):
+    assert outcome_classes(pd.Series(outcomes), len(outcomes)).value_counts().to_dict() == sizes
 
 
 @pytest.mark.slow

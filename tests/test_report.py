@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 from scipy import stats
-from support import ROOT, browser
+from support import ROOT, browser, decided_again
 
 import heteromia
 from heteromia.datasets.card import load_card
@@ -81,9 +81,9 @@ def test_the_dp_bound_is_not_called_broken_within_noise(run):
 
 def test_a_limit_that_could_not_be_checked_does_not_pass(run):
     run.manifest["study"]["leakage_limit"] = 1.0
-    assert limit_check(run)[0] == "within its limit"
+    assert limit_check(decided_again(run))[0] == "within its limit"
     one_model_lost = run.verdicts[run.verdicts["main_model"]]
-    assert "could not be checked" in limit_check(replace(run, verdicts=one_model_lost))[1]
+    assert "could not be checked" in limit_check(decided_again(run, verdicts=one_model_lost))[1]
 
 
 def test_intervals_over_seeds_are_students(run):

@@ -15,7 +15,7 @@ from flwr.server import Server, SimpleClientManager
 from flwr.server import strategy as older
 from flwr.serverapp.strategy import DifferentialPrivacyServerSideFixedClipping, FedAvg
 from sklearn.linear_model import Ridge
-from support import ROOT
+from support import ROOT, page_of
 
 import heteromia
 from heteromia.attacks.unmixing import Step, unmix
@@ -23,7 +23,6 @@ from heteromia.auditing import recorded
 from heteromia.errors import InputError
 from heteromia.flower import Recorder, load_rounds
 from heteromia.models.network import Factors
-from heteromia.report.audit_page import audit_page
 
 APP = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks/updates.py"))
 X, Y = APP.records(450)
@@ -92,8 +91,25 @@ def test_an_app_is_recorded_unchanged_and_audited(optimiser, tmp_path):
     assert found.verdict.auc > 0.8
     assert "Training leaks" in (tmp_path / "report/report.md").read_text()
     elsewhere = audited(rounds[8], limit=0.7)
-    assert (elsewhere.verdict.leaks, elsewhere.verdict.decision) == (False, "pass")
-    assert "Training leaks" not in str(audit_page(elsewhere))
+    assert (elsewhere.verdict.leaks, elsewhere.verdict.decision) == (False, "undecided")
+    assert "Training leaks" not in str(page_of(elsewhere))
+
+
+def test_a_client_that_leaks_little_still_passes():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1_000, 5))
+    labels = rows[:, 0] + rng.logistic(size=1_000) > 0
+
+    def gradients(weights, X, y):
+        return [(1 / (1 + np.exp(-X @ weights[0])) - y)[:, None] * X]
+
+    pairs, sent = [], [rng.normal(0, 0.3, 5)]
+    for _ in range(20):
+        step = gradients(sent, rows[:500], labels[:500])[0].mean(axis=0)
+        pairs.append((sent, sent := [sent[0] - 0.3 * step]))
+    sides = rows[:500], labels[:500], rows[500:], labels[500:]
+    found = heteromia.audit_updates(pairs, gradients, *sides, limit=0.6)
+    assert (found.verdict.leaks, found.verdict.decision) == (False, "pass")
 
 
 def test_it_saves_what_was_returned_whoever_drives_the_strategy(tmp_path):

@@ -109,7 +109,7 @@ class _Scaled:
             for square, total, layer in zip(squares, sums, layers, strict=True):
                 square += np.square(layer.inputs).T @ np.square(layer.deltas, dtype=np.float32)
                 total += layer.inputs.T @ layer.deltas if step.sent else 0
-        update = _without_decay(step.update, step.sent, sums) if step.sent else step.update
+        update = _without_decay(step.update, step.sent, sums, squares) if step.sent else step.update
         self._scales = [*map(_rank_one_scales, squares)]
         weights = [np.outer(*pair) for pair in self._scales]
         if not _follows_gradients(update, squares):
@@ -144,11 +144,19 @@ class _Scaled:
 
 
 def _without_decay(
-    update: Sequence[Floats], sent: Sequence[Floats], summed: Sequence[Floats]
+    update: Sequence[Floats],
+    sent: Sequence[Floats],
+    summed: Sequence[Floats],
+    squares: Sequence[Floats],
 ) -> list[Floats]:
-    """Weight decay adds a multiple of the weights, which can drown the records' part."""
-    u, *parts = (np.concatenate([*map(np.ravel, each)]) for each in (update, sent, summed))
-    decay = max(0.0, linalg.lstsq(np.column_stack(parts), u)[0][0])
+    """Weight decay adds a multiple of the weights, which can drown the records' part.
+
+    Only what has a gradient can show it. Batch normalisation's running statistics have none, and
+    move by far more than any weight.
+    """
+    every = np.column_stack([np.concatenate([*map(np.ravel, x)]) for x in (update, sent, summed)])
+    trained = every[np.concatenate([*map(np.ravel, squares)]) > 0]
+    decay = max(0.0, linalg.lstsq(trained[:, 1:], trained[:, 0])[0][0]) if len(trained) else 0.0
     return [layer - decay * weights for layer, weights in zip(update, sent, strict=True)]
 
 

@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from heteromia.arrays import Mask
 from heteromia.auditing.inputs import Sample, as_numbers
 from heteromia.errors import InputError
+from heteromia.evaluation.assessment import Utility
+from heteromia.evaluation.metrics import auroc
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.estimators import Classes, Outcome, Outputs, predict
+from heteromia.models.observed import residuals
 
 
 def is_regressor(estimator: Any) -> bool:
@@ -67,3 +71,14 @@ def target_of(estimator: Any, outputs: Outputs, sample: Sample) -> TrainedTarget
         problem = " ".join(str(error).split())[:500]
         raise InputError(f"The estimator cannot predict these rows: {problem}") from error
     return TrainedTarget(as_numbers(sample.features), outputs.encode(labels), answers)
+
+
+def utility_of(estimator: Any, target: TrainedTarget, is_member: Mask) -> Utility:
+    outputs, labels = target.outputs[~is_member], target.labels[~is_member]
+    name = type(estimator).__name__
+    if target.is_regression:
+        unexplained = np.square(residuals(outputs, labels)).mean() / (labels.var() or np.nan)
+        return Utility(name, "r2", float(1 - unexplained))
+    commonest = np.bincount(target.labels[is_member]).argmax()
+    accuracy, baseline = np.mean(outputs.argmax(axis=1) == labels), np.mean(labels == commonest)
+    return Utility(name, "auroc", auroc(outputs, labels), float(accuracy), float(baseline))

@@ -1,7 +1,8 @@
 """Where an audit refits the user's recipe, and runs attacks on the models that come of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from pickle import PickleError
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,28 @@ from threadpoolctl import threadpool_limits
 from heteromia.arrays import Floats, Ints, generator
 from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import built_in
-from heteromia.auditing import sentences
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError, RunCancelled
+from heteromia.evaluation.concerns import RefitFault
 from heteromia.evaluation.references import train_on, train_references
 from heteromia.evaluation.views import AttackFailed, Knowledge, TrainedTarget, run_attack, view_for
 from heteromia.models.estimators import Outcome, Outputs, Refits
 from heteromia.models.learner import Learner, learner_like
 from heteromia.models.observed import References
+from heteromia.report.audit_notes import all_attacks_failed
+from heteromia.report.concerns import cannot_refit
 from heteromia.runtime.pool import Pool, ThreadPool
 from heteromia.runtime.progress import announce
 
 
 class CannotRefit(InputError):
-    pass
+    def __init__(self, problem: str, fault: RefitFault) -> None:
+        super().__init__(cannot_refit(problem, fault))
+        self.problem, self.fault = problem, fault
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CannotRefit, (self.problem, self.fault)
 
 
 class Bench:
@@ -55,29 +63,39 @@ class Bench:
                 pool=pool,
             )
 
-    def refits(self, sample: Sample, training: Sequence[Ints], purpose: str) -> Floats:
+    def refits(self, sample: Sample, training: Sequence[Ints], purpose: str, stage: str) -> Floats:
         """(models, rows, classes) outputs of the recipe, fitted on each of these sets of rows."""
         rngs = [generator(self.settings.seed, purpose, "model", n) for n in range(len(training))]
-        scored, stage = np.arange(len(sample.records)), f"Training for the {purpose}"
+        scored = np.arange(len(sample.records))
         announce(stage)
         with self._refitting(sample) as (learner, pool):
             clients = [[rows] for rows in training]
             return train_on(learner, clients, scored, rngs, pool, stage).log_probabilities
 
     def attack(
-        self, target: TrainedTarget, references: References | None, sample: Sample
+        self,
+        target: TrainedTarget,
+        references: References | None,
+        sample: Sample,
+        progress: tuple[str, int, int] = ("Attacking", 0, 1),
+        without: Collection[str] = (),
     ) -> dict[str, Floats]:
-        """An attack that fails is noted, and not run again."""
+        """An attack that fails is noted, and not run again.
+
+        `progress` is the stage's name, and how many of its targets are done, out of how many.
+        """
+        stage, targets_done, targets = progress
         scores = {}
-        for done, attack in enumerate(attacks := self.attacks):
-            announce("Attacking", done, len(attacks))
+        attacks = [attack for attack in self.attacks if attack.name not in without]
+        for done, attack in enumerate(attacks):
+            announce(stage, targets_done + done / len(attacks), targets)
             try:
                 scores[attack.name] = self.scores(attack, target, references, sample)
             except AttackFailed as failure:
                 self.failures[attack.name] = failure
-        self.attacks = [attack for attack in attacks if attack.name in scores]
-        if not scores:
-            raise AttackFailed("\n".join([*self.failure_warnings, *self.tracebacks]))
+        self.attacks = [attack for attack in self.attacks if attack.name not in self.failures]
+        if not self.attacks:
+            raise AttackFailed(all_attacks_failed(self.failures))
         return scores
 
     def scores(
@@ -86,15 +104,6 @@ class Bench:
         knowledge = Knowledge.none(len(sample.records), sample.persons)
         view, apart = view_for(attack, target, knowledge, references), attack.name not in built_in()
         return run_attack(attack, view, self.settings.seed, self.pool if apart else None)
-
-    @property
-    def failure_warnings(self) -> list[str]:
-        return [f"The attack {n} failed, and is left out ({e})." for n, e in self.failures.items()]
-
-    @property
-    def tracebacks(self) -> list[str]:
-        failures = self.failures.items()
-        return [f"The attack {n} failed:\n{e.traceback}" for n, e in failures if e.traceback]
 
     @contextmanager
     def _refitting(self, sample: Sample) -> Iterator[tuple[Learner, Pool | None]]:
@@ -107,4 +116,7 @@ class Bench:
         except (RunCancelled, MemoryError):
             raise
         except Exception as error:
-            raise CannotRefit(sentences.cannot_refit(error, bool(train))) from error
+            problem = f"{type(error).__name__}: {' '.join(str(error).split())[:500]}".rstrip(".")
+            if isinstance(error, PickleError):
+                raise CannotRefit(problem, "workers") from error
+            raise CannotRefit(problem, "train" if train else "clone") from error

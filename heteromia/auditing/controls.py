@@ -1,4 +1,4 @@
-"""Two controls that tell a leak from drift, and need no more data. Both refit on members alone."""
+"""Controls that need no more data: the drift check, the rehearsal, and references as targets."""
 
 from dataclasses import dataclass, replace
 
@@ -10,9 +10,12 @@ from heteromia.arrays import Floats, Mask, generator
 from heteromia.attacks.registry import built_in
 from heteromia.auditing.bench import Bench
 from heteromia.auditing.inputs import Sample
-from heteromia.auditing.result import groupings_of
+from heteromia.auditing.records import groupings_of
 from heteromia.evaluation.assessment import Placebo
+from heteromia.evaluation.concerns import Concern, UncheckedLists
+from heteromia.evaluation.decision import FEWEST_REFERENCES
 from heteromia.evaluation.evidence import Evidence, one_row_each, scores_and_sites
+from heteromia.evaluation.expected import Expected, expected_leak, leaving_out, targets_among
 from heteromia.evaluation.scores import Samples, Scores
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.observed import References
@@ -21,6 +24,8 @@ from heteromia.runtime.limits import SMALLEST_GROUP
 DRAWS = 8
 _ALARM = 0.01
 """Strict, since an alarm changes the verdict's basis."""
+_TOO_SLOW = ("shadow",)
+"""To run on each reference. It would take longer than the rest of the audit, and is weak."""
 
 
 def placebo(
@@ -33,7 +38,7 @@ def placebo(
     """
     rng = generator(bench.settings.seed, "placebo")
     is_trained = _drawn(sample, 0.5, rng, least=1)
-    outputs = bench.refits(sample, [np.flatnonzero(is_trained)], "placebo")[0]
+    outputs = bench.refits(sample, [np.flatnonzero(is_trained)], "placebo", "Checking for drift")[0]
     names, refitted = ["loss", *["lira"] * bool(references)], replace(target, outputs=outputs)
     found = {name: bench.scores(built_in()[name], refitted, references, sample) for name in names}
     people = one_row_each(sample.records.assign(**found)[~is_trained], names)
@@ -72,16 +77,43 @@ def rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> Rehearsal:
     own = TrainedTarget(target.features[rows], target.labels[rows], target.outputs[rows])
     references, rng = bench.references(members, share), generator(bench.settings.seed, "rehearsal")
     sides = [_drawn(members, share, rng, least=SMALLEST_GROUP) for _ in range(DRAWS)]
-    outputs = bench.refits(members, [*map(np.flatnonzero, sides)], "rehearsal")
+    outputs = bench.refits(
+        members, [*map(np.flatnonzero, sides)], "rehearsal", "Training for the rehearsal"
+    )
     found = [bench.attack(replace(own, outputs=each), references, members) for each in outputs]
     draws = [_by_person(bench, members, *draw) for draw in zip(sides, found, strict=True)]
     groupings = groupings_of(members.records, members.groupings, target.is_regression)
     return Rehearsal(Evidence.of_rehearsal(draws, groupings), members, own, references, share)
 
 
-def _by_person(bench: Bench, members: Sample, is_in: Mask, found: dict[str, Floats]) -> Scores:
-    names = [attack.name for attack in bench.attacks]
-    people = one_row_each(members.records.assign(member=is_in, **found), names)
+def attack_references(
+    bench: Bench, target: TrainedTarget, references: References, sample: Sample, is_compared: bool
+) -> tuple[Expected | None, list[Concern]]:
+    """The expected leak and, if `is_compared`, how the target's own differs from it."""
+    if all(attack.name in _TOO_SLOW or not attack.reference_style for attack in bench.attacks):
+        return None, []
+    if not (numbers := targets_among(references.trained_on)):
+        is_needed = is_compared and len(references.trained_on) >= FEWEST_REFERENCES
+        return None, [UncheckedLists()] if is_needed else []
+    models = [(n, references.log_probabilities[n], references.trained_on[n]) for n in numbers]
+    if is_compared:  # with as many references as each of them gets, so that it is like for like
+        models.append((numbers[0], target.outputs, sample.is_member))
+    found, rng = [], generator(bench.settings.seed, "expected leak")
+    for done, (number, outputs, is_in) in enumerate(models):
+        attacked, rest = replace(target, outputs=outputs), leaving_out(references, number, rng)
+        progress = "Attacking the references", done, len(models)
+        found.append((is_in, bench.attack(attacked, rest, sample, progress, _TOO_SLOW)))
+    draws = [_by_person(bench, sample, *each) for each in found]
+    groupings = groupings_of(sample.records, sample.groupings, target.is_regression)
+    if not is_compared:  # as in a rehearsal, where every site is dealt to both sides alike
+        return expected_leak(draws, groupings, np.zeros(len(groupings), int), None)
+    sites = scores_and_sites(one_row_each(sample.records), [])[1]
+    return expected_leak(draws[:-1], groupings, sites, draws[-1])
+
+
+def _by_person(bench: Bench, sample: Sample, is_in: Mask, found: dict[str, Floats]) -> Scores:
+    names = [attack.name for attack in bench.attacks if attack.name in found]
+    people = one_row_each(sample.records.assign(member=is_in, **found), names)
     return scores_and_sites(people.drop(columns="site", errors="ignore"), names)[0]
 
 

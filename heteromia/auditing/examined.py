@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from inspect import signature
 from typing import Any
 
@@ -16,6 +16,7 @@ from heteromia.evaluation.views import TrainedTarget
 from heteromia.reading.fetching import fetch
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import Sheet, read_sheet
+from heteromia.runtime.limits import SMALLEST_GROUP
 
 _LONGEST = 2_000
 
@@ -53,13 +54,21 @@ def examined(
     order = np.argsort(sample.records.index)
     answers = np.round(target.outputs[order[sample.is_member[order]]], 6) + 0.0
     return Examined(
-        described(estimator)[:_LONGEST],
+        described(estimator, _rare_classes(sample))[:_LONGEST],
         sha256(answers.tobytes()),
         [records_sha256(target, sample)],
         reference_models=settings.reference_models,
         seed=settings.seed,
         libraries=_libraries(estimator),
+        label=sample.label_name,
+        note=settings.note,
     )
+
+
+def _rare_classes(sample: Sample) -> set[Any]:
+    members = sample.records[sample.is_member]
+    people = members.groupby("label")["person" if "person" in members else "row"].nunique()
+    return {*people.index[people < SMALLEST_GROUP]}
 
 
 def _libraries(model: Any) -> dict[str, str]:
@@ -70,25 +79,32 @@ def _libraries(model: Any) -> dict[str, str]:
     return {name: str(version) for name, version in found.items() if version}
 
 
-def described(model: Any) -> str:
-    """Its class, and the settings that are not its defaults. A pipeline is its steps."""
+def described(model: Any, unnamed: Collection[Any] = ()) -> str:
+    """Its class, and the settings that are not its defaults. A pipeline is its steps.
+
+    This goes on the page to sign, so a setting such as `class_weight` leaves out the `unnamed`.
+    """
     if isinstance(steps := getattr(model, "steps", None), list):
-        return " → ".join(described(step) for _, step in steps)
+        return " → ".join(described(step, unnamed) for _, step in steps)
     if not hasattr(model, "get_params"):  # its own text might hold records
         return type(model).__name__
     defaults = {name: each.default for name, each in signature(type(model)).parameters.items()}
     settings = [
         f"{name}={shown}"
         for name, value in model.get_params(deep=False).items()
-        if (shown := _setting(value)) not in ("", _setting(defaults.get(name)))
+        if (shown := _setting(value, unnamed)) not in ("", _setting(defaults.get(name), unnamed))
     ]
     return f"{type(model).__name__}({', '.join(settings)})"
 
 
-def _setting(value: Any) -> str:
+def _setting(value: Any, unnamed: Collection[Any]) -> str:
     """Nothing for lists and arrays, such as of columns or categories."""
     if hasattr(value, "get_params") and not isinstance(value, type):
-        return described(value)
+        return described(value, unnamed)
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if key not in unnamed}
+    if isinstance(value, str) and value in unnamed:
+        return ""
     if isinstance(value, np.generic):
         value = value.item()
     is_plain = isinstance(value, str | int | float | tuple | dict | None)

@@ -11,10 +11,12 @@ from heteromia.arrays import Mask
 from heteromia.auditing.asking import classes_in, is_regressor
 from heteromia.auditing.fitted_categories import FittedCategories, fitted_categories
 from heteromia.auditing.inputs import Sides
+from heteromia.auditing.origins import shown
 from heteromia.auditing.saved import require
 from heteromia.datasets.columns import category_key, is_numeric, present
 from heteromia.datasets.joined import Cells, Joined
 from heteromia.errors import InputError
+from heteromia.evaluation.concerns import Concern, UnknownCategories
 from heteromia.names import listed, quoted
 
 _TRUTHS = {"true": True, "false": False}
@@ -28,7 +30,7 @@ class Features:
     sides: Sides
     columns: list[str]
     """Of the table."""
-    cautions: list[str]
+    concerns: list[Concern]
 
 
 def labels_for(model: Any, table: Joined, name: str, is_member: Mask) -> Any:
@@ -60,22 +62,20 @@ def features_for(
         columns = [table.find("column, which the model was fitted on,", str(n)) for n in names]
     if label in columns:
         raise InputError(f"the model was fitted on {quoted(label)}, so that is not its label.")
-    fitted, cautions = fitted_categories(model, names), []
+    fitted = fitted_categories(model, names)
+    concerns: list[Concern] = []
     sides: tuple[dict[Any, Any], ...] = {}, {}
     for name, column in zip(names or columns, columns, strict=True):
         values, known = _column(table, column, name, fitted), fitted.known.get(name)
         if known and not (values.isin(known) | values.isna())[is_member].all():
-            cautions.append(
-                f"Members have values of {quoted(column)} that the model does not list among its "
-                "categories. Is this the table that it was fitted on, coded in the same way?"
-            )
+            concerns.append(UnknownCategories(shown(table, column)))
         sides[0][name], sides[1][name] = values[is_member].array, values[~is_member].array
         if name in fitted.typed:  # the non-members follow when the two sides are joined
             order = known or sorted(values[is_member].dropna().unique())
             order = order + [v for v in values[is_member].dropna().unique() if v not in order]
             sides[0][name] = pd.Categorical(sides[0][name], order)
     members, outsiders = (pd.DataFrame(s) if names else pd.DataFrame(s).to_numpy() for s in sides)
-    return Features((members, outsiders), columns, cautions)
+    return Features((members, outsiders), columns, concerns)
 
 
 def _column(table: Joined, column: str, name: Any, fitted: FittedCategories) -> pd.Series:

@@ -9,12 +9,14 @@ import pandas as pd
 from scipy import sparse
 
 from heteromia.arrays import Floats, Ints, Mask, generator
-from heteromia.auditing.result import check_sides
+from heteromia.auditing.records import check_sides
 from heteromia.datasets.groupings import as_groups
-from heteromia.datasets.persons import is_named_like_person, repeats_warning
+from heteromia.datasets.persons import is_named_like_person, repeats
 from heteromia.errors import InputError
+from heteromia.evaluation.concerns import Concern, RepeatedPerson
 from heteromia.evaluation.evidence import one_row_each
 from heteromia.models.estimators import take
+from heteromia.names import quoted
 
 _DENSE_VALUES = 25_000_000
 Sides = Sequence[Any]
@@ -33,6 +35,7 @@ class Sample:
     """The user's own."""
     member_categories: dict[Any, Any]
     """Of the category columns in which non-members have more."""
+    label_name: str | None = None
 
     @property
     def is_member(self) -> Mask:
@@ -76,7 +79,13 @@ def sample_of(
     check_sides(records, has_non_members=len(sizes) == 2)
     if isinstance(table, pd.DataFrame) and isinstance(labels[0], pd.Series):
         outcomes = pd.Series(outcomes, table.index, name=labels[0].name)
-    return Sample(table, outcomes, records, _groupings(given["groups"], sizes), categories)
+    groupings = _groupings(given["groups"], sizes)
+    return Sample(table, outcomes, records, groupings, categories, _name_of(labels[0]))
+
+
+def _name_of(labels: Any) -> str | None:
+    name = labels.columns[0] if isinstance(labels, pd.DataFrame) else getattr(labels, "name", None)
+    return None if name is None else str(name)
 
 
 def _ids(side: Any) -> pd.Series:
@@ -96,13 +105,15 @@ def _groupings(given: Sides, sizes: list[int]) -> pd.DataFrame:
     return pd.DataFrame({name: as_groups(values) for name, values in whole.items()}, whole.index)
 
 
-def person_warnings(sample: Sample) -> list[str]:
+def unnamed_persons(sample: Sample) -> list[Concern]:
     table = sample.features
     if "person" in sample.records or not isinstance(table, pd.DataFrame):
         return []
-    named = [values for name, values in table.items() if is_named_like_person(name)]
-    cure = "persons_members and persons_non_members"
-    return [warning for values in named for warning in repeats_warning(values, cure)]
+    return [
+        RepeatedPerson(quoted(str(name)), *counts)
+        for name, values in table.items()
+        if is_named_like_person(name) and (counts := repeats(values))
+    ]
 
 
 def _joined(members: Any, others: Any = None) -> tuple[Any, dict[Any, Any]]:

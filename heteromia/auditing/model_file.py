@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from heteromia.errors import InputError
+from heteromia.evaluation.concerns import Concern, LoadingWarning
 from heteromia.models.blueprints import look_in
 from heteromia.names import listed
 
@@ -30,7 +31,7 @@ _USUAL_TYPES = re.compile(
 )
 
 
-def load_model(path: Path, content: bytes, trust: Collection[str]) -> tuple[Any, list[str]]:
+def load_model(path: Path, content: bytes, trust: Collection[str]) -> tuple[Any, list[Concern]]:
     """The model, and warnings such as that another version saved it."""
     look_in(Path.cwd())
     # A file that only calls itself skops must never be unpickled.
@@ -51,7 +52,7 @@ def load_model(path: Path, content: bytes, trust: Collection[str]) -> tuple[Any,
             ) from None
     if not (hasattr(model, "predict") or hasattr(model, "predict_proba")):
         raise InputError(f"it holds a {type(model).__name__}, which is not a fitted estimator.")
-    return model, [" ".join(str(each.message).split()) for each in caught[:1]]
+    return model, [LoadingWarning(" ".join(str(each.message).split())) for each in caught[:1]]
 
 
 def _from_skops(content: bytes, trust: Collection[str]) -> Any:

@@ -8,8 +8,10 @@ from heteromia.auditing.saved import require
 from heteromia.datasets.card import Column
 from heteromia.datasets.columns import category_key, present, to_categories
 from heteromia.datasets.joined import Joined
-from heteromia.datasets.persons import is_named_like_person, repeats_warning
+from heteromia.datasets.persons import is_named_like_person, repeats
 from heteromia.datasets.table import site_names
+from heteromia.evaluation.concerns import Concern, RepeatedPerson
+from heteromia.names import quoted
 
 
 def sites_in(table: Joined, name: str) -> pd.Series:
@@ -24,8 +26,16 @@ def persons_in(table: Joined, name: str) -> pd.Series:
     return persons.groupby(persons.map(category_key).array).transform("first")
 
 
-def unnamed_persons(table: Joined, besides: Collection[str | None]) -> list[str]:
-    """Warnings, for tables in which no person column was named."""
+def unnamed_persons(table: Joined, besides: Collection[str | None]) -> list[Concern]:
+    """For tables in which no person column was named."""
     names = [name for name in table.names if name not in besides and is_named_like_person(name)]
-    columns = (present(table.cells(name, is_name=True)) for name in names)
-    return [warning for column in columns for warning in repeats_warning(column, "--person")]
+    return [
+        RepeatedPerson(shown(table, name), *counts)
+        for name in names
+        if (counts := repeats(present(table.cells(name, is_name=True))))
+    ]
+
+
+def shown(table: Joined, column: str) -> str:
+    """A column as a message shows it: in quotes or, if its name may be a value, by its number."""
+    return table.discreet(quoted(column))

@@ -10,9 +10,11 @@ from heteromia.auditing import inputs
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
+from heteromia.evaluation.assessment import Assessment
 from heteromia.models.estimators import Train
 from heteromia.report.audit_report import write_audit
-from heteromia.runtime.folders import require_empty
+from heteromia.report.voice import PYTHON
+from heteromia.runtime.claims import Results, optional_results
 
 
 def audit(
@@ -35,6 +37,7 @@ def audit(
     groups_members: Any = None,
     groups_non_members: Any = None,
     limit: float | None = None,
+    note: str | None = None,
 ) -> Audit:
     """How well attacks tell the rows that `estimator` was fitted on from rows that it never saw.
 
@@ -46,25 +49,26 @@ def audit(
     With each row's site, membership is separated from site recognition. With each row's person,
     their rows stay together and every statistic counts people. The groups are DataFrames with a
     column for each grouping, besides class and site. `limit` is the highest AUC that may pass.
-    `workers=0` uses every core. `out` is a new folder for a report. Nothing passed in is changed.
+    `workers=0` uses every core. `out` is a new folder for a report, and `note` is free text for its
+    page to sign. Nothing passed in is changed.
     """
-    folder = None if out is None else require_empty(out)
-    sample = inputs.sample_of(
-        (X_members, X_non_members),
-        (y_members, y_non_members),
-        sites=(sites_members, sites_non_members),
-        persons=(persons_members, persons_non_members),
-        groups=(groups_members, groups_non_members),
-    )
-    settings = AuditSettings(reference_models, seed, workers, attacks, train, limit)
-    return handed_over(
-        audit_sample(estimator, sample, settings, inputs.person_warnings(sample)), folder
-    )
+    with optional_results(out) as results:
+        sample = inputs.sample_of(
+            (X_members, X_non_members),
+            (y_members, y_non_members),
+            sites=(sites_members, sites_non_members),
+            persons=(persons_members, persons_non_members),
+            groups=(groups_members, groups_non_members),
+        )
+        settings = AuditSettings(reference_models, seed, workers, attacks, train, limit, note)
+        found = audit_sample(estimator, sample, settings, inputs.unnamed_persons(sample))
+        return handed_over(found, results)
 
 
-def handed_over(result: Audit, folder: Path | None) -> Audit:
+def handed_over(found: Assessment, results: Results | None) -> Audit:
+    result = Audit.of(found, PYTHON)
     for caution in (*result.warnings, *result.tracebacks):
         warnings.warn(caution, stacklevel=3)
-    if folder:
-        write_audit(result, folder)
+    if results:
+        write_audit(found, PYTHON, results.draft)
     return result

@@ -8,19 +8,26 @@ import pandas as pd
 from heteromia import statistics
 from heteromia.arrays import Floats, Ints
 from heteromia.auditing.examined import read_with_hashes
-from heteromia.auditing.origins import persons_in, sites_in, unnamed_persons
-from heteromia.auditing.result import Audit, against_non_members, check_sides
+from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
+from heteromia.auditing.records import against_non_members, check_sides
 from heteromia.auditing.saved import MEMBER_NAMES, Predictions, named, read_predictions
-from heteromia.auditing.shift import share_gap, share_warnings
+from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.shift import different_shares, share_gap
 from heteromia.datasets.columns import LeftOut, why_left_out
 from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.persons import is_named_like_person
 from heteromia.errors import InputError
-from heteromia.evaluation.assessment import Examined
+from heteromia.evaluation.assessment import Assessment, Examined, Reading
+from heteromia.evaluation.concerns import (
+    Concern,
+    DifferentUnusedColumn,
+    ReversedClasses,
+    WeakAttacks,
+)
 from heteromia.evaluation.evidence import one_row_each
 from heteromia.models.observed import margins
-from heteromia.names import fold, listed, quoted
+from heteromia.names import fold
 from heteromia.reading.options import Source
 
 _FROM_THE_MODEL = re.compile("(?i)pred|loss|correct|score|prob|logit|confiden|entropy|error|^p_")
@@ -28,11 +35,11 @@ _FROM_THE_MODEL = re.compile("(?i)pred|loss|correct|score|prob|logit|confiden|en
 
 def audit_predictions(
     sources: Sequence[Source],
+    settings: AuditSettings,
     site: str | None = None,
     person: str | None = None,
     by: Sequence[str] = (),
-    limit: float | None = None,
-) -> Audit:
+) -> Assessment:
     """One table with a member column, or the members' table and then the non-members'."""
     sheets, hashes = read_with_hashes(sources, ["member", "label"][len(sources) - 1 :])
     table = Joined(sources, sheets)
@@ -53,28 +60,31 @@ def audit_predictions(
         groupings = groupings_in(table, by)
     except InputError as error:
         raise InputError(table.discreet(f"{', '.join(table.files)}: {error}")) from None
-    note = (
-        f"Read {listed(map(quoted, saved.score_columns))} against {quoted(saved.label_column)}. "
-        "Saved predictions allow only simple attacks, so this is a floor. An audit of the "
-        "model itself (--model) adds stronger ones."
-    )
-    swapped = list(_swapped_classes(saved))
-    warnings = [
-        *swapped,
-        *share_warnings(records),
+    concerns = [
+        *_reversed_classes(table, saved),
+        *different_shares(records),
         *_unused_differences(table, saved, records, (site, person)),
+        *([] if person else unnamed_persons(table, [site])),
+        WeakAttacks("saved-predictions"),
     ]
-    warnings += [] if person else unnamed_persons(table, [site])
     scores = output_scores(saved.log_probabilities, saved.labels)
     records = records.assign(**scores, id=records["row"])
     measured = against_non_members(records, [*scores], groupings)
-    examined = Examined(None, None, hashes, data_files=table.files)
-    parts = measured.table, records, measured.verdict, warnings, [*table.notes, note], examined
-    found = Audit(*parts, measured, is_confounded=bool(warnings))
-    return found.concluded(limit, ["saved predictions allow only weak attacks"], bool(swapped))
+    columns = [shown(table, name) for name in saved.score_columns]
+    return Assessment(
+        table=measured.table,
+        records=records,
+        verdict=measured.verdict,
+        concerns=concerns,
+        examined=Examined(
+            None, None, hashes, data_files=table.files, label=saved.label_column, note=settings.note
+        ),
+        measured=measured,
+        reading=Reading(shown(table, saved.label_column), columns, False, table.notes),
+    ).concluded(settings.limit)
 
 
-def _swapped_classes(saved: Predictions) -> Iterator[str]:
+def _reversed_classes(table: Joined, saved: Predictions) -> Iterator[Concern]:
     """A class's probability should be higher in that class's rows than in the others."""
     backwards = []
     for place, name in enumerate(saved.classes):
@@ -82,19 +92,17 @@ def _swapped_classes(saved: Predictions) -> Iterator[str]:
             saved.log_probabilities[(saved.labels == place) == side, place]
             for side in (True, False)
         )
-        if min(len(own), len(others)) >= 10 and statistics.auc(own, others) < 0.45:
-            backwards += [quoted(name)] * (statistics.auc_interval(own, others, 1e-4)[1] < 0.5)
+        is_low = min(len(own), len(others)) >= 10 and statistics.auc(own, others) < 0.45
+        if is_low and statistics.auc_interval(own, others, 1e-4)[1] < 0.5:
+            backwards.append(name)
     if backwards:
-        yield (
-            f"The model is worse than chance for class {listed(backwards)}. The columns "
-            f"{listed(map(quoted, saved.score_columns))} look reversed, or "
-            f"{quoted(saved.label_column)} is coded the other way round."
-        )
+        columns = [shown(table, name) for name in saved.score_columns]
+        yield ReversedClasses(backwards, columns, shown(table, saved.label_column))
 
 
 def _unused_differences(
     table: Joined, saved: Predictions, records: pd.DataFrame, used: tuple[str | None, ...]
-) -> Iterator[str]:
+) -> Iterator[Concern]:
     one_each = one_row_each(records).index
     for name in table.names:
         if (
@@ -112,11 +120,7 @@ def _unused_differences(
             if not cells.stray.any() or 5 * values.nunique() > len(values):
                 values = (10 * values.rank(pct=True)).round()
         if gap := share_gap(values.iloc[one_each], saved.is_member[one_each]):
-            yield (
-                f"Members and non-members differ in the unused column {quoted(name)}, by "
-                f"{100 * gap:.0f}% of records. An attack can gain from that without any leak. If "
-                "it says where rows come from, give it with --site."
-            )
+            yield DifferentUnusedColumn(shown(table, name), gap)
 
 
 def output_scores(log_probabilities: Floats, labels: Ints) -> dict[str, Floats]:

@@ -1,21 +1,27 @@
 """The steps of a model's audit: attack it, check the non-members for drift, rehearse, decide."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from heteromia.auditing import asking, controls, sentences, shift
+from heteromia.arrays import Floats
+from heteromia.auditing import asking, controls, shift
 from heteromia.auditing.bench import Bench, CannotRefit
 from heteromia.auditing.examined import examined
 from heteromia.auditing.inputs import Sample
-from heteromia.auditing.result import READ_WARNINGS, Audit, against_non_members, in_order
+from heteromia.auditing.records import against_non_members, in_order
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
-from heteromia.evaluation.assessment import Placebo
-from heteromia.evaluation.decision import FEWEST_REFERENCES, has_strong_attack
+from heteromia.evaluation import concerns as kinds
+from heteromia.evaluation.assessment import Assessment, Attacker, Placebo
+from heteromia.evaluation.concerns import Concern
+from heteromia.evaluation.decision import FEWEST_REFERENCES, weak_attacks
 from heteromia.evaluation.evidence import Evidence, one_row_each
+from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.resemblance import resemblance
 from heteromia.evaluation.risk import RiskRow, Risks
 from heteromia.evaluation.views import TrainedTarget
@@ -26,14 +32,36 @@ from heteromia.runtime.pool import LocalPool
 _FEW_REFERENCES = 8
 
 
+@dataclass(frozen=True)
+class _Basis:
+    """What the verdict can rest on: the non-members, or a rehearsal."""
+
+    evidence: Evidence
+    sample: Sample
+    target: TrainedTarget
+    """The real model, on that sample."""
+    references: References | None
+    member_share: float
+    concerns: list[Concern]
+    scores: dict[str, Floats] = field(default_factory=dict)
+    """Each attack's, of the real model."""
+
+    @cached_property
+    def risks(self) -> Risks | None:
+        return Risks.of(self.target, self.references) if self.references else None
+
+
+@dataclass(frozen=True)
+class _DriftCheck:
+    placebo: Placebo | None = None
+    rehearsal: _Basis | None = None
+    concerns: list[Concern] = field(default_factory=list)
+    refits_remember: bool = False
+
+
 def audit_sample(
-    estimator: Any,
-    given: Sample,
-    settings: AuditSettings,
-    cautions: Sequence[str] = (),
-    notes: Sequence[str] = (),
-) -> Audit:
-    """`cautions` and `notes` are those from reading the input."""
+    estimator: Any, given: Sample, settings: AuditSettings, from_reading: Sequence[Concern] = ()
+) -> Assessment:
     outputs = asking.outputs_of(estimator, given, has_train=bool(settings.train))
     if given.is_member.all() and not settings.reference_models:
         raise InputError(
@@ -41,140 +69,149 @@ def audit_sample(
             "Give one or the other."
         )
     sample = given.shuffled(settings.seed)  # so that position says nothing about membership
+    target = asking.target_of(estimator, outputs, sample)
     with LocalPool(settings.workers) as pool:
         bench = Bench(estimator, outputs, settings, pool)
-        steps = _Steps(bench, asking.target_of(estimator, outputs, sample), sample, cautions, notes)
         if sample.is_member.all():
-            steps.rehearse()
+            direct, check = None, _DriftCheck(rehearsal=_rehearse_alone(bench, target, sample))
         else:
-            steps.attack()
-            if settings.reference_models:
-                steps.check_for_drift()
-    return steps.conclude()
+            direct = _attack(bench, target, sample)
+            check = _check_for_drift(bench, direct) if settings.reference_models else _DriftCheck()
+        shown, basis = direct or check.rehearsal, check.rehearsal or direct
+        assert shown and basis
+        # Drift does not excuse a target that is unlike its references, so they still check it.
+        is_compared = direct is not None and direct.evidence.verdict.leaks is not None
+        expected, mismatches = _expect(bench, shown if is_compared else basis, is_compared)
+
+    concerns = [
+        *from_reading,
+        *_about_non_members(direct, is_set_aside=check.rehearsal is not None),
+        *check.concerns,
+        *(check.rehearsal.concerns if check.rehearsal else ()),
+        *([kinds.RememberingRefits()] if check.refits_remember else _unlike(basis, settings)),
+        *mismatches,
+        *(kinds.FailedAttack(str(error), name) for name, error in bench.failures.items()),
+        *weak_attacks((attack.name for attack in bench.attacks), settings.reference_models),
+    ]
+    return Assessment(
+        table=shown.evidence.table,
+        records=_records(sample, shown, basis),
+        verdict=basis.evidence.verdict,
+        concerns=concerns,
+        examined=examined(estimator, target, sample, settings),
+        measured=direct.evidence if direct else None,
+        rehearsal=check.rehearsal.evidence if check.rehearsal else None,
+        placebo=check.placebo,
+        expected=expected,
+        risk_counts=_risk_counts(basis) if settings.reference_models >= FEWEST_REFERENCES else [],
+        utility=asking.utility_of(estimator, target, sample.is_member) if direct else None,
+        attacker=_attacker(basis),
+        failed_attacks={name: error.traceback for name, error in bench.failures.items()},
+    ).concluded(settings.limit)
 
 
-class _Steps:
-    def __init__(
-        self,
-        bench: Bench,
-        target: TrainedTarget,
-        sample: Sample,
-        cautions: Sequence[str],
-        notes: Sequence[str],
-    ) -> None:
-        self.bench, self.target, self.sample = bench, target, sample
-        self.records, self.is_regression = sample.records.copy(), target.is_regression
-        self.cautions, self.notes = list(cautions), list(notes)
-        self.warnings: list[str] = []
-        self.to_refit = sample
-        """For the controls. A row with a copy on the other side would hide its own leak."""
-        copies = (
-            None if "person" in sample.records else shift.copied_members(target, sample.is_member)
+def _attack(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
+    differences = shift.differences(target, sample.records)
+    references = bench.references(sample, sample.member_share)
+    scores = bench.attack(target, references, sample)
+    records = sample.records.assign(**scores).sort_index()
+    evidence = against_non_members(records, [*scores], sample.groupings, target.is_regression)
+    return _Basis(evidence, sample, target, references, sample.member_share, differences, scores)
+
+
+def _check_for_drift(bench: Bench, direct: _Basis) -> _DriftCheck:
+    """If the check cannot be made, the figures stand, and cannot pass."""
+    placebo, drift = None, []
+    try:
+        if direct.evidence.verdict.leaks is not None:
+            together = _with_copies_together(direct.target, direct.sample)
+            placebo = controls.placebo(bench, direct.target, direct.references, together)
+        if placebo and not placebo.drifted:
+            return _DriftCheck(placebo)
+        drift = [kinds.Drift(placebo.auc, placebo.p_value)] if placebo else []
+        # A refit that knows the members already looks like drift too, and rehearses no leak.
+        sample = direct.sample
+        references = direct.references or bench.trained(
+            sample, sample.member_share, _FEW_REFERENCES
         )
-        if copies is not None:
-            self.to_refit = replace(sample, records=sample.records.assign(person=copies))
-        self.measured: Evidence | None = None
-        self.placebo: Placebo | None = None
-        self.rehearsal: Evidence | None = None
-        # These are about the basis, so a rehearsal replaces them.
-        self.references: References | None = None
-        self.risk_counts: list[RiskRow] = []
-        self.assumption, self.unlike, self.is_confounded = "", "", False
-        self.bars: list[str] = []
-
-    def attack(self) -> None:
-        target, sample = self.target, self.sample
-        found = shift.differences(target, sample.records)
-        self.warnings, self.bars = [*found.warnings], [*found.bars]
-        self.is_confounded = bool(found.warnings)
-        self.notes.append(sentences.utility(self.bench.estimator, target, sample.is_member))
-        self._use(self.bench.references(sample, sample.member_share), target, sample, None)
-        scores = self.bench.attack(target, self.references, sample)
-        self.records = self.records.assign(**scores)
-        records = self.records.sort_index()
-        self.measured = against_non_members(
-            records, [*scores], sample.groupings, self.is_regression
-        )
-
-    def check_for_drift(self) -> None:
-        """If the check cannot be made, the numbers stand, and cannot pass."""
-        assert self.measured
-        try:
-            if self.measured.verdict.leaks is not None:
-                given = self.bench, self.target, self.references, self.to_refit
-                self.placebo = controls.placebo(*given)
-            if not self.placebo or self.placebo.drifted:
-                self._turn_to_rehearsal()
-        except CannotRefit as error:
-            self.warnings.append(f"Refitting on a part of the members failed. {error}")
-            self.bars.append("drift could not be ruled out")
-            self.is_confounded |= bool(self.placebo)
-
-    def _turn_to_rehearsal(self) -> None:
-        """A refit that knows the members already alarms the placebo too, and rehearses no leak."""
-        bench, sample = self.bench, self.sample
-        references = self.references or bench.trained(sample, sample.member_share, _FEW_REFERENCES)
-        compared = resemblance(self.target, references, sample.is_member)
+        compared = resemblance(direct.target, references, sample.is_member)
         if compared.is_frozen:
-            self.placebo = None
-            return
-        self.warnings += [sentences.drift(self.placebo)] if self.placebo else []
+            return _DriftCheck()
         if one_row_each(sample.records)["member"].sum() < 2 * SMALLEST_GROUP:
-            raise CannotRefit("There are too few of them.")
-        self.rehearse()
-        if compared.remembers:
-            self.unlike = sentences.MAY_REMEMBER
+            return _DriftCheck(placebo, None, [*drift, kinds.UncheckedDrift("", "too-few-members")])
+        rehearsal = _rehearse(bench, direct.target, sample)
+        return _DriftCheck(placebo, rehearsal, [*drift], compared.remembers)
+    except CannotRefit as error:
+        unchecked = kinds.UncheckedDrift(error.problem, error.fault)
+        return _DriftCheck(placebo, None, [*drift, unchecked])
 
-    def rehearse(self) -> None:
-        found = controls.rehearse(self.bench, self.target, self.to_refit)
-        self.warnings += [sentences.COPIES] * (self.to_refit is not self.sample)
-        if not self.measured:
-            scores = self.bench.attack(found.target, found.references, found.members)
-            self.records = self.records.assign(**scores)
-        self.rehearsal, self.is_confounded, self.bars = found.evidence, False, []
-        self._use(found.references, found.target, found.members, found.share)
 
-    def _use(
-        self,
-        references: References | None,
-        target: TrainedTarget,
-        sample: Sample,
-        rehearsed_share: float | None,
-    ) -> None:
-        """Take these references as the basis's: for resemblance, risk and what is assumed."""
-        settings, self.references = self.bench.settings, references
-        share = rehearsed_share or sample.member_share
-        self.assumption = sentences.assumption(references, share, settings.seed)
-        if references is None:
-            return
-        compared = resemblance(target, references, sample.is_member)
-        self.unlike = ""
-        if compared.is_unlike:
-            self.unlike = sentences.unlike(compared, references, sample, bool(settings.train))
-        risks = Risks.of(target, references)
-        self.records.loc[sample.records.index, "risk"] = risks.values
-        if settings.reference_models >= FEWEST_REFERENCES:
-            self.risk_counts = risks.take(np.flatnonzero(sample.is_member)).counts()
+def _rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
+    together = _with_copies_together(target, sample)
+    found = controls.rehearse(bench, target, together)
+    concerns: list[Concern] = [] if together is sample else [kinds.CopiedMembers()]
+    return _Basis(
+        found.evidence, found.members, found.target, found.references, found.share, concerns
+    )
 
-    def conclude(self) -> Audit:
-        bench, shown, basis = self.bench, self.measured or self.rehearsal, self.rehearsal
-        assert shown
-        unlike, names = [self.unlike] if self.unlike else [], [a.name for a in bench.attacks]
-        found = Audit(
-            table=shown.table,
-            records=in_order(self.records),
-            verdict=(basis or shown).verdict,
-            warnings=[*self.cautions, *self.warnings, *unlike, *bench.failure_warnings],
-            notes=[*self.notes, self.assumption],
-            examined=examined(bench.estimator, self.target, self.sample, bench.settings),
-            measured=self.measured,
-            rehearsal=self.rehearsal,
-            placebo=self.placebo,
-            risk_counts=self.risk_counts,
-            tracebacks=bench.tracebacks,
-            is_weak=bool(unlike) or not has_strong_attack(names, bench.settings.reference_models),
-            is_confounded=self.is_confounded or bool(self.cautions),
-        )
-        bars = ["the refitted models do not resemble this one"] * bool(unlike) + self.bars
-        bars += [READ_WARNINGS] * bool(self.cautions) + ["an attack failed"] * bool(bench.failures)
-        return found.concluded(bench.settings.limit, bars, is_doubted=bool(unlike))
+
+def _rehearse_alone(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
+    """Without non-members, the real model's scores come from the rehearsal's references."""
+    found = _rehearse(bench, target, sample)
+    return replace(found, scores=bench.attack(found.target, found.references, found.sample))
+
+
+def _with_copies_together(target: TrainedTarget, sample: Sample) -> Sample:
+    """For refits. A row with a copy on the other side would hide its own leak."""
+    if "person" in sample.records:
+        return sample
+    if (copies := shift.copied_members(target, sample.is_member)) is None:
+        return sample
+    return replace(sample, records=sample.records.assign(person=copies))
+
+
+def _expect(
+    bench: Bench, basis: _Basis, is_compared: bool
+) -> tuple[Expected | None, list[Concern]]:
+    if basis.references is None:
+        return None, []
+    return controls.attack_references(
+        bench, basis.target, basis.references, basis.sample, is_compared
+    )
+
+
+def _unlike(basis: _Basis, settings: AuditSettings) -> list[Concern]:
+    if basis.references is None:
+        return []
+    compared = resemblance(basis.target, basis.references, basis.sample.is_member)
+    if not compared.is_unlike:
+        return []
+    size_ratio = float(basis.references.trained_on.mean() / basis.sample.is_member.mean())
+    return [kinds.UnlikeReferences(compared, size_ratio, bool(settings.train))]
+
+
+def _risk_counts(basis: _Basis) -> list[RiskRow]:
+    members = np.flatnonzero(basis.sample.is_member)
+    return basis.risks.take(members).counts() if basis.risks else []
+
+
+def _about_non_members(direct: _Basis | None, is_set_aside: bool) -> list[Concern]:
+    """Copies of members among them spoil only a verdict that rests on them."""
+    found = direct.concerns if direct else []
+    return [c for c in found if not (is_set_aside and isinstance(c, kinds.CopiedNonMembers))]
+
+
+def _attacker(basis: _Basis) -> Attacker:
+    if basis.references is None:
+        return Attacker(basis.member_share)
+    trained_on = basis.references.trained_on
+    return Attacker(basis.member_share, len(trained_on), float(trained_on.mean()))
+
+
+def _records(sample: Sample, shown: _Basis, basis: _Basis) -> pd.DataFrame:
+    """In the caller's order. A rehearsal's risks replace the members' others."""
+    records = sample.records.assign(**shown.scores)
+    for each in [shown] if basis is shown else [shown, basis]:
+        if each.risks:
+            records.loc[each.sample.records.index, "risk"] = each.risks.values
+    return in_order(records)

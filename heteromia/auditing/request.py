@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from heteromia.auditing.predictions import audit_predictions
-from heteromia.auditing.result import Audit
 from heteromia.auditing.saved_model import SavedModel, audit_saved_model
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
+from heteromia.evaluation.assessment import Assessment
 from heteromia.reading.options import Source
 
 _FOR_A_MODEL = ("members", "non_members", "label", "drop", "trust", "attacks")
@@ -33,15 +33,16 @@ class AuditRequest:
     read: dict[str, Any] = field(default_factory=dict)
     by: Sequence[str] | None = None
     limit: float | None = None
+    note: str | None = None
 
-    def carry_out(self) -> Audit:
+    def carry_out(self) -> Assessment:
         how = self.reference_models, self.seed, self.workers, self.attacks or None
-        settings, by = AuditSettings(*how, limit=self.limit), self.by or ()
+        settings, by = AuditSettings(*how, limit=self.limit, note=self.note), self.by or ()
         if self.predictions:
             if extra := [name for name in ("model", *_FOR_A_MODEL) if getattr(self, name)]:
                 raise InputError(f"Saved predictions do not go with {_flag(extra[0])}.")
             sources = [*map(self._source, self.predictions)]
-            return audit_predictions(sources, self.site, self.person, by, self.limit)
+            return audit_predictions(sources, settings, self.site, self.person, by)
         if not (self.model and self.members and self.label):
             lacking = [name for name in ("model", "members", "label") if not getattr(self, name)]
             raise InputError(

@@ -12,13 +12,13 @@ from heteromia.auditing import inputs
 from heteromia.auditing.examined import read_with_hashes, sha256
 from heteromia.auditing.fitted_columns import features_for, labels_for
 from heteromia.auditing.model_file import load_model
-from heteromia.auditing.origins import persons_in, sites_in, unnamed_persons
+from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
 from heteromia.auditing.procedure import audit_sample
-from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
 from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
+from heteromia.evaluation.assessment import Assessment, Reading
 from heteromia.models.estimators import take
 from heteromia.names import fold, listed, quoted
 from heteromia.reading.fetching import fetch
@@ -41,11 +41,11 @@ class SavedModel:
     by: Sequence[str] = ()
 
 
-def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Audit:
+def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
     announce("Reading the model and the tables")
     try:
         content = fetch(given.model)
-        model, cautions = load_model(Path(given.model.path), content, given.trust)
+        model, concerns = load_model(Path(given.model.path), content, given.trust)
     except InputError as error:
         raise InputError(f"{given.model.name}: {error}") from None
     if given.members == given.non_members:
@@ -77,14 +77,24 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Audit:
         inputs.sample_of(rows, labels, sites=sites, persons=persons), groupings=groupings
     )
     sample.records["row"] = sample.records["id"] = table.index.get_level_values(1)
-    cautions += features.cautions
-    cautions += [] if person else unnamed_persons(table, [label, site])
-    cautions = [*map(table.discreet, cautions)]
-    order = "" if hasattr(sample.features, "columns") else ", in this order as the model names none"
-    read = f"Label {quoted(label)}; features{order}: {listed(map(quoted, features.columns), 12)}."
-    found = audit_sample(model, sample, settings, cautions, [table.discreet(read), *table.notes])
-    files = replace(found.examined, model_file=given.model.name, data_files=table.files)
-    return replace(found, examined=replace(files, model_sha256=sha256(content), data_sha256=hashes))
+    concerns += features.concerns
+    concerns += [] if person else unnamed_persons(table, [label, site])
+    found = audit_sample(model, sample, settings, concerns)
+    examined = replace(
+        found.examined,
+        model_file=given.model.name,
+        model_sha256=sha256(content),
+        data_files=table.files,
+        data_sha256=hashes,
+        label=label,
+    )
+    reading = Reading(
+        label=shown(table, label),
+        columns=[shown(table, name) for name in features.columns],
+        is_by_position=not hasattr(sample.features, "columns"),
+        notes=table.notes,
+    )
+    return replace(found, examined=examined, reading=reading)
 
 
 def _sides(whole: Any, is_member: Mask) -> inputs.Sides:

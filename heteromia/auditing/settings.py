@@ -9,6 +9,7 @@ from heteromia.attacks.registry import all_attacks, by_name
 from heteromia.errors import InputError
 from heteromia.models.estimators import Train
 from heteromia.names import quoted
+from heteromia.runtime.limits import NOTE_CHARACTERS
 from heteromia.settings import as_list
 
 _RECORD_COLUMNS = ("member", "row", "label", "site", "person", "id", "risk")
@@ -22,6 +23,7 @@ class AuditSettings:
     attacks: Any = None
     train: Train | None = None
     limit: float | None = None
+    note: str | None = None
 
     def __post_init__(self) -> None:
         if self.reference_models < 0 or self.reference_models == 1:
@@ -37,6 +39,8 @@ class AuditSettings:
             raise InputError(
                 f"The limit is an AUC from 0.5 (chance) to 1, such as 0.6; not {self.limit!r}."
             )
+        if not isinstance(self.note, str | None) or len(self.note or "") > NOTE_CHARACTERS:
+            raise InputError(f"The note must be text of at most {NOTE_CHARACTERS:,} characters.")
 
     def chosen_attacks(self, is_regression: bool) -> list[Attack]:
         offered = {"outputs", *("online", "offline") * bool(self.reference_models)}

@@ -1,6 +1,4 @@
-"""Warnings that members and non-members differ in more than membership."""
-
-from dataclasses import dataclass
+"""Signs that members and non-members differ in more than membership."""
 
 import numpy as np
 import pandas as pd
@@ -10,6 +8,13 @@ from heteromia import statistics
 from heteromia.arrays import Floats, Ints, Mask, first_rows
 from heteromia.attacks.protocol import View
 from heteromia.attacks.registry import built_in
+from heteromia.evaluation.concerns import (
+    Concern,
+    CopiedNonMembers,
+    DifferentFeatures,
+    DifferentShares,
+    Twins,
+)
 from heteromia.evaluation.evidence import one_row_each
 from heteromia.evaluation.views import TrainedTarget, run_attack
 from heteromia.runtime.limits import SMALLEST_SITE
@@ -18,36 +23,27 @@ _SURE = 0.001
 _SAMPLE_ROWS = 5_000
 
 
-@dataclass(frozen=True)
-class Differences:
-    warnings: list[str]
-    bars: list[str]
-    """To a pass."""
-
-
-def differences(rows: TrainedTarget, records: pd.DataFrame) -> Differences:
+def differences(rows: TrainedTarget, records: pd.DataFrame) -> list[Concern]:
     is_member = records["member"].to_numpy()
     persons = pd.factorize(records["person"])[0] if "person" in records else None
-    twins, overlaps = _twin_warnings(rows, is_member)
-    found = share_warnings(records.sort_index(), rows.labels.dtype.kind == "f")
-    found += [*_feature_warnings(rows, is_member, persons), *twins]
-    return Differences(found, ["some non-members look like copies of members"] * overlaps)
+    one_each = np.arange(len(is_member)) if persons is None else first_rows(persons)
+    found = different_shares(records.sort_index(), rows.is_regression)
+    if blind := _blind_auc(rows.features[one_each], is_member[one_each]):
+        found.append(DifferentFeatures(blind))
+    return [*found, *_twins(rows, is_member)]
 
 
-def share_warnings(records: pd.DataFrame, is_regression: bool = False) -> list[str]:
+def different_shares(records: pd.DataFrame, is_regression: bool = False) -> list[Concern]:
     """For classes and sites whose shares differ between the two sides by 10 points or more."""
-    found, records = [], one_row_each(records)
+    people = one_row_each(records)
+    is_member, labels = people["member"].to_numpy(), people["label"]
     if is_regression:
-        records = records.assign(label=(5 * records["label"].rank(pct=True)).clip(upper=4.5) // 1)
-    for column, noun, cure in (
-        ("label", "outcomes" if is_regression else "classes", "Sample both in the same way."),
-        ("site", "sites", "Read auc_membership, which compares within each site, and not auc."),
-    ):
-        if column in records and (gap := share_gap(records[column], records["member"].to_numpy())):
-            found.append(
-                f"Members and non-members differ in their {noun}, by {100 * gap:.0f}% of records. "
-                f"An attack gains from that without any leak. {cure}"
-            )
+        labels = (5 * labels.rank(pct=True)).clip(upper=4.5) // 1
+    found: list[Concern] = []
+    if gap := share_gap(labels, is_member):
+        found.append(DifferentShares("outcomes" if is_regression else "classes", gap))
+    if "site" in people and (gap := share_gap(people["site"], is_member)):
+        found.append(DifferentShares("sites", gap))
     return found
 
 
@@ -62,30 +58,14 @@ def share_gap(values: pd.Series, is_member: Mask) -> float:
     return gap if gap >= 0.1 and stats.chi2_contingency(counts).pvalue < _SURE else 0.0
 
 
-def _feature_warnings(target: TrainedTarget, is_member: Mask, persons: Ints | None) -> list[str]:
-    found = []
-    one_each = np.arange(len(is_member)) if persons is None else first_rows(persons)
-    if blind := _blind_auc(target.features[one_each], is_member[one_each]):
-        found.append(
-            "Members and non-members come from different distributions: their features alone "
-            f"tell them apart with an AUC of {blind:.2f}, without the model. The attacks' results "
-            "may be site recognition and not leakage. Use non-members from the members' own "
-            "source, or give sites."
-        )
-    return found
-
-
-def _twin_warnings(target: TrainedTarget, is_member: Mask) -> tuple[list[str], bool]:
-    """And whether there are more twins than members have among themselves."""
+def _twins(target: TrainedTarget, is_member: Mask) -> list[Concern]:
     records = _record_codes(target)
     if (twins := np.isin(records[~is_member], records[is_member])).mean() <= 0.01:
-        return [], False
+        return []
     usual = pd.Series(records[is_member]).duplicated(keep=False).mean()
-    warning = (
-        f"{twins.sum():,} non-members equal a member in every feature and the label. No attack "
-        "can tell those apart, so leakage will look lower."
-    )
-    return [warning], bool(twins.sum() > stats.binom.isf(_SURE, len(twins), usual + 0.01))
+    if (count := int(twins.sum())) > stats.binom.isf(_SURE, len(twins), usual + 0.01):
+        return [Twins(count), CopiedNonMembers()]
+    return [Twins(count)]
 
 
 def copied_members(target: TrainedTarget, is_member: Mask) -> Ints | None:

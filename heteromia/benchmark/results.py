@@ -106,6 +106,12 @@ class Results:
                 "persons": each.table.person and each.table.frame[each.table.person].nunique(),
                 "expectations_met": met,
                 "warnings": each.table.notes,
+                "private_warnings": each.table.private_notes,
+                "repeated_ids": each.table.repeated_ids,
+                "of_few_people": {
+                    "sites": each.table.of_few_people(each.table.site),
+                    "classes": each.table.of_few_people(each.table.label),
+                },
             }
             for each, met in zip(experiment.tables, checks, strict=True)
         }

@@ -7,6 +7,7 @@ from heteromia.cli.shared import (
     Drop,
     Json,
     Label,
+    Note,
     Out,
     Person,
     Read,
@@ -55,6 +56,7 @@ def command(
     trust: Annotated[
         Repeated, flag("TYPE", "One more type that a skops file may hold. May be repeated.")
     ] = None,
+    note: Note = None,
     out: Out = None,
     read: Read = None,
     json: Json = False,
@@ -62,12 +64,14 @@ def command(
     from heteromia.auditing.request import AuditRequest
     from heteromia.cli.progress import progress_bar
     from heteromia.report import audit_report, terminal
-    from heteromia.report.audit_page import decision_text
+    from heteromia.report.audit_json import audit_json
+    from heteromia.report.audit_notes import tracebacks
+    from heteromia.report.audit_page import why_not_passed
+    from heteromia.report.voice import COMMAND
+    from heteromia.runtime.claims import optional_results
     from heteromia.runtime.files import strict_json
-    from heteromia.runtime.folders import require_empty
     from heteromia.settings import parse_list
 
-    folder = require_empty(out) if out else None
     request = AuditRequest(
         predictions=[path for path in (predictions, more_predictions) if path],
         model=model,
@@ -85,15 +89,16 @@ def command(
         read=read_settings(read),
         by=by,
         limit=limit,
+        note=note,
     )
-    with progress_bar("Reading"):
+    with optional_results(out) as results, progress_bar("Reading"):
         result = request.carry_out()
-    warn(line for traceback in result.tracebacks for line in traceback.splitlines())
-    if folder:
-        audit_report.write_audit(result, folder)
+        if results:
+            audit_report.write_audit(result, COMMAND, results.draft)
+    warn(line for traceback in tracebacks(result) for line in traceback.splitlines())
     if json:
-        print(strict_json(result.to_dict()))
+        print(strict_json(audit_json(result, COMMAND)))
     else:
-        terminal.show(audit_report.summary(result))
-    if result.verdict.decision not in (None, "pass"):
-        raise OverLimit(decision_text(result))
+        terminal.show(audit_report.summary(result, COMMAND))
+    if why := why_not_passed(result):
+        raise OverLimit(why)

@@ -49,16 +49,15 @@ def command(
     from heteromia.reading.options import Source
     from heteromia.report import terminal
     from heteromia.report.fdi_report import summary, write_fdi
+    from heteromia.runtime.claims import optional_results
     from heteromia.runtime.files import strict_json
-    from heteromia.runtime.folders import require_empty
     from heteromia.settings import parse_list
 
-    folder = require_empty(out) if out else None
     tables = [
         Source.parse({"path": path, "read": read_settings(read)})
         for path in (history, *filter(None, [target]))
     ]
-    with progress_bar("Reading"):
+    with optional_results(out) as results, progress_bar("Reading"):
         result = inferability(
             *tables,
             k=parse_list(k) or [],
@@ -76,8 +75,8 @@ def command(
             drop=drop or [],
             include=include or [],
         )
-    if folder:
-        write_fdi(result, folder)
+        if results:
+            write_fdi(result, results.draft)
     if json:
         print(strict_json(result.to_dict()))
     else:

@@ -10,6 +10,7 @@ from heteromia.cli.shared import (
     By,
     Drop,
     Label,
+    Note,
     Person,
     Read,
     Repeated,
@@ -50,6 +51,7 @@ def command(
         float | None, flag("AUC", "Exit 1 unless each class and attacked site is surely under it.")
     ] = None,
     by: By = None,
+    note: Note = None,
     data: Annotated[Text, flag("FILE", "Your own table, or its .yaml card.")] = None,
     label: Label = None,
     at_least: AtLeast = None,
@@ -97,7 +99,7 @@ def command(
             "card, heart or students)."
         )
     settings |= {"leakage_limit": leakage_limit, "strict_limit": strict_limit, "by": by or None}
-    settings |= {"each_target": each_target or None, "largest": largest}
+    settings |= {"each_target": each_target or None, "largest": largest, "note": note}
     study = load_study(study_file, preset=preset, seeds=seeds, **settings)
     if data and not study.roles and (typed := own_roles(data, roles)):
         study = study.with_settings({"roles": typed})
@@ -159,6 +161,7 @@ def _show_results(run: "Run") -> None:
     from heteromia.report.limits import uncounted_warnings
     from heteromia.report.selection import Selection
     from heteromia.report.study_page import study_page
+    from heteromia.report.voice import COMMAND
 
     warn(uncounted_warnings(run))
     selection = Selection(run)
@@ -167,7 +170,7 @@ def _show_results(run: "Run") -> None:
             *(tables_section.tables(selection) if len(run.results) else []),
             *(consortium_section.blocks(selection) if len(run.results) else []),
             Bullets(list(findings(selection))),
-            study_page(selection),
+            study_page(selection, COMMAND),
         ]
     )
     print(f"\nReport: {run.folder / 'report.html'}")

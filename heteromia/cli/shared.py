@@ -31,6 +31,7 @@ Person = Annotated[Text, flag("COL", "The column that says whose row it is, if o
 Drop = Annotated[Repeated, flag("COL", "Leave a column out. May be repeated.")]
 By = Annotated[Repeated, flag("COL", "Break leakage down by this column too. May be repeated.")]
 Out = Annotated[Text, flag("DIR", "Write a report here.")]
+Note = Annotated[Text, flag("TEXT", "For the page to sign, such as the project and who asked.")]
 Json = Annotated[bool, switch("--json", "Print strict JSON and nothing else.")]
 _READ_KEYS = "separator, decimal, encoding, sheet, member, header_row, names or missing"
 Read = Annotated[Repeated, flag("KEY=VALUE", f"A read setting, if detection fails: {_READ_KEYS}.")]

@@ -35,6 +35,13 @@ def cautions(table: Table) -> list[str]:
     return found + _travellers(table) + _too_small(table) + _giveaways(table)
 
 
+def private_cautions(table: Table) -> list[str]:
+    """Those that name and count small classes and sites, if any is down to a few people."""
+    columns = [name for name in (table.site, table.label) if name]
+    has_few = columns and (table.people(*columns) < limits.SMALLEST_GROUP).any()
+    return _too_small(table) if has_few else []
+
+
 def repeated_records(table: Table) -> pd.Series:
     columns = table.features + ([table.label] if table.label else [])
     persons = table.frame[table.person].to_numpy() if table.person else None
@@ -84,6 +91,7 @@ def _giveaways(table: Table) -> list[str]:
     sample = table.frame.iloc[
         generator(0, "giveaways").permutation(len(table.frame))[:_SAMPLE_ROWS]
     ]
+    unnamed = table.of_few_people(table.site)
     for name in table.features if len(sample) >= 20 else []:
         if sample[name].dtype == "str":
             continue  # fails validation
@@ -101,7 +109,9 @@ def _giveaways(table: Table) -> list[str]:
             if given := [
                 quoted(site)
                 for code, site in enumerate(sites)
-                if (truth == code).sum() >= 5 and _removes_most_error(truth == code, guess == code)
+                if site not in unnamed
+                and (truth == code).sum() >= 5
+                and _removes_most_error(truth == code, guess == code)
             ]:
                 found.append(
                     f"Column {quoted(name)} gives away the site ({listed(given)}). It inflates "

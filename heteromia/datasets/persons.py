@@ -8,7 +8,6 @@ import pandas as pd
 from heteromia.arrays import Ints
 from heteromia.datasets.columns import category_key, present
 from heteromia.datasets.joined import Cells
-from heteromia.names import quoted
 
 _WHO = (
     "person|patient|pat|pt|subject|subj|usubj|participant|individual|respondent|student|pupil|"
@@ -18,8 +17,6 @@ _PERSON_ID = re.compile(
     rf"(?i)({_WHO})[\W_]*(id|no|nr|nbr|num|number|code|key|name|identifier)?[\W_]*"
     rf"|id[\W_]*({_WHO})?|pid|uid|eid|mrn|ssn|(member|record|study)[\W_]*id"
 )
-REPEATS = "looks like a person's id, and repeats"
-"""By these words a stored warning is known again."""
 _FEWEST_PERSONS = 10
 """A `subject` with fewer values is more likely a school's."""
 
@@ -35,18 +32,18 @@ def is_named_like_person(name: object) -> bool:
     return bool(_PERSON_ID.fullmatch(str(name).strip()))
 
 
-def repeats_warning(
-    values: pd.Series, cure: str = "--person, or `person` in the card"
-) -> list[str]:
-    """For a column that is named like a person's id."""
-    known, persons = values.count(), values.nunique()
-    if persons < _FEWEST_PERSONS or persons == known:
-        return []
-    return [
-        f"Column {quoted(str(values.name))} {REPEATS}: {known:,} rows "
-        f"have {persons:,} values. Counting one person's rows as several people gives false "
-        f"alarms and intervals that are too narrow. Give it as {cure}."
-    ]
+def repeats(values: pd.Series) -> tuple[int, int] | None:
+    """The rows and persons of a column that is named like a person's id, if it repeats."""
+    rows, persons = int(values.count()), int(values.nunique())
+    return (rows, persons) if _FEWEST_PERSONS <= persons < rows else None
+
+
+def repeats_warning(column: str, rows: int, persons: int, cure: str) -> str:
+    return (
+        f"Column {column} looks like a person's id, and repeats: {rows:,} rows have {persons:,} "
+        "values. Counting one person's rows as several people gives false alarms and intervals "
+        f"that are too narrow. Give it as {cure}."
+    )
 
 
 def rarest_classes(labels: Ints, persons: Ints) -> Ints:

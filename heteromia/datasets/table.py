@@ -10,7 +10,7 @@ from heteromia.datasets.card import Card, Column, Kind
 from heteromia.datasets.columns import LeftOut, doubt_about, present, to_categories, type_feature
 from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.datasets.labels import to_classes
-from heteromia.datasets.persons import is_named_like_person, person_codes, repeats_warning
+from heteromia.datasets.persons import is_named_like_person, person_codes, repeats, repeats_warning
 from heteromia.errors import InputError
 from heteromia.names import counted, fold, listed, quoted
 from heteromia.reading.numbers import MISSING, is_among
@@ -38,6 +38,10 @@ class Table:
     """Columns read as numbers despite a stray word, or a likeness to identifiers or dates."""
     person: str | None = None
     """In the frame, this column holds a number for each person and not their id."""
+    repeated_ids: list[tuple[str, int, int]] = field(default_factory=list)
+    """The name, rows and persons of each column that looks like a person's id, and repeats."""
+    private_notes: list[str] = field(default_factory=list)
+    """Those of the notes that may name a class or site of a few people."""
 
     @property
     def features(self) -> list[str]:
@@ -47,6 +51,17 @@ class Table:
         if column is None:
             return {}
         return {name: int(n) for name, n in self.frame[column].value_counts(sort=False).items()}
+
+    def people(self, *columns: str) -> pd.Series:
+        """How many people have each value, or combination of values, that occurs."""
+        groups = self.frame.groupby([*columns], observed=True)
+        return groups[self.person].nunique() if self.person else groups.size()
+
+    def of_few_people(self, column: str | None) -> list[str]:
+        """The classes or sites that a report must not name to outsiders."""
+        if column is None:
+            return []
+        return [name for name, n in self.people(column).items() if n < limits.SMALLEST_GROUP]
 
 
 def read_table(card: Card, contents: list[bytes] | None = None) -> Table:
@@ -84,7 +99,7 @@ def _typed(card: Card, joined: Joined) -> Table:
     typed: dict[str, pd.Series] = {}
     kinds: dict[str, Kind] = {}
     left_out: dict[str, str] = {}
-    doubtful = []
+    doubtful, repeated_ids = [], []
     for name in joined.names:
         rule = rules.get(name) or Column()
         if name == person:
@@ -92,8 +107,10 @@ def _typed(card: Card, joined: Joined) -> Table:
             cells = joined.cells(name, rule.missing, is_name=True)
             typed[name] = person_codes(cells, rule.case_sensitive)
             continue
-        if not person and name not in (label, site) and is_named_like_person(name):
-            notes += repeats_warning(present(joined.cells(name, is_name=True)))
+        may_be_person = not person and name not in (label, site) and is_named_like_person(name)
+        if may_be_person and (counts := repeats(present(joined.cells(name, is_name=True)))):
+            repeated_ids.append((joined.discreet(quoted(name)), *counts))
+            notes.append(repeats_warning(*repeated_ids[-1], "--person, or `person` in the card"))
         if name in dropped and name not in (label, site):
             kinds[name], left_out[name] = "ignored", LeftOut.DROPPED
             continue
@@ -122,7 +139,7 @@ def _typed(card: Card, joined: Joined) -> Table:
     ]
     empty = {name: joined.count(name, _is_empty) for name in left_out}
     about = kinds, left_out, read_as, notes, empty, doubtful
-    return Table(card.name, frame, label, site, *about, person)
+    return Table(card.name, frame, label, site, *about, person, repeated_ids)
 
 
 def largest_sites(table: Table, count: int) -> Table:

@@ -1,19 +1,23 @@
-"""All that is known about one model: its records, the evidence, and what is decided from it."""
+"""All that is known about one model: its records, the evidence, and what is decided from it.
 
-from dataclasses import asdict, dataclass, field
+It holds no sentence of ours. `report/` makes those from it.
+"""
+
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
+from math import nan
+from typing import Literal, Self
 
 import pandas as pd
 
-from heteromia.evaluation.decision import Decision
+from heteromia.evaluation import concerns as kinds
+from heteromia.evaluation.concerns import Blocker, Caution, Concern
+from heteromia.evaluation.decision import Decision, assess, untested_groups
 from heteromia.evaluation.evidence import Evidence, one_row_each
+from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.risk import RiskRow
 from heteromia.evaluation.verdict import Verdict
 from heteromia.runtime.provenance import versions
-
-REHEARSAL_ERROR = 0.07
-"""How far a rehearsal can lie from the model's own AUC: above the worst in benchmarks/drift.py."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,54 @@ class Examined:
     """The versions of the model's own."""
     finished: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     versions: dict[str, str] = field(default_factory=versions)
+    label: str | None = None
+    """The name of what the model predicts, if it has one."""
+    note: str | None = None
+    """The user's own text for the page to sign."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the user's files were read. Columns are as a message shows them."""
+
+    label: str
+    columns: list[str]
+    """The features, or the saved predictions."""
+    is_by_position: bool
+    """The model names no columns."""
+    notes: list[str]
+    """The reader's own, such as on a guessed encoding. They decide nothing."""
+
+
+@dataclass(frozen=True)
+class Utility:
+    """Of the model, on the non-members."""
+
+    model: str
+    """The name of its class."""
+    metric: Literal["auroc", "r2"]
+    value: float
+    accuracy: float | None = None
+    baseline_accuracy: float | None = None
+    """Of always answering the members' commonest class."""
+
+
+@dataclass(frozen=True)
+class Attacker:
+    """What the attacks were given."""
+
+    member_share: float
+    references: int = 0
+    trained_share: float = nan
+    """Of the rows, in each reference."""
+    rounds: int = 0
+    coordinates: int | None = None
+    """How many parameters each round uses, if not all."""
 
 
 @dataclass(frozen=True)
 class Placebo:
-    """Members against non-members, under a model that was trained on neither."""
+    """The drift check: members against non-members, under a model that was trained on neither."""
 
     auc: float
     """Of the loss. Above 0.5, the non-members are the harder cases."""
@@ -45,31 +92,31 @@ class Placebo:
     drifted: bool
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Assessment:
     table: pd.DataFrame
     """A row for each attack: against the non-members or, if none were given, in the rehearsal."""
     records: pd.DataFrame
     """A row for each record, with every attack's score."""
     verdict: Verdict
-    warnings: list[str]
-    """Reasons why the numbers could mislead."""
-    notes: list[str]
+    concerns: list[Concern]
     examined: Examined
     measured: Evidence | None
     """Against the non-members."""
     rehearsal: Evidence | None = None
     """Only where the verdict rests on it."""
     placebo: Placebo | None = None
+    expected: Expected | None = None
     risk_counts: list[RiskRow] = field(default_factory=list)
     """Of the members."""
+    utility: Utility | None = None
+    attacker: Attacker | None = None
+    reading: Reading | None = None
     decision: Decision | None = None
-    tracebacks: list[str] = field(default_factory=list)
-    """Of the attacks that failed."""
-    is_weak: bool = True
-    """No strong attack had references that resemble the target."""
-    is_confounded: bool = False
-    """A warning gives another reason than a leak why members can be told apart."""
+    blockers: list[Blocker] = field(default_factory=list)
+    """What rules out a pass. Without a limit, what would rule out a pass at any."""
+    failed_attacks: dict[str, str] = field(default_factory=dict)
+    """Their tracebacks."""
 
     @property
     def evidence(self) -> Evidence:
@@ -95,22 +142,41 @@ class Assessment:
         by = next((name for name in ("risk", "loss") if name in members), self.verdict.attack)
         return members.sort_values(by, ascending=by == "loss", kind="stable")
 
-    def to_dict(self) -> dict[str, Any]:
-        rehearsal, measured = self.rehearsal, self.measured
-        return {
-            "attacks": self.table.to_dict("records"),
-            "verdict": asdict(self.verdict),
-            "members": self.records["member"].sum(),
-            "non_members": (~self.records["member"]).sum(),
-            "persons": len(self.people) if "person" in self.records else None,
-            "member_share": self.people["member"].mean(),
-            "warnings": self.warnings,
-            "notes": self.notes,
-            "groups": self.groups.to_dict("records"),
-            "risk_counts": [*map(asdict, self.risk_counts)],
-            "limit": self.decision and self.decision.limit,
-            "placebo": self.placebo and asdict(self.placebo),
-            "against_non_members": measured and asdict(measured.verdict),
-            "rehearsal": rehearsal and rehearsal.table.to_dict("records"),
-            "examined": asdict(self.examined),
-        }
+    @property
+    def cautions(self) -> list[Caution]:
+        return [concern for concern in self.concerns if isinstance(concern, Caution)]
+
+    @property
+    def is_weak(self) -> bool:
+        """No strong attack had references that resemble the target."""
+        return self._has(kinds.WeakAttacks, kinds.UnlikeReferences, kinds.RememberingRefits)
+
+    @property
+    def is_confounded(self) -> bool:
+        """A warning gives another reason than a leak why members can be told apart."""
+        return self._has(kinds.SuspectInput) or (self._has(kinds.Difference) and not self.rehearsal)
+
+    def _has(self, *wanted: type[Concern]) -> bool:
+        return any(isinstance(concern, wanted) for concern in self.concerns)
+
+    def concluded(self, limit: float | None) -> Self:
+        """With the last word on whether it leaks and, if there is a limit, the decision."""
+        found, verdict, reversed_auc = self, self.verdict, self.evidence.reversed_auc
+        if reversed_auc is not None and not self._has(kinds.Doubt):
+            found = replace(self, concerns=[*self.concerns, kinds.ReversedSides(reversed_auc)])
+        if verdict.leaks is False and found._has(kinds.Doubt):
+            verdict = replace(verdict, leaks=None)
+        blockers = kinds.blockers_among(found.concerns)
+        if limit is None:
+            blockers += untested_groups(self.groups)
+            return replace(found, verdict=verdict, blockers=blockers)
+        decision = assess(
+            limit,
+            verdict,
+            self.groups,
+            blockers,
+            expected=self.expected,
+            set_aside=self.measured if self.rehearsal else None,
+        )
+        verdict = replace(verdict, decision=decision.outcome, basis=decision.basis)
+        return replace(found, verdict=verdict, decision=decision, blockers=decision.blockers)

@@ -1,82 +1,181 @@
-"""Pass, fail or undecided: an interval against a limit, for everyone and each class and site."""
+"""Pass, fail or undecided: intervals against a limit, for everyone and each class and site."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from math import nan
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf, nan
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from heteromia.attacks.registry import built_in
+from heteromia.evaluation.concerns import (
+    Blocker,
+    ExpectedOverLimit,
+    MeasuredOverLimit,
+    RehearsalNearLimit,
+    UntestedGroups,
+    WeakAttacks,
+)
+from heteromia.evaluation.evidence import Evidence
+from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.groups import LABEL, POOLED, SITE
-from heteromia.evaluation.verdict import Outcome, Verdict
+from heteromia.evaluation.verdict import Basis, Outcome, Verdict
 from heteromia.runtime.limits import SMALLEST_SITE
 
-_FEW = 0.1
-"""The share of members that may be at small sites without non-members."""
 FEWEST_REFERENCES = 4
 """With fewer, a record's signal has no spread to go by."""
-WEAK = "only weak attacks ran"
-"""A bar to passing. Each is a clause that can follow "because"."""
+REHEARSAL_ERROR = 0.07
+"""How far a rehearsal can lie from the model's own AUC: above the worst in benchmarks/drift.py."""
+_FEW = 0.1
+"""The share of members that may be at small sites without non-members."""
+_ENDLESS = 1e9
+"""The growth for an AUC that is right on the limit. JSON has no infinity."""
+
+GroupFigures = dict[str, Any]
+"""A row of `groups`. For all members together, `by` and `value` are None."""
+Standing = Literal["over", "under", "unsettled"]
 
 
 @dataclass(frozen=True)
 class Decision:
     outcome: Outcome
     limit: float
-    about: dict[str, Any]
-    """The group that decides, as a row of `groups`. Its `by` is None for all members together."""
+    about: GroupFigures
+    """The group that decides."""
+    everyone: GroupFigures
+    everyone_is: Standing
+    """How all members together stand to the limit."""
     growth: float = nan
-    """If its interval holds the limit: about how many times the evidence would settle that."""
-    bars: Sequence[str] = ()
-    """What rules out a pass, whatever the numbers."""
-    untested: list[dict[str, Any]] = field(default_factory=list)
-    """Classes and sites whose members no test covers. They rule it out too."""
+    """If an interval holds the limit: about how many times the evidence would settle that."""
+    blockers: list[Blocker] = field(default_factory=list)
+    basis: Basis = "non-members"
+
+    @property
+    def bars(self) -> list[str]:
+        """The codes of the blockers, but for untested groups."""
+        return [each.code for each in self.blockers if not isinstance(each, UntestedGroups)]
+
+    @property
+    def untested(self) -> list[GroupFigures]:
+        found = (each for each in self.blockers if isinstance(each, UntestedGroups))
+        return [group for blocker in found for group in blocker.groups]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"blockers": [blocker.to_dict() for blocker in self.blockers]}
 
 
-def has_strong_attack(names: Iterable[str], references: int) -> bool:
-    """One of ours whose references are trained with and without each record."""
-    is_online = (name in built_in() and "online" in built_in()[name].needs for name in names)
-    return references >= FEWEST_REFERENCES and any(is_online)
+def weak_attacks(names: Iterable[str], references: int) -> list[WeakAttacks]:
+    """Empty if one of ours ran whose references are trained with and without each record."""
+    if references < FEWEST_REFERENCES:
+        return [WeakAttacks("references")]
+    if not any(name in built_in() and "online" in built_in()[name].needs for name in names):
+        return [WeakAttacks("attacks")]
+    return []
 
 
-def decide(limit: float, verdict: Verdict, groups: pd.DataFrame, bars: Sequence[str]) -> Decision:
-    """One group that is surely over the limit fails, which needs `auc_floor`. A pass needs all of
-    them under it, so their plain intervals serve (an intersection-union test, Berger 1982).
+def assess(
+    limit: float,
+    verdict: Verdict,
+    groups: pd.DataFrame,
+    blockers: Sequence[Blocker],
+    *,
+    expected: Expected | None = None,
+    set_aside: Evidence | None = None,
+) -> Decision:
+    """The one rule, for audits and studies. docs/decisions.md states it in words.
+
+    One group that is surely over the limit fails, which needs `auc_floor`. A pass needs all of them
+    under it, so their plain intervals serve (an intersection-union test, Berger 1982).
+    `set_aside` is the evidence against the non-members, where the verdict rests on a rehearsal.
     """
-    counted = groups[groups["by"].isin([LABEL, SITE]) & (groups["members"] > 0)]
-    everyone = {"by": None, "value": None, "auc": verdict.auc, "auc_high": verdict.auc_high}
-    rows: list[dict[str, Any]] = [everyone | {"auc_floor": verdict.auc_low}]
-    rows += counted[counted["auc"].notna()].to_dict("records")
-    if over := [row for row in rows if row["auc_floor"] > limit]:
-        return Decision("fail", limit, max(over, key=lambda row: row["auc"]))
-    untested = _untested(counted)
-    if not (unsettled := [row for row in rows if not row["auc_high"] <= limit]):
-        highest = max(rows, key=lambda row: row["auc_high"])
-        outcome: Outcome = "undecided" if bars or untested else "pass"
-        return Decision(outcome, limit, highest, nan, bars, untested)
-    # To fail, the quickest group is enough. To pass, the slowest must be waited for.
-    if above := [row for row in unsettled if row["auc"] > limit]:
-        about = min(above, key=lambda row: _growth(row, limit))
-    else:
-        about = max(unsettled, key=lambda row: _growth(row, limit))
-    return Decision("undecided", limit, about, _growth(about, limit), bars, untested)
+    rows = _deciding_groups(verdict, groups)
+    allowance = REHEARSAL_ERROR if verdict.basis == "rehearsal" else 0.0
+
+    def standing(row: GroupFigures) -> Standing:
+        if row["auc_floor"] > limit and row["auc"] - allowance > limit:
+            return "over"
+        if row["auc_high"] <= limit and row["auc"] + allowance <= limit:
+            return "under"
+        return "unsettled"
+
+    blockers = [*blockers, *untested_groups(groups)]
+    highest = max(rows, key=lambda row: row["auc_high"])
+    decision = Decision(
+        "undecided", limit, highest, rows[0], standing(rows[0]), nan, blockers, verdict.basis
+    )
+    if over := [row for row in rows if standing(row) == "over"]:
+        return replace(decision, outcome="fail", about=max(over, key=lambda row: row["auc"]))
+
+    blockers = [*blockers, *_other_evidence_over(limit, expected, set_aside)]
+    unsettled = [row for row in rows if standing(row) == "unsettled"]
+    if any(abs(row["auc"] - limit) <= allowance for row in unsettled) and allowance:
+        nearest = max(unsettled, key=lambda row: row["auc"])
+        return replace(decision, about=nearest, blockers=[*blockers, RehearsalNearLimit()])
+
+    stand_in = None if allowance else expected
+    still_open = [row for row in unsettled if not _expected_high(row, limit, stand_in) <= limit]
+    if not unsettled:
+        return replace(decision, outcome="undecided" if blockers else "pass", blockers=blockers)
+    if not (still_open or blockers):
+        nearest = max(unsettled, key=lambda row: _expected_high(row, limit, stand_in))
+        return replace(decision, outcome="pass", about=nearest, basis="expected")
+    about = _to_wait_for(still_open or unsettled, limit)
+    return replace(decision, about=about, growth=_growth(about, limit), blockers=blockers)
 
 
-def _untested(groups: pd.DataFrame) -> list[dict[str, Any]]:
+def _deciding_groups(verdict: Verdict, groups: pd.DataFrame) -> list[GroupFigures]:
+    """All members together, and then each class and site that was tested."""
+    everyone = {"by": None, "value": None, "auc": verdict.auc}
+    everyone |= {"auc_high": verdict.auc_high, "auc_floor": verdict.auc_low}
+    counted = _classes_and_sites(groups)
+    return [everyone, *counted[counted["auc"].notna()].to_dict("records")]
+
+
+def _classes_and_sites(groups: pd.DataFrame) -> pd.DataFrame:
+    return groups[groups["by"].isin([LABEL, SITE]) & (groups["members"] > 0)]
+
+
+def untested_groups(every_group: pd.DataFrame) -> list[UntestedGroups]:
     """A small site is tested in the pool, but nothing there speaks for one with no non-members."""
+    groups = _classes_and_sites(every_group)
     sites = groups[(groups["by"] == SITE) & (groups["value"] != POOLED)]
     is_alone = groups["non_members"] == 0
     if sites.loc[sites["non_members"] == 0, "members"].sum() <= _FEW * sites["members"].sum():
         is_alone &= groups["members"] >= SMALLEST_SITE
     is_uncovered = (groups["by"] == LABEL) | (groups["value"] == POOLED) | is_alone
-    return list(groups[groups["auc"].isna() & is_uncovered].to_dict("records"))
+    found = groups.loc[groups["auc"].isna() & is_uncovered]
+    named = found[["by", "value", "members", "non_members"]].to_dict("records")
+    return [UntestedGroups(named)] if named else []
 
 
-def _growth(row: dict[str, Any], limit: float) -> float:
+def _other_evidence_over(
+    limit: float, expected: Expected | None, set_aside: Evidence | None
+) -> Iterator[Blocker]:
+    """Neither is sure to be this model's own leak, so neither fails it."""
+    if expected and (worst := max(expected.groups, key=lambda group: group.auc)).auc > limit:
+        yield ExpectedOverLimit(worst.by, worst.value, worst.auc)
+    measured = _deciding_groups(set_aside.verdict, set_aside.groups) if set_aside else []
+    if over := [row for row in measured if row["auc_floor"] > limit]:
+        row = max(over, key=lambda each: each["auc"])
+        yield MeasuredOverLimit(row["by"], row["value"], row["auc"])
+
+
+def _expected_high(row: GroupFigures, limit: float, expected: Expected | None) -> float:
+    """The upper end of the group's expected leak, where that may replace its measured one."""
+    group = expected.of_group(row["by"], row["value"]) if expected else None
+    return group.auc_high if group and group.can_stand_in and row["auc"] <= limit else inf
+
+
+def _to_wait_for(unsettled: list[GroupFigures], limit: float) -> GroupFigures:
+    """To fail, the quickest group is enough. To pass, the slowest must be waited for."""
+    if above := [row for row in unsettled if row["auc"] > limit]:
+        return min(above, key=lambda row: _growth(row, limit))
+    return max(unsettled, key=lambda row: _growth(row, limit))
+
+
+def _growth(row: GroupFigures, limit: float) -> float:
     """An interval narrows as 1 / √n."""
+    if row["auc"] == limit:
+        return _ENDLESS
     end = row["auc_floor"] if row["auc"] > limit else row["auc_high"]
-    return (
-        float(((end - row["auc"]) / (limit - row["auc"])) ** 2) if row["auc"] != limit else np.inf
-    )
+    return float(((end - row["auc"]) / (limit - row["auc"])) ** 2)

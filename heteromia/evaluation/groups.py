@@ -15,6 +15,9 @@ from heteromia.statistics import ALPHA
 
 LABEL, SITE = "label", "site"
 POOLED = "(small sites, pooled)"
+LOWEST, MIDDLE, HIGHEST = "(lowest outcomes)", "(middle outcomes)", "(highest outcomes)"
+_FEW_OUTCOMES = 10
+_TAIL_SHARE, _TAIL_PEOPLE, _WIDEST_TAIL = 0.02, 100, 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +70,24 @@ class Population:
         return Samples(found.parts) if self.seeds else found
 
 
+def outcome_classes(outcomes: pd.Series, people: int) -> pd.Series:
+    """What serves a regressor as classes: its values if they are few, or else its two tails.
+
+    A tail holds 2% of the rows. It is widened, up to a fifth, until it has the hundred people that
+    a test needs. Equal outcomes stay together.
+    """
+    numbers = pd.to_numeric(outcomes).astype(float)
+    if numbers.nunique() <= _FEW_OUTCOMES:
+        return outcomes
+    share = np.clip(_TAIL_PEOPLE / people, _TAIL_SHARE, _WIDEST_TAIL)
+    low = numbers.quantile(share, interpolation="lower")
+    high = numbers.quantile(1 - share, interpolation="higher")
+    # A floor or a cap that many share, such as a cost of 0, must not swallow the other tail.
+    is_low = (numbers <= low) & (numbers < numbers.max())
+    names = np.select([is_low, numbers >= high], [LOWEST, HIGHEST], MIDDLE)
+    return pd.Series(names, outcomes.index)
+
+
 def with_named(own: pd.DataFrame, named: pd.DataFrame) -> pd.DataFrame:
     """The class and site columns, and then the user's, which must not pass for them."""
     found = own.copy()
@@ -80,7 +101,7 @@ def with_named(own: pd.DataFrame, named: pd.DataFrame) -> pd.DataFrame:
 
 def group_rows(population: Population, among: int = 1) -> list[GroupRow]:
     """`among` is the number of such populations in which the worst group is looked for."""
-    groups = list(_groups(population))
+    groups = list(each_group(population))
     tests = sum(samples is not None for *_, samples in groups) * len(population.scores.attacks)
     return [
         _row((by, value, *population.counts(rows)), samples, tests * among)
@@ -94,7 +115,8 @@ def group_table(population: Population) -> pd.DataFrame:
     return pd.DataFrame(columns | {"value": pd.Series(columns["value"], dtype=object)})
 
 
-def _groups(population: Population) -> Iterator[tuple[str, Any, Ints, Samples | None]]:
+def each_group(population: Population) -> Iterator[tuple[str, Any, Ints, Samples | None]]:
+    """Its `by` and `value`, its rows, and its samples if it is large enough to test."""
     for by, column in population.groupings.items():
         codes, values = pd.factorize(column, sort=True)
         small = []

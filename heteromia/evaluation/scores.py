@@ -85,6 +85,12 @@ class Samples:
         fewer = 1 / (squares @ [1 / min(map(len, each)) for each in sides])
         return statistics.score_interval(self.auc(attack), float(variance), float(fewer), alpha)
 
+    def chance_variance(self) -> float:
+        """Of the sites' weighted AUC, for scores that say nothing about membership."""
+        sizes = np.array([np.bincount(part.is_member) for part in self.parts])
+        variances = (sizes.sum(axis=1) + 1) / (12 * sizes.prod(axis=1))
+        return float(np.square(np.asarray(self.weights)) @ variances)
+
     def roc(self, attack: str) -> list[tuple[float, float]]:
         """(FPR, TPR), at the FPRs for which there are enough non-members.
 

@@ -12,7 +12,7 @@ from heteromia.evaluation.scores import Samples
 SMALL_LEAK = 0.1
 """An AUC surely within this of 0.5 is a small leak, or none."""
 _QUOTED_FPRS = (0.01, 0.05, 0.1, 0.2)
-Basis = Literal["non-members", "rehearsal"]
+Basis = Literal["non-members", "rehearsal", "expected"]
 Outcome = Literal["pass", "fail", "undecided"]
 
 

@@ -75,6 +75,8 @@ def of_label(log_probabilities: Floats, labels: Ints) -> Floats:
 
 def margins(log_probabilities: Floats, labels: Ints) -> Floats:
     """log p − log(1 − p) of each row's own class. It keeps its precision as p nears 1."""
+    if log_probabilities.shape[-1] == 2:  # the same values, several times faster
+        return of_label(log_probabilities, labels) - of_label(log_probabilities, 1 - labels)
     others = log_probabilities.astype(np.float64)
     others[..., np.arange(len(labels)), labels] = -np.inf
     return np.asarray(of_label(log_probabilities, labels) - logsumexp(others, axis=-1))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heteromia.report import markdown
-from heteromia.report.document import Block, Command, Document, Figure, Section, Table
+from heteromia.report.document import Block, Command, Document, Facts, Figure, Section, Table
+from heteromia.report.folder import DECISION
 from heteromia.report.narrow import narrow_parts
 
 _CHARACTERS = 800_000
@@ -53,8 +54,10 @@ def _summary(document: Document, first: Section, folder: Path, links: Links | No
     if document.status:
         lead.append(f"**{markdown.escape(', '.join(document.status).capitalize())}.**")
     if links:
-        files = {"Open the report": "report.html", "All tables and figures (zip)": links.archive}
-        lead.append(links.to(files))
+        files = {"Open the report": "report.html"}
+        if any(isinstance(block, Facts) for block in first.blocks):
+            files["The page to sign"] = DECISION
+        lead.append(links.to(files | {"All tables and figures (zip)": links.archive}))
     blocks = [*first.blocks, f"{document.subtitle} All results are in:", Command(str(folder))]
     return _fitted(lead, blocks, links)
 

@@ -1,59 +1,60 @@
-"""An audit's page to sign."""
+"""An audit's parts of the page to sign."""
 
 from collections.abc import Iterator
 
-from heteromia.evaluation.assessment import REHEARSAL_ERROR, Assessment
-from heteromia.evaluation.decision import FEWEST_REFERENCES, Decision
+from heteromia.evaluation import concerns as kinds
+from heteromia.evaluation.assessment import Assessment
+from heteromia.evaluation.decision import REHEARSAL_ERROR, Decision
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed
-from heteromia.names import counted, listed
+from heteromia.names import counted, listed, quoted
 from heteromia.report import formats as show
 from heteromia.report import plain_words as words
+from heteromia.report.discretion import audit_for_outsiders
 from heteromia.report.document import Facts
+from heteromia.report.group_names import group_name
+from heteromia.report.page_to_sign import Parts, decision_text, page_to_sign
+from heteromia.report.voice import Voice
 
-_KEYWORDS = {
-    "--limit": "limit=",
-    "--by": "groups_members=",
-    "--site": "sites_members=",
-    "--reference-models": "reference_models=",
-    "--attacks": "attacks=",
-    "--non-members": "X_non_members",
-}
+_NO_STEP_OUTSIDE = "no step, such as an encoding by the label, was fitted outside the model"
 
 
-def audit_page(audit: Assessment) -> Facts:
-    warnings = counted(len(audit.warnings), "warning")
-    answers = {
-        "Decision": decision_text(audit),
-        "Finding": f"{_finding(audit)} {words.worst_off(audit.groups, audit.verdict)}".rstrip(),
-        "Basis": _basis(audit),
-        "Records": _risks(audit),
-        "Warnings": f"Read the {warnings} below before signing." * bool(audit.warnings),
-        "Next": " ".join(_steps(audit)),
-        "Not tested": words.not_tested(_untested(audit)),
-        "Analysed": _analysed(audit),
-        "Terms": words.TERMS,
-    }
-    return Facts({heading: text for heading, text in answers.items() if text})
+def audit_page(audit: Assessment, voice: Voice) -> Facts:
+    warnings = f"Read the {counted(len(audit.cautions), 'warning')} below before signing."
+    finding = f"{_finding(audit)} {words.worst_off(audit.groups, audit.verdict)}".rstrip()
+    parts = Parts(
+        outcome=audit.verdict.decision,
+        decision=audit.decision,
+        decision_text=_decision(audit),
+        note=audit.examined.note,
+        findings={"Finding": finding},
+        basis=" ".join(_basis(audit)),
+        risk_counts=audit.risk_counts,
+        warnings=[warnings] if audit.cautions else [],
+        next_steps=[*_steps(audit, voice)],
+        untested=[*_untested(audit, voice)],
+        analysed=_analysed(audit),
+    )
+    return page_to_sign(parts)
 
 
-def decision_text(audit: Assessment) -> str:
+def why_not_passed(audit: Assessment) -> str | None:
+    """For an exit's message, which logs keep. None after a pass, or without a limit."""
+    if audit.verdict.decision in (None, "pass"):
+        return None
+    return _decision(audit_for_outsiders(audit))
+
+
+def _decision(audit: Assessment) -> str:
     if not (decision := audit.decision):
-        return "None, as no limit was set."
-    text = words.decided(decision) + words.over_but_uncounted(decision, audit.groups)
+        return ""
+    text = decision_text(decision, audit.groups)
     if audit.rehearsal and decision.outcome != "undecided":
         text += f" This {decision.outcome} is the recipe's, and not this very model's."
-        if abs(decision.about["auc"] - decision.limit) < REHEARSAL_ERROR:
-            text += " It is so near the limit that this model could be on the other side."
     return text
 
 
-def _option(audit: Assessment, flag: str) -> str:
-    """As the reader gives it. A form's words are put in where its page is published."""
-    return flag if audit.examined.data_files else _KEYWORDS[flag]
-
-
 def _finding(audit: Assessment) -> str:
-    unless = "a warning explains it" * audit.is_confounded
+    unless = "a warning explains it" if audit.is_confounded else ""
     if audit.examined.is_of_updates:
         return words.finding(audit.verdict, unless, subject="Training")
     if not (unless or audit.placebo or audit.rehearsal):
@@ -61,66 +62,74 @@ def _finding(audit: Assessment) -> str:
     return words.finding(audit.verdict, unless)
 
 
-def _basis(audit: Assessment) -> str:
+def _basis(audit: Assessment) -> Iterator[str]:
     if audit.examined.is_of_updates:
-        return "The attacker sees the updates: it is the server, or the other client of two."
-    if not audit.rehearsal:
-        agrees = audit.placebo and not audit.placebo.drifted
-        return "The non-members given. A placebo test found no drift in them." * bool(agrees)
-    if not audit.measured:
-        why = "No non-members were given"
-    else:
-        plain = audit.measured.verdict
-        problem = "have drifted" if audit.placebo else "are too few at the members' sites"
-        why = (
-            f"The non-members {problem} (against them the AUC is "
-            f"{show.with_interval(plain.auc, *plain.interval)})"
+        yield "The attacker sees the updates: it is the server, or the other client of two."
+    elif audit.rehearsal:
+        yield (
+            f"{_why_rehearsed(audit)}, so the finding rests on a rehearsal: the same recipe, "
+            "refitted on a part of the members and tested on the rest. It can be off by "
+            f"{REHEARSAL_ERROR} either way."
         )
-    return (
-        f"{why}, so the finding rests on a rehearsal: the same recipe, refitted on a part of the "
-        f"members and tested on the rest. It can be off by {REHEARSAL_ERROR} either way."
-    )
+    elif audit.placebo and not audit.placebo.drifted:
+        yield "The non-members given. The drift check found no drift in them."
+    if audit.decision and audit.expected and audit.decision.basis == "expected":
+        about = audit.decision.about
+        group = audit.expected.of_group(about["by"], about["value"])
+        assert group
+        yield (
+            "They are too few to settle it alone, so this pass rests on the expected leak: what "
+            "models of the same recipe give away when trained on parts of these records. For "
+            f"{group_name(about)} that is an AUC of {show.interval(vars(group), 'auc')}, and the "
+            f"measured figures agree with it. This assumes that {_NO_STEP_OUTSIDE}."
+        )
 
 
-def _risks(audit: Assessment) -> str:
-    """The highest level that clearly more records pass than chance would."""
-    for row in reversed(audit.risk_counts):
-        if row.above > 3 * row.by_chance + 1:
-            return (
-                f"{row.above:,} of the members' {row.records:,} have a risk (an AUC of their own) "
-                f"above {row.level:g}."
-            )
-    return ""
+def _why_rehearsed(audit: Assessment) -> str:
+    if not audit.measured:
+        return "No non-members were given"
+    plain = audit.measured.verdict
+    problem = "have drifted" if audit.placebo else "are too few at the members' sites"
+    auc = show.with_interval(plain.auc, *plain.interval)
+    return f"The non-members {problem} (against them the AUC is {auc})"
 
 
-def _steps(audit: Assessment) -> Iterator[str]:
-    decision, examined = audit.decision, audit.examined
-    outcome = decision and decision.outcome
+def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
+    decision, outcome = audit.decision, audit.verdict.decision
+    is_of_updates = audit.examined.is_of_updates
     if outcome == "pass":
         yield "Keep this page with the model. Audit again whenever it is refitted."
-        yield from ["Audit the final model too, with heteromia.audit."] * examined.is_of_updates
-        return
-    if not decision:
-        yield f"For a decision, set {_option(audit, '--limit')} to the highest AUC you accept."
-    if outcome == "fail" or audit.verdict.is_clear_leak or is_exposed(audit.groups).any():
+    elif outcome is None:
+        yield f"For a decision, set {voice.option('--limit')} to the highest AUC you accept."
+    leaks = outcome == "fail" or audit.verdict.is_clear_leak or is_exposed(audit.groups).any()
+    if leaks and outcome != "pass":
         lead = "Do not release it. Try" if outcome == "fail" else "To lower the leak, try"
-        if examined.is_of_updates:
+        if is_of_updates:
             yield "To lower the leak, try DP-SGD or secure aggregation among many clients."
         else:
             yield f"{lead} a simpler model, and audit that on the same records."
-    if examined.is_of_updates:
+    if is_of_updates:
         yield "Audit the final model too, with heteromia.audit."
-    elif examined.model is None:
-        yield "Audit the model itself, with --model: that adds strong attacks and a test of drift."
-    elif examined.reference_models < FEWEST_REFERENCES:
-        yield f"For strong attacks, set {_option(audit, '--reference-models')} to 64."
-    elif audit.is_weak and not audit.warnings:
-        yield f"For strong attacks, add lira to {_option(audit, '--attacks')}."
-    if audit.rehearsal:
-        others = _option(audit, "--non-members")
+    yield from filter(None, (_to_strengthen(blocker, voice) for blocker in audit.blockers))
+    if audit.rehearsal and outcome != "pass":
+        others = voice.option("--non-members")
         yield f"To test this very model, give records like the members' own in {others}."
     if decision and outcome == "undecided":
         yield from _to_settle(audit, decision)
+
+
+def _to_strengthen(blocker: kinds.Blocker, voice: Voice) -> str | None:
+    match blocker:
+        case kinds.WeakAttacks("saved-predictions"):
+            return (
+                f"Audit the model itself, with {voice.option('--model')}: that adds strong attacks "
+                "and a drift check."
+            )
+        case kinds.WeakAttacks("references") | kinds.UncheckedLists():
+            return f"For strong attacks, set {voice.option('--reference-models')} to 64."
+        case kinds.WeakAttacks():
+            return f"For strong attacks, add lira to {voice.option('--attacks')}."
+    return None
 
 
 def _to_settle(audit: Assessment, decision: Decision) -> Iterator[str]:
@@ -129,13 +138,9 @@ def _to_settle(audit: Assessment, decision: Decision) -> Iterator[str]:
         yield f"About {more:,} more {sides} would settle it."
     elif words.is_too_close(decision):
         yield "More records would help, but the estimate is too near the limit to say how many."
-    if decision.untested:
-        yield "Add records of the groups that could not be tested."
-    if decision.bars and audit.warnings:
-        yield "Mend what the warnings name, and audit again."
 
 
-def _untested(audit: Assessment) -> Iterator[str]:
+def _untested(audit: Assessment, voice: Voice) -> Iterator[str]:
     if not (audit.placebo or audit.rehearsal):
         yield (
             "drift (non-members that are harder or easier cases than members would fake a leak, or "
@@ -143,13 +148,15 @@ def _untested(audit: Assessment) -> Iterator[str]:
         )
     if not audit.measured:
         yield "that a refit starts afresh, without this model's weights"
+    if audit.rehearsal:
+        yield f"that {_NO_STEP_OUTSIDE}"
     yield from words.untested_groups(audit.groups)
     if audit.examined.is_of_updates:
         yield "small mistakes in gradients; other clients, later rounds and the final model"
     elif SITE not in audit.records:
-        yield f"sites ({_option(audit, '--site')})"
+        yield f"sites ({voice.option('--site')})"
     if audit.groups["by"].isin([LABEL, SITE]).all():
-        yield f"groups such as by age or sex ({_option(audit, '--by')})"
+        yield f"groups such as by age or sex ({voice.option('--by')})"
 
 
 def _analysed(audit: Assessment) -> str:
@@ -161,11 +168,12 @@ def _analysed(audit: Assessment) -> str:
             "their values" if examined.is_of_updates else "its answers"
         )
         model = f"{settings} ({source}, {words.short_hashes([examined.model_sha256])})"
-    people = ", counting people" * ("person" in audit.records)
+    label = f"Label {quoted(examined.label)}" if examined.label else "A label without a name"
+    people = ", counting people" if "person" in audit.records else ""
     files = [*examined.data_files, words.short_hashes(examined.data_sha256)]
     versions = {"heteromia": examined.versions["heteromia"]} | examined.libraries
     return (
-        f"{model}. {counted(is_member.sum(), 'member')} and "
+        f"{model}. {label}; {counted(is_member.sum(), 'member')} and "
         f"{counted((~is_member).sum(), 'non-member')}{people} ({listed(files)}). "
         f"{show.moment(examined.finished)}; {listed(f'{k} {v}' for k, v in versions.items())}."
     )

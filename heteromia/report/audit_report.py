@@ -10,25 +10,30 @@ import pandas as pd
 from heteromia import statistics
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.evidence import FPRS
+from heteromia.report import audit_notes
 from heteromia.report import formats as show
+from heteromia.report.audit_json import audit_json
 from heteromia.report.audit_page import audit_page
+from heteromia.report.discretion import audit_for_outsiders
 from heteromia.report.document import Block, Bullets, Document, Table, section
-from heteromia.report.folder import write_csv, write_report
+from heteromia.report.folder import write_csv, write_decision, write_report
+from heteromia.report.group_names import group_name
 from heteromia.report.plots import Series, roc_chart
 from heteromia.report.status import Status
 from heteromia.report.verdict import verdict_text
+from heteromia.report.voice import Voice
 from heteromia.report.who_tables import exposed_table, groups_table, risks_table
 from heteromia.runtime.files import strict_json, write_text
-from heteromia.runtime.folders import adding_to
 from heteromia.store.audits import RESULT, SCORES
 
 
-def summary(audit: Assessment) -> list[Block]:
+def summary(audit: Assessment, voice: Voice) -> list[Block]:
     """For a terminal, where what comes last is read first."""
-    return [*_details(audit), _groups(audit), audit_page(audit)]
+    tables = [table for table in (_groups(audit), _expected(audit)) if table.rows]
+    return [*_details(audit, voice), *tables, audit_page(audit, voice)]
 
 
-def _details(audit: Assessment) -> Iterator[Block]:
+def _details(audit: Assessment, voice: Voice) -> Iterator[Block]:
     by_site, attacks = "site" in audit.records, len(audit.evidence.table)
     verdict = verdict_text(
         audit.verdict,
@@ -37,8 +42,8 @@ def _details(audit: Assessment) -> Iterator[Block]:
         is_warned=audit.is_confounded,
         subject="training" if audit.examined.is_of_updates else "the model",
     )
-    warnings = (f"Warning: {warning}" for warning in audit.warnings)
-    yield Bullets([verdict[0].upper() + verdict[1:], *warnings, *audit.notes])
+    warnings = (f"Warning: {warning}" for warning in audit_notes.warnings(audit, voice))
+    yield Bullets([verdict[0].upper() + verdict[1:], *warnings, *audit_notes.notes(audit, voice)])
     if audit.rehearsal:
         key = "rehearsal" if audit.measured else "attacks"
         note = " Each figure is a mean over the draws, which reuse the same members."
@@ -77,6 +82,19 @@ def _groups(audit: Assessment) -> Table:
     return groups_table(audit.groups, {}, "These are the rehearsal's." * bool(audit.rehearsal))
 
 
+def _expected(audit: Assessment) -> Table:
+    rows = [
+        {"Group": group_name(vars(group)), "Expected AUC": show.interval(vars(group), "auc")}
+        for group in (audit.expected.groups if audit.expected else ())
+    ]
+    caption = (
+        "What the reference models give away about their own members, each attacked with the "
+        "others. Brackets hold this model's AUC 95 times in 100, if it is one more model of the "
+        "same recipe and the lists are right."
+    )
+    return Table.of("expected", "The expected leak", caption, rows)
+
+
 def _most_exposed(audit: Assessment) -> Table:
     top, records, best = audit.most_exposed.head(10), audit.records, audit.verdict.attack
     others = records.loc[~records["member"], best].to_numpy()
@@ -93,7 +111,7 @@ def _most_exposed(audit: Assessment) -> Table:
     return exposed_table(rows, order, f"{note}All scores are in scores.csv.")
 
 
-def audit_document(audit: Assessment) -> Document:
+def audit_document(audit: Assessment, voice: Voice) -> Document:
     curves = [Series(name, *np.array(points).T) for name, points in audit.evidence.curves.items()]
     title = "Members against non-members" + ", in the rehearsal" * bool(audit.rehearsal)
     risks = risks_table(pd.DataFrame(map(asdict, audit.risk_counts)), {})
@@ -102,17 +120,18 @@ def audit_document(audit: Assessment) -> Document:
         "Membership audit",
         "Can an attacker tell whose records trained this model?",
         [
-            section("findings", "Findings", [audit_page(audit), *_details(audit)]),
-            section("groups", "Who is exposed", [_groups(audit), risks]),
+            section("findings", "Findings", [audit_page(audit, voice), *_details(audit, voice)]),
+            section("groups", "Who is exposed", [_groups(audit), _expected(audit), risks]),
             section("records", "Records", [roc_chart("roc", title, curves), _most_exposed(audit)]),
         ],
         decision + [Status.WEAK] * audit.is_weak,
     )
 
 
-def write_audit(audit: Assessment, folder: Path) -> Document:
-    with adding_to(folder) as draft:
-        write_text(draft / RESULT, strict_json(audit.to_dict()))
-        write_csv(audit.records, draft / SCORES)
-        write_report(document := audit_document(audit), draft)
-    return document
+def write_audit(audit: Assessment, voice: Voice, folder: Path) -> None:
+    write_text(folder / RESULT, strict_json(audit_json(audit, voice)))
+    write_csv(audit.records, folder / SCORES)
+    write_report(document := audit_document(audit, voice), folder)
+    outgoing = audit_for_outsiders(audit)
+    warnings = audit_notes.warnings(outgoing, voice)
+    write_decision(document.title, audit_page(outgoing, voice), warnings, folder)

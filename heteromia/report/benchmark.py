@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -16,12 +17,16 @@ from heteromia.report import (
     tables_section,
     who_section,
 )
+from heteromia.report import formats as show
+from heteromia.report.discretion import run_for_outsiders, unnamed
 from heteromia.report.document import Block, Bullets, Command, Document, Table, section
 from heteromia.report.findings import findings
-from heteromia.report.folder import write_csv, write_report
+from heteromia.report.folder import write_decision, write_report
+from heteromia.report.group_names import UNNAMED
 from heteromia.report.limits import status
 from heteromia.report.selection import Selection
 from heteromia.report.study_page import recipe, study_page
+from heteromia.report.voice import COMMAND, Voice
 from heteromia.runtime.files import write_text
 from heteromia.store.runs import Run
 
@@ -36,7 +41,7 @@ _PARTS = [
 ]
 
 
-def benchmark_document(run: Run) -> Document:
+def benchmark_document(run: Run, voice: Voice = COMMAND) -> Document:
     selection, manifest = Selection(run), run.manifest
     study = manifest["study"]
     results = [
@@ -49,7 +54,9 @@ def benchmark_document(run: Run) -> Document:
         "Can an attacker tell whose records trained the model?",
         [
             section(
-                "findings", "Findings", [study_page(selection), Bullets([*findings(selection)])]
+                "findings",
+                "Findings",
+                [study_page(selection, voice), Bullets([*findings(selection)])],
             ),
             *results,
             section("data", "Data quality", _data_quality(run)),
@@ -57,26 +64,24 @@ def benchmark_document(run: Run) -> Document:
             section("method", "Method", _method(run)),
         ],
         status(run),
+        {"summary.csv": selection.summary},
     )
 
 
-def write_benchmark(run: Run, folder: Path) -> Document:
-    write_csv(run.summary, folder / "summary.csv")
+def write_benchmark(run: Run, folder: Path, voice: Voice = COMMAND) -> None:
     study = yaml.safe_dump(
         run.manifest["study"], sort_keys=False, allow_unicode=True, default_flow_style=None
     )
     write_text(folder / "study.yaml", study)
-    write_report(document := benchmark_document(run), folder)
-    return document
+    write_report(document := benchmark_document(run, voice), folder)
+    outgoing = study_page(Selection(run_for_outsiders(run)), voice)
+    write_decision(document.title, outgoing, [], folder)
 
 
 def _data_quality(run: Run) -> Iterator[Block]:
     for name, about in run.manifest["datasets"].items():
         roles, card = about["roles"], about["card"]
-        counts = {
-            kind: listed(f"{value} {n:,}" for value, n in about[kind].items()) or "none"
-            for kind in ("sites", "classes")
-        }
+        counts = {kind: _sizes(about, kind) for kind in ("sites", "classes")}
         study = run.manifest["study"]
         chosen = "" if card.get("roles") or study["roles"] else " (none were given, so by size)"
         if about.get("roles_inferred"):
@@ -106,6 +111,12 @@ def _data_quality(run: Run) -> Iterator[Block]:
             )
         )
         yield Bullets(about["warnings"][:30])
+
+
+def _sizes(about: dict[str, Any], kind: str) -> str:
+    has_unnamed = unnamed(about, kind) > 0
+    sizes = [f"{value} {show.count(n, has_unnamed)}" for value, n in about[kind].items()]
+    return listed([*sizes, f"others {UNNAMED}"] if has_unnamed else sizes) or "none"
 
 
 def _gaps(run: Run) -> Iterator[Block]:

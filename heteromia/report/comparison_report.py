@@ -6,7 +6,7 @@ from typing import Any
 
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Bullets, Document, Table, section
-from heteromia.report.plain_words import group_name
+from heteromia.report.group_names import group_name
 from heteromia.report.status import Status
 from heteromia.store.comparison import Comparison
 
@@ -27,7 +27,8 @@ def with_comparison(report: Document, comparison: Document) -> Document:
     sentences = [block for block in comparison.blocks() if not isinstance(block, Table)]
     sections = [replace(findings, blocks=[*sentences, *findings.blocks])]
     sections += [*comparison.sections, *rest]
-    return Document(report.title, report.subtitle, sections, report.status + comparison.status)
+    status = report.status + comparison.status
+    return Document(report.title, report.subtitle, sections, status, report.attachments)
 
 
 def _changes(before: Path, after: Path, found: Comparison) -> list[Block]:

@@ -9,6 +9,7 @@ from heteromia.evaluation.verdict import Verdict
 from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report import plain_words
+from heteromia.report.discretion import unnamed
 from heteromia.report.document import Block, Table
 from heteromia.report.observers import sightings, who
 from heteromia.report.plots import Axis, Series, chart
@@ -23,11 +24,12 @@ def blocks(selection: Selection) -> Iterator[Block]:
         sites = found.sort_values("auc_membership", ascending=False).to_dict("records")
         seen = [{who(run, s, e.observer): e.verdict for e in sightings(run, s)} for s in sites]
         observers = list(dict.fromkeys(name for each in seen for name in each))
-        sizes, rows = run.manifest["datasets"][dataset]["sites"], []
+        about, rows = run.manifest["datasets"][dataset], []
         for site, verdicts in zip(sites, seen, strict=True):
             worst = worst_group(of_scenario(run.groups[run.groups["by"] != SITE], site))
+            size = show.count(about["sites"][site["target"]], unnamed(about, "sites") > 0)
             rows.append(
-                {"Site": site["target"], "Rows": f"{sizes[site['target']]:,}"}
+                {"Site": site["target"], "Rows": size}
                 | {name: _cell(verdicts.get(name)) for name in observers}
                 | {"Highest group": show.DASH if worst is None else plain_words.named_auc(worst)}
             )

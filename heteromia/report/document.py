@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import pandas as pd
+
+from heteromia.evaluation.verdict import Outcome
 from heteromia.names import printable
 from heteromia.report.status import Status
 
@@ -73,6 +76,7 @@ class Facts:
     """The page to sign: a short answer under each heading."""
 
     items: Mapping[str, str]
+    outcome: Outcome | None = None
 
 
 @dataclass(frozen=True)
@@ -94,16 +98,23 @@ class Document:
     """A plain class, so that Prefect passes it between tasks without looking inside."""
 
     def __init__(
-        self, title: str, subtitle: str, sections: Iterable[Section], status: Iterable[Status] = ()
+        self,
+        title: str,
+        subtitle: str,
+        sections: Iterable[Section],
+        status: Iterable[Status] = (),
+        attachments: Mapping[str, pd.DataFrame] | None = None,
     ) -> None:
         self.title, self.subtitle, self.status = title, subtitle, list(status)
         self.sections = [section for section in sections if section.blocks]
+        self.attachments = attachments or {}
+        """Tables that go with it as CSV files, by name."""
 
     def blocks(self) -> Iterator[Block]:
         return (block for section in self.sections for block in section.blocks)
 
     def for_server(self, reword: Callable[[str], str]) -> "Document":
-        """Without its private tables, and with its advice reworded for whoever started the run."""
+        """Without its private tables, and with the table reader's advice reworded for a form."""
 
         def shared(block: Block) -> Block:
             match block:
@@ -111,12 +122,10 @@ class Document:
                     return f"{block.title}: in the run folder only, as it speaks of single records."
                 case Bullets(items):
                     return Bullets([*map(reword, items)])
-                case Facts(answers):
-                    return Facts({heading: reword(text) for heading, text in answers.items()})
             return block
 
         sections = (replace(each, blocks=[*map(shared, each.blocks)]) for each in self.sections)
-        return Document(self.title, self.subtitle, sections, self.status)
+        return Document(self.title, self.subtitle, sections, self.status, self.attachments)
 
 
 def section(key: str, title: str, blocks: Iterable[Block]) -> Section:

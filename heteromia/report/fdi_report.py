@@ -13,15 +13,13 @@ from heteromia.report import formats as show
 from heteromia.report.document import Block, Bullets, Document, Table, section
 from heteromia.report.folder import write_csv, write_report
 from heteromia.runtime.files import strict_json, write_text
-from heteromia.runtime.folders import adding_to
 
 
 def write_fdi(result: Inferability, folder: Path) -> Document:
-    with adding_to(folder) as draft:
-        write_text(draft / "fdi.json", strict_json(result.to_dict()))
-        write_csv(result.per_user, draft / "users.csv")
-        write_csv(result.features[result.features["users"] > 0], draft / "features.csv")
-        write_report(document := fdi_document(result), draft)
+    write_text(folder / "fdi.json", strict_json(result.to_dict()))
+    write_csv(result.per_user, folder / "users.csv")
+    write_csv(result.features[result.features["users"] > 0], folder / "features.csv")
+    write_report(document := fdi_document(result), folder)
     return document
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -9,21 +10,36 @@ import pandas as pd
 
 from heteromia.names import printable
 from heteromia.report import latex, markdown
-from heteromia.report.document import Document, Figure, Table
+from heteromia.report.document import Document, Facts, Figure, Table
 from heteromia.runtime.files import replacing, write_text
 
+DECISION = "decision.html"
 
-def html(document: Document) -> str:
+
+def _rendered(template: str, **values: object) -> str:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {
         "base64": lambda raw: base64.b64encode(raw).decode(),
         "kind": lambda block: type(block).__name__,
         "printable": printable,
     }
-    template = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
-    return environment.from_string(template).render(document=document)
+    return environment.get_template(template).render(values)
+
+
+def html(document: Document) -> str:
+    return _rendered("page.html.jinja", document=document)
+
+
+def write_decision(title: str, page: Facts, warnings: Sequence[str], folder: Path) -> None:
+    """The page to sign, alone. It is sent out, so it must be made from results for outsiders."""
+    text = _rendered("decision.html.jinja", title=title, page=page, warnings=warnings)
+    write_text(folder / DECISION, text)
 
 
 def _inert(cell: object) -> object:
@@ -51,5 +67,7 @@ def write_report(document: Document, folder: Path) -> None:
             for suffix, content in (("png", block.png), ("pdf", block.pdf)):
                 with replacing(folder / "figures" / f"{block.key}.{suffix}") as scratch:
                     scratch.write_bytes(content)
+    for name, frame in document.attachments.items():
+        write_csv(frame, folder / name)
     write_text(folder / "report.md", markdown.page(document))
     write_text(folder / "report.html", html(document))

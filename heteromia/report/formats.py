@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from heteromia.runtime.limits import SMALLEST_GROUP
+
 DASH = "–"
 
 
@@ -53,3 +55,15 @@ def moment(stored: str) -> str:
 
 def text(value: Any) -> str:
     return DASH if pd.isna(value) else str(value)
+
+
+def people(count: int) -> str:
+    """For a sentence that may go to outsiders."""
+    return f"{count:,}" if count >= SMALLEST_GROUP else f"fewer than {SMALLEST_GROUP}"
+
+
+def count(value: Any, is_rounded: bool = False) -> str:
+    """A count that was withheld from outsiders is a dash."""
+    if pd.isna(value):
+        return DASH
+    return f"{'about ' if is_rounded and value else ''}{int(value):,}"

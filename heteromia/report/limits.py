@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from heteromia.evaluation.decision import FEWEST_REFERENCES, has_strong_attack
+from heteromia.evaluation.decision import FEWEST_REFERENCES, weak_attacks
 from heteromia.names import quoted
-from heteromia.report import plain_words
+from heteromia.report.page_to_sign import decision_text
 from heteromia.report.status import Status
-from heteromia.store.decisions import deciding, unchecked
+from heteromia.report.voice import COMMAND, Voice
+from heteromia.store.decisions import deciding
 from heteromia.store.runs import Run
 
 
@@ -26,7 +27,7 @@ def weakness(run: Run) -> str:
             "The quick preset is a first look and can understate leakage badly: run the default "
             "preset before quoting this."
         )
-    if not has_strong_attack(study["attacks"], FEWEST_REFERENCES):
+    if weak_attacks(study["attacks"], FEWEST_REFERENCES):
         return "This may understate leakage: add the stronger attacks, lira and rmia."
     if study["reference_models"] < FEWEST_REFERENCES:
         return f"This may understate leakage: it has under {FEWEST_REFERENCES} reference models."
@@ -35,34 +36,31 @@ def weakness(run: Run) -> str:
 
 def limit_check(run: Run) -> tuple[Status, str] | None:
     """How the run stands to its study's `leakage_limit`, if there is one."""
-    limit = run.manifest["study"]["leakage_limit"]
-    if limit is None:
+    limit, check = run.manifest["study"]["leakage_limit"], run.manifest["leakage_check"]
+    if check is None:
         return None
-    for dataset, model in unchecked(run.manifest, run.verdicts):
+    if check["standing"] == "unchecked":
         return Status.LIMIT_UNCHECKED, (
-            f"The leakage limit of {limit:g} could not be checked on {dataset}: results for its "
-            f"{model} model are missing."
+            f"The leakage limit of {limit:g} could not be checked on {check['dataset']}: results "
+            f"for its {check['model']} model are missing."
         )
-    is_unasked = run.attacks["attack"].isin(run.manifest["study"].get("unasked", ()))
-    counted = (
-        run.attacks[~is_unasked] if is_unasked.any() and not is_unasked.all() else run.verdicts
-    )
-    worst = counted.nlargest(1, "auc_membership").iloc[0]
-    if worst["auc_membership"] > limit:
-        return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {_has(worst)}"
-    subject = "Leaving out the insider, leakage" if is_unasked.any() else "Measured leakage"
+    worst = _has(check["about"])
+    if check["standing"] == "over":
+        return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {worst}"
+    subject = "Leaving out the insider, leakage" if check["has_unasked"] else "Measured leakage"
     return Status.WITHIN_LIMIT, (
-        f"{subject} is within the study's limit of {limit:g}. At its highest, {_has(worst)}"
+        f"{subject} is within the study's limit of {limit:g}. At its highest, {worst}"
     )
 
 
-def uncounted_warnings(run: Run) -> list[str]:
+def uncounted_warnings(run: Run, voice: Voice = COMMAND) -> list[str]:
     """For an attack that is over `leakage_limit`, and that the limit leaves out."""
     study, found = run.manifest["study"], run.attacks
     is_over = found["auc_membership"] > (study["leakage_limit"] or 1)
     over = found[is_over & found["attack"].isin(study.get("unasked", ()))]
     return [
-        f"{_has(row)} That is over the leakage limit, which counts it only if --attacks names it."
+        f"{_has(row)} That is over the leakage limit, which counts it only if "
+        f"{voice.option('--attacks')} names it."
         for row in over.nlargest(1, "auc_membership").to_dict("records")
     ]
 
@@ -81,10 +79,11 @@ def strict_check(run: Run) -> tuple[Status, str] | None:
         return Status.UNDECIDED, "UNDECIDED. No attack on a model has results."
     found = deciding(run.decisions)
     row, verdicts = found.scenario, run.verdicts
-    place = [f"in {row['dataset']}"] * (verdicts["dataset"].nunique() > 1)
-    place += [f"in the {row['split']} split"] * (verdicts["split"].nunique() > 1)
-    place += [f"with model {quoted(row['model'])}"] * (verdicts["model"].nunique() > 1)
-    place += [f"with target {quoted(row['target'])}"] * (verdicts["main_roles"].nunique() > 1)
-    text = plain_words.decided(found.decision, "".join(f" {each}" for each in place))
-    hidden = plain_words.over_but_uncounted(found.decision, run.groups)
-    return Status(run.decision), text + hidden
+    places = {
+        "dataset": f" in {row['dataset']}",
+        "split": f" in the {row['split']} split",
+        "model": f" with model {quoted(row['model'])}",
+        "main_roles": f" with target {quoted(row['target'])}",
+    }
+    where = "".join(text for column, text in places.items() if verdicts[column].nunique() > 1)
+    return Status(run.decision), decision_text(found.decision, run.groups, where)

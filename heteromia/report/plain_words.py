@@ -1,22 +1,20 @@
 """The sentences of the page to sign, for benchmarks and audits. They assume no statistics."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import pandas as pd
 
+from heteromia.evaluation.concerns import RehearsalNearLimit
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.groups import LABEL, POOLED, SITE, is_exposed, worst_group
 from heteromia.evaluation.verdict import Finding, Verdict
-from heteromia.names import counted, listed, quoted
+from heteromia.names import counted, listed
 from heteromia.report import formats as show
+from heteromia.report.concerns import reason
+from heteromia.report.group_names import group_name, sites_named
 
-TERMS = (
-    "A member is someone the model was trained on. AUC is how often an attacker, shown a member "
-    "and a non-member, picks the member: 0.50 is a guess, 1.00 is always. Brackets are 95% "
-    "intervals, widened for the worst of several."
-)
 _HOPELESS = 100
 """No advice to collect more than this many times the evidence."""
 _OPENINGS = {
@@ -56,15 +54,6 @@ def confirmed(verdict: Verdict) -> str:
     return f"about {100 * verdict.tpr:.0f} in 100" if verdict.tpr > 0.005 else "under 1 in 100"
 
 
-def group_name(group: Any) -> str:
-    by, value = group["by"], str(group["value"])
-    if by is None:
-        return "all members together"
-    if value == POOLED:
-        return "the small sites together"
-    return f"{'class' if by == LABEL else by} {quoted(value)}"
-
-
 def searched_auc(group: Any, limit: float | None = None) -> str:
     """With the interval that allows for having looked for the worst."""
     figures = group["auc"], group["auc_floor"], group["auc_high"]
@@ -93,20 +82,33 @@ def decided(decision: Decision, where: str = "") -> str:
     about, limit = decision.about, f"the limit of {decision.limit:g}"
     group = f"{group_name(about)}{where} ({searched_auc(about, decision.limit)})"
     if decision.outcome == "fail":
-        return f"FAIL. Leakage is over {limit} for {group}."
+        return f"FAIL. {_failed(decision, where)}"
     if decision.outcome == "pass":
+        if decision.basis == "expected":  # the measured interval is not what it rests on
+            group = f"{group_name(about)} (measured AUC {about['auc']:.2f}; see Basis)"
         return f"PASS. Leakage is under {limit} in every class and site tested; nearest: {group}."
-    reasons = [*decision.bars]
-    if decision.untested:
-        reasons.append(f"{listed(map(group_name, decision.untested), 3)} could not be tested")
-    text = "UNDECIDED."
-    if not math.isnan(decision.growth):
-        text += f" Leakage may be on either side of {limit} for {group}."
+    is_near = any(isinstance(each, RehearsalNearLimit) for each in decision.blockers)
+    if is_near or not math.isnan(decision.growth):
+        text = f"UNDECIDED. Leakage may be on either side of {limit} for {group}."
     elif pd.isna(about["auc_high"]):
-        text += f" There is no interval to hold against {limit}."
+        text = f"UNDECIDED. There is no interval to hold against {limit}."
     else:
-        text += f" The figures are under {limit}."
-    return text + (f" It cannot pass, because {' and '.join(reasons)}." if reasons else "")
+        text = f"UNDECIDED. The figures are under {limit}."
+    if reasons := dict.fromkeys(map(reason, decision.blockers)):
+        text += f" It cannot pass, because {'; and '.join(reasons)}."
+    return text
+
+
+def _failed(decision: Decision, where: str) -> str:
+    """First whether everyone is over the limit, since that changes what can be done."""
+    about, limit = decision.about, f"the limit of {decision.limit:g}"
+    everyone = f"all members together{where} ({searched_auc(decision.everyone, decision.limit)})"
+    group = f"{group_name(about)} ({searched_auc(about, decision.limit)})"
+    if decision.everyone_is == "over":
+        most = "" if about["by"] is None else f", and most for {group}"
+        return f"Leakage is over {limit} for {everyone}{most}."
+    standing = "under" if decision.everyone_is == "under" else "not clearly over"
+    return f"Leakage is {standing} {limit} for {everyone}, but over it for {group}."
 
 
 def more_needed(decision: Decision, now: int) -> int | None:
@@ -134,7 +136,7 @@ def over_but_uncounted(decision: Decision, groups: pd.DataFrame) -> str:
 
 
 def untested_groups(groups: pd.DataFrame) -> Iterator[str]:
-    small = groups[groups["auc"].isna() & (groups["members"] > 0) & (groups["value"] != POOLED)]
+    small = groups[groups["auc"].isna() & (groups["members"] != 0) & (groups["value"] != POOLED)]
     is_pooled = bool(((groups["value"] == POOLED) & groups["auc"].notna()).any())
     of_sites, is_alone = small["by"] == SITE, small["non_members"] == 0
     for sites, why in (
@@ -145,14 +147,6 @@ def untested_groups(groups: pd.DataFrame) -> Iterator[str]:
             yield f"{sites_named(sites['value'])} ({why})"
     if len(others := small[small["by"] != SITE]):
         yield f"{listed(map(group_name, others.to_dict('records')), 3)} (too few)"
-
-
-def sites_named(sites: Collection[object]) -> str:
-    return f"site{'s' * (len(sites) > 1)} {listed((quoted(str(site)) for site in sites), 3)}"
-
-
-def not_tested(clauses: Iterable[str]) -> str:
-    return "; ".join([*clauses, "stronger attacks", "rebuilding records or their values."])
 
 
 def short_hashes(hashes: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""A benchmark run's page to sign."""
+"""A benchmark run's parts of the page to sign."""
 
 import hashlib
 import json
@@ -8,15 +8,20 @@ from typing import Any
 from heteromia.datasets.card import Card
 from heteromia.evaluation.decision import FEWEST_REFERENCES
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed, worst_group
+from heteromia.evaluation.risk import RiskRow
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed, quoted
 from heteromia.report import formats as show
 from heteromia.report import plain_words as words
 from heteromia.report.choice import compared_models
+from heteromia.report.discretion import unnamed
 from heteromia.report.document import Facts
+from heteromia.report.group_names import UNNAMED, sites_named
 from heteromia.report.limits import limit_check, strict_check, uncounted_warnings, weakness
 from heteromia.report.observers import Sighting, has_two_clients, sightings, who
+from heteromia.report.page_to_sign import Parts, page_to_sign
 from heteromia.report.selection import Selection
+from heteromia.report.voice import COMMAND, Voice
 from heteromia.store.decisions import deciding, stored_verdict
 from heteromia.store.runs import Run
 from heteromia.store.summary import of_scenario, where
@@ -24,20 +29,25 @@ from heteromia.store.summary import of_scenario, where
 _SHOWN_VERSIONS = ("heteromia", "scikit-learn", "flwr")
 
 
-def study_page(selection: Selection) -> Facts:
+def study_page(selection: Selection, voice: Voice = COMMAND) -> Facts:
     run = selection.run
     checks = [checked[1] for checked in (strict_check(run), limit_check(run)) if checked]
-    findings = {f"On {name}": _finding(selection, name) for name in selection.figured}
-    answers = {
-        "Decision": " ".join(checks) or "None, as no limit was set.",
-        **findings,
-        "Warnings": " ".join(_warnings(run)),
-        "Next": " ".join(_steps(selection)),
-        "Not tested": words.not_tested(_untested(selection)),
-        "Analysed": _analysed(run),
-        "Terms": words.TERMS,
-    }
-    return Facts({heading: text for heading, text in answers.items() if text})
+    counts = run.risk_counts if run.decision == "pass" else run.risk_counts[:0]
+    parts = Parts(
+        outcome=run.decision,
+        decision=deciding(run.decisions).decision if run.decisions else None,
+        decision_text=" ".join(checks),
+        note=selection.study.get("note"),
+        findings={f"On {name}": _finding(selection, name) for name in selection.figured},
+        risk_counts=[
+            RiskRow(row.level, row.records, row.above, row.by_chance) for row in counts.itertuples()
+        ],
+        warnings=[*_warnings(run, voice)],
+        next_steps=[*_steps(selection, voice)],
+        untested=[*_untested(selection, voice)],
+        analysed=_analysed(run),
+    )
+    return page_to_sign(parts)
 
 
 def _finding(selection: Selection, dataset: str) -> str:
@@ -102,61 +112,59 @@ def _worst_target(selection: Selection, dataset: str) -> str:
     )
 
 
-def _warnings(run: Run) -> Iterator[str]:
+def _warnings(run: Run, voice: Voice) -> Iterator[str]:
     if run.manifest["failed"]:
-        yield "The run is incomplete; see Gaps."
+        yield "The run is incomplete; see Gaps in the report."
     if weakness(run):
         yield "Only weak attacks on the model ran, so its figures may be far too low."
-    yield from uncounted_warnings(run)
+    yield from uncounted_warnings(run, voice)
     about_data = sum(len(about["warnings"]) for about in run.manifest["datasets"].values())
     if about_data:
-        yield f"Read the {counted(about_data, 'warning')} under Data quality."
+        yield f"Read the {counted(about_data, 'warning')} under Data quality in the report."
     if about_models := len(run.manifest.get("warnings", ())):
-        yield f"Read the {counted(about_models, 'warning')} about the models, under Findings."
+        yield f"Read the {counted(about_models, 'warning')} about the models, in the report."
 
 
-def _steps(selection: Selection) -> Iterator[str]:
+def _steps(selection: Selection, voice: Voice) -> Iterator[str]:
     run, study = selection.run, selection.study
     if run.decision == "pass":
         yield "Keep this page, and audit the very model that you release."
         return
     if study["preset"] == "quick":
-        yield "Set --preset to default before quoting this."
+        yield f"Set {voice.option('--preset')} to default before quoting this."
     elif study["reference_models"] < FEWEST_REFERENCES:
         yield "Raise `reference_models` in the study file to 8 or more."
     elif weakness(run):
-        yield "Add lira and rmia to --attacks."
+        yield f"Add lira and rmia to {voice.option('--attacks')}."
     if run.decision is None:
-        yield "For a decision, set --strict-limit to the highest AUC you accept."
+        yield f"For a decision, set {voice.option('--strict-limit')} to the highest AUC you accept."
     elif run.decision == "undecided" and run.decisions:
         decided = deciding(run.decisions)
         if (seeds := decided.scenario["seeds"]) < 2:
-            yield "An interval needs more --seeds."
+            yield f"An interval needs more seeds ({voice.option('--seeds')})."
         elif more := words.more_needed(decided.decision, seeds):
-            yield f"Set --seeds to about {seeds + more:,} to settle it."
+            yield f"Set {voice.option('--seeds')} to about {seeds + more:,} to settle it."
         elif words.is_too_close(decided.decision):
-            yield "More --seeds would help, but the estimate is too near the limit to say how many."
-        if decided.decision.untested:
-            yield "Add records of the groups that could not be tested."
+            yield "More seeds would help, but the estimate is too near the limit to say how many."
     has_sites = any(len(about["sites"]) > 1 for about in run.manifest["datasets"].values())
     if has_sites and not study.get("each_target"):
-        yield "To attack every site, set --each-target."
+        yield f"To attack every site, set {voice.option('--each-target')}."
     leaks = any(stored_verdict(row).is_clear_leak for row in run.verdicts.to_dict("records"))
     if (leaks or run.decision == "fail") and run.verdicts["model"].nunique() > 1:
-        yield "Choose among the models under Models and defences."
+        yield "Choose among the models under Models and defences in the report."
     elif leaks or run.decision == "fail":
-        yield "Try simpler models with --model."
+        yield f"Try simpler models with {voice.option('--model')}."
 
 
-def _untested(selection: Selection) -> Iterator[str]:
-    run = selection.run
+def _untested(selection: Selection, voice: Voice) -> Iterator[str]:
+    run, attacks = selection.run, voice.option("--attacks")
     yield "the very model that you release"
     is_federated = any(Model.parse(each).kind == "federated" for each in selection.study["models"])
     if is_federated and "insider" not in run.results["attack"].array:
-        yield "what the updates give away (insider, in --attacks)"
+        yield f"what the updates give away (insider, in {attacks})"
     has_many = not all(has_two_clients(run, row) for row in run.verdicts.to_dict("records"))
     if is_federated and has_many and "insider-shared" not in run.results["attack"].array:
-        yield "what another site reads from the shared models (insider-shared, in --attacks)"
+        yield f"what another site reads from the shared models (insider-shared, in {attacks})"
     if run.groups.empty:
         yield "classes and sites apart"
         return
@@ -166,10 +174,12 @@ def _untested(selection: Selection) -> Iterator[str]:
         attacked = {
             *where(run.groups, dataset=name, split=selection.lead_split(name), by=SITE)["value"]
         }
-        if never := [s for s in run.manifest["datasets"][name]["sites"] if s not in attacked]:
-            yield f"{words.sites_named(never)} in {name}"
+        about = run.manifest["datasets"][name]
+        sites = [*about["sites"], UNNAMED] if unnamed(about, "sites") else about["sites"]
+        if never := [site for site in sites if site not in attacked]:
+            yield f"{sites_named(never)} in {name}"
     if run.groups["by"].isin([LABEL, SITE]).all():
-        yield "groups such as by age or sex (--by)"
+        yield f"groups such as by age or sex ({voice.option('--by')})"
 
 
 def recipe(model: Model) -> str:
@@ -189,7 +199,8 @@ def _analysed(run: Run) -> str:
         if label := card.label:
             cut = "" if label.at_least is None else f" cut at {label.at_least:g}"
             parts.append(f"label {quoted(label.column)}{cut}")
-        parts.append(counted(len(about["sites"]), "site") if about["sites"] else "no sites")
+        sites = len(about["sites"]) + unnamed(about, "sites")
+        parts.append(counted(sites, "site") if sites else "no sites")
         parts[-1] += ", the largest" * bool(study.get("largest"))
         tables.append(f"{name} ({', '.join(parts)}; {words.short_hashes(about['sha256'])})")
     models = [Model.parse(model) for model in study["models"]]

@@ -8,6 +8,7 @@ from heteromia.evaluation.groups import SITE
 from heteromia.report import formats as show
 from heteromia.report import plain_words
 from heteromia.report.document import Block, Table
+from heteromia.report.group_names import group_name
 from heteromia.report.selection import Selection
 from heteromia.report.who_tables import exposed_table, groups_table, risks_table
 
@@ -40,7 +41,7 @@ def _decisions(selection: Selection) -> Table:
         {name.capitalize(): each.scenario[name] for name in ("dataset", "split", "target", "model")}
         | {
             "Decision": each.decision.outcome,
-            "Rests on": plain_words.group_name(each.decision.about),
+            "Rests on": group_name(each.decision.about),
             "AUC": plain_words.searched_auc(each.decision.about).removeprefix("AUC "),
         }
         for each in selection.run.decisions

@@ -24,8 +24,8 @@ def groups_table(groups: pd.DataFrame, about: Mapping[str, str], note: str = "")
         | {
             "By": "class" if row["by"] == LABEL else row["by"],
             "Group": str(row["value"]),
-            "Members": f"{row['members']:,}",
-            "Non-members": f"{row['non_members']:,}",
+            "Members": show.count(row["members"], row.get("is_rounded", False)),
+            "Non-members": show.count(row["non_members"], row.get("is_rounded", False)),
             "AUC": show.interval(row, "auc"),
             "TPR % at 1% FPR": show.percent(row["tpr_at_1pct_fpr"]),
             "Attack": show.text(row["attack"]),
@@ -33,12 +33,16 @@ def groups_table(groups: pd.DataFrame, about: Mapping[str, str], note: str = "")
         }
         for row in ordered.to_dict("records")
     ]
+    if "is_rounded" in groups and groups["is_rounded"].any():
+        note += (
+            " Under five people are not named or counted here, and counts beside them are rounded."
+        )
     return Table.of(
         "groups",
         "Leakage by group",
         "Each group's members against its own non-members, under the attack that does best there. "
         "Brackets are each group's own 95% interval; 'leaks' also allows for the number of groups "
-        f"and attacks. {note}".rstrip(),
+        f"and attacks. {note.strip()}".rstrip(),
         rows,
     )
 

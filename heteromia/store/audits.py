@@ -68,7 +68,8 @@ class StoredAudit:
         share = found.member_share or found.members / (found.members + found.non_members)
         return {
             "share of members": f"{100 * share:.0f}%",
-            "basis": found.verdict.basis,
+            # The expected leak can grant a pass, but the figures stay the measured ones.
+            "basis": "rehearsal" if found.verdict.basis == "rehearsal" else "non-members",
             "attacks": listed(sorted(each.attack for each in found.attacks), 20),
             "number of references": str(found.examined.get("reference_models", "unknown")),
         }

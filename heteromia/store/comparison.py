@@ -40,7 +40,7 @@ def compare_runs(before: Run, after: Run) -> Comparison:
     was, now = _given(old["study"]), _given(new["study"])
     if "redraw" not in old["study"]["fdi"]:  # a later version's default is no change of study
         now["fdi"].pop("redraw", None)
-    if keys := [key for key in was | now if was.get(key) != now.get(key)]:
+    if keys := [key for key in was | now if key != "note" and was.get(key) != now.get(key)]:
         differences.append(f"The studies differ in {listed(keys)}.")
     differences += version_changes(old["versions"], new["versions"])
     if old["code"] != new["code"] and old["versions"] == new["versions"]:

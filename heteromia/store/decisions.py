@@ -1,19 +1,27 @@
-"""A run's stored verdicts, and how each stands to the study's `strict_limit`."""
+"""A run's stored verdicts and decisions, read back. Nothing is decided here."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from math import nan
 from typing import Any
 
 import pandas as pd
 
-from heteromia.datasets.persons import REPEATS
-from heteromia.evaluation.decision import WEAK, Decision, decide, has_strong_attack
+from heteromia.evaluation import concerns
+from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.verdict import Verdict
 from heteromia.models.recipe import Model
-from heteromia.store.summary import of_scenario
 
 _WORST_FIRST = ("fail", "undecided", "pass")
+_BLOCKERS_OF_STUDIES: dict[str, type[concerns.Blocker]] = {
+    kind.code: kind
+    for kind in (
+        concerns.WeakAttacks,
+        concerns.RepeatedPerson,
+        concerns.MissingResults,
+        concerns.UntestedGroups,
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,25 @@ class Decided:
     scenario: dict[str, Any]
     """Its row of `verdicts`."""
     decision: Decision
+
+
+def decision_from(stored: dict[str, Any]) -> Decision:
+    """The reverse of `Decision.to_dict`, after JSON has made null of NaN."""
+
+    def with_nan(figures: dict[str, Any]) -> dict[str, Any]:
+        gaps = (name for name in ("auc", "auc_high", "auc_floor") if figures[name] is None)
+        return figures | dict.fromkeys(gaps, nan)
+
+    def blocker(code: str, **fields: Any) -> concerns.Blocker:
+        return _BLOCKERS_OF_STUDIES[code](**fields)
+
+    typed = {
+        "about": with_nan(stored["about"]),
+        "everyone": with_nan(stored["everyone"]),
+        "growth": nan if stored["growth"] is None else stored["growth"],
+        "blockers": [blocker(**each) for each in stored["blockers"]],
+    }
+    return Decision(**stored | typed)
 
 
 def stored_verdict(row: Any) -> Verdict:
@@ -44,31 +71,6 @@ def unchecked(manifest: dict[str, Any], verdicts: pd.DataFrame) -> list[tuple[st
     checked = set(zip(verdicts["dataset"], verdicts["model"], strict=True))
     models = [Model.parse(model).label for model in manifest["study"]["models"]]
     return [pair for pair in product(manifest["datasets"], models) if pair not in checked]
-
-
-def decide_each(
-    manifest: dict[str, Any], verdicts: pd.DataFrame, groups: pd.DataFrame, roc: pd.DataFrame
-) -> list[Decided]:
-    if (limit := manifest["study"].get("strict_limit")) is None:
-        return []
-    has_gaps = bool(manifest["failed"] or unchecked(manifest, verdicts))
-
-    def bars(row: Any) -> Iterator[str]:
-        if manifest["study"]["preset"] == "quick":
-            yield "the quick preset is only a first look"
-        elif not has_strong_attack(
-            of_scenario(roc, row)["attack"].unique(), manifest["study"]["reference_models"]
-        ):
-            yield WEAK
-        if any(REPEATS in each for each in manifest["datasets"][row["dataset"]]["warnings"]):
-            yield "a person's id repeats, and was not given as such"
-        if has_gaps:
-            yield "some results are missing"
-
-    return [
-        Decided(row, decide(limit, stored_verdict(row), of_scenario(groups, row), [*bars(row)]))
-        for row in verdicts.to_dict("records")
-    ]
 
 
 def deciding(decisions: list[Decided]) -> Decided:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from heteromia.datasets.card import Card, load_card
-from heteromia.datasets.cautions import cautions
+from heteromia.datasets.cautions import cautions, private_cautions
 from heteromia.datasets.encoding import check_trainable
 from heteromia.datasets.groupings import grouping_in
 from heteromia.datasets.joined import Joined
@@ -58,7 +58,10 @@ def ingest_card(card: Card, cache: Cache, study: Study | None = None) -> Ingeste
             sheets = read_sheets(card, contents)
             check_trainable(table := type_table(card, sheets))
             table = largest_sites(table, sites) if sites else table
-            table = replace(table, notes=[sheets[0].discreet(note) for note in cautions(table)])
+            notes, private = (
+                [*map(sheets[0].discreet, found(table))] for found in (cautions, private_cautions)
+            )
+            table = replace(table, notes=notes, private_notes=private)
             _write(table, path)
         return table, path
 

@@ -69,6 +69,16 @@ class _Versions(_Part):
     heteromia: str
 
 
+class _Decision(_Part):
+    outcome: Literal["pass", "fail", "undecided"]
+    limit: float
+    everyone_is: Literal["over", "under", "unsettled"]
+
+
+class _LeakageCheck(_Part):
+    standing: Literal["over", "within", "unchecked"]
+
+
 class _Manifest(_Part):
     status: Literal["complete", "incomplete"]
     finished: str
@@ -80,6 +90,8 @@ class _Manifest(_Part):
     skipped: list[_Gap]
     failed: list[_Gap]
     tables: list[str] = []
+    decisions: list[_Decision] = []
+    leakage_check: _LeakageCheck | None = None
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

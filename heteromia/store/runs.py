@@ -20,8 +20,9 @@ from heteromia.evaluation.verdict import Outcome
 from heteromia.names import counted, slug
 from heteromia.runtime import folders
 from heteromia.runtime.files import strict_json, user_path, write_text
-from heteromia.store.decisions import Decided, decide_each, deciding
+from heteromia.store.decisions import Decided, deciding, decision_from
 from heteromia.store.manifest import AGGREGATE, read_manifest
+from heteromia.store.migration import with_released_decisions
 from heteromia.store.summary import summarise
 from heteromia.store.tables import FIRST_TABLES, SCENARIO, TABLES, empty_table
 from heteromia.study.definition import Study
@@ -46,8 +47,10 @@ class Run:
 
     @cached_property
     def decisions(self) -> list[Decided]:
-        """Against the study's `strict_limit`, one for each row of `verdicts`."""
-        return decide_each(self.manifest, self.verdicts, self.groups, self.roc)
+        """Against the study's `strict_limit`, one for each row of `verdicts`, as they were made."""
+        stored = self.manifest["decisions"]
+        rows = self.verdicts.to_dict("index").items() if stored else ()
+        return [Decided(row, decision_from(stored[place])) for place, row in rows]
 
     @property
     def decision(self) -> Outcome | None:
@@ -109,7 +112,10 @@ def load_run(folder: str | Path) -> Run:
     for name in filter(TABLES.__contains__, manifest.get("tables", FIRST_TABLES)):
         with _reading(folder, f"{name}.parquet"):
             tables[name] = pd.read_parquet(folder / f"{name}.parquet")
+    if "decisions" not in manifest:
+        manifest = with_released_decisions(manifest, tables)
     run = Run(folder, manifest, **tables)
+    _check_decisions(run)
     if (folder / "scores").exists():
         for path in _scores_files(run):
             with _reading(folder, f"scores/{path.name}"):
@@ -117,6 +123,16 @@ def load_run(folder: str | Path) -> Run:
     elif len(run.results):  # a run may be passed on without them
         warnings.warn(f"{folder} has no scores/ folder, so no record's score.", stacklevel=2)
     return run
+
+
+def _check_decisions(run: Run) -> None:
+    """There must be one for each verdict, or a lost FAIL would leave a PASS."""
+    has_limit = run.manifest["study"].get("strict_limit") is not None
+    with suppress(KeyError, TypeError):
+        stored = [*map(decision_from, run.manifest["decisions"])]
+        if len(stored) == (len(run.verdicts) if has_limit else 0):
+            return
+    raise InputError(f"{run.folder}: {folders.MANIFEST} is damaged (decisions).")
 
 
 def new_folder(parent: Path, name: str) -> Path:

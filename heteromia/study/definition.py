@@ -108,6 +108,8 @@ class Study(Settings):
     """It fails unless the whole interval is under this, for every class and site too."""
     by: Axis[str] = []
     """Columns by which leakage is broken down, besides class and site."""
+    note: str | None = Field(default=None, max_length=limits.NOTE_CHARACTERS)
+    """Free text for the page to sign."""
     variations: Axis[Variation] = []
 
     @property

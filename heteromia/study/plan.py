@@ -1,5 +1,6 @@
 """A study expanded into the work it asks for. Pure: the same study and data give the same plan."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -131,7 +132,7 @@ def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str,
         in_play = plan.main_roles[name].consortium + plan.main_roles[name].third_party
         if study.each_target and (small := [s for s in dataset.site_names if s not in in_play]):
             reason = f"a site with under {limits.SMALLEST_SITE} rows is left out of the federation"
-            plan.skipped.append(Gap(name, f"sites {listed(map(quoted, small))}", reason))
+            plan.skipped.append(Gap(name, _sites_named(small, dataset), reason))
     for position, variation in enumerate([Variation(), *study.variations]):
         for scenario in _scenarios(plan, study, variation, datasets, cards):
             _add(
@@ -188,6 +189,14 @@ def _check_fits(model: Model, dataset: Dataset, attacks: list[object], reference
             f"GB; the limit is {limits.TRAINING_BYTES // 1024**3} GB. Lower `hidden`, "
             "`observed_rounds` or `reference_models`."
         )
+
+
+def _sites_named(sites: list[str], dataset: Dataset) -> str:
+    """A gap reaches the server, which must not learn of a site that has only a few people."""
+    people = Counter(dataset.site_names[code] for code in dataset.by_person().sites)
+    named = [quoted(site) for site in sites if people[site] >= limits.SMALLEST_GROUP]
+    others = ["those too small to name"] if len(named) < len(sites) else []
+    return f"sites {listed([*named, *others])}"
 
 
 def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[object]) -> None:

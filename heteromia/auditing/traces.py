@@ -1,0 +1,54 @@
+"""Whether recorded rounds show these members as a whole. Another client's rounds do not.
+
+A low AUC cannot tell a client that leaks little from the wrong client, so a pass needs this trace.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from heteromia.arrays import Floats, generator
+from heteromia.attacks.unmixing import Step
+from heteromia.auditing.inputs import Sample
+from heteromia.evaluation.evidence import one_row_each
+
+_LEVEL = 0.005
+"""Of each of the two tests: how often another client's rounds seem to hold these members."""
+_SHUFFLES = 399
+_COORDINATES = 500
+_ROWS_A_CALL = 1_000
+
+
+def shows_members(steps: Sequence[Step], sample: Sample, scores: Floats, seed: int) -> bool:
+    """A large model shows in its members' `scores`, and a small one in their summed gradient."""
+    people = one_row_each(sample.records.assign(score=scores), ["score"])
+    members, others = (people.loc[people["member"] == side, "score"] for side in (True, False))
+    if scipy.stats.ttest_ind(members, others, alternative="greater").pvalue <= _LEVEL:
+        return True
+    rng = generator(seed, "traces")
+    lists = _shuffled_lists(sample, rng)
+    misfits = np.sum([_misfits(step, lists, rng) for step in steps], axis=0)
+    return bool(np.mean(misfits <= misfits[0]) <= _LEVEL)
+
+
+def _shuffled_lists(sample: Sample, rng: np.random.Generator) -> Floats:
+    """(1 + shuffles, rows): the list of members given, and then random ones of the same size."""
+    persons = np.arange(len(sample.records)) if sample.persons is None else sample.persons
+    given = pd.Series(sample.is_member).groupby(persons).first().to_numpy()
+    lists = np.array([given, *(rng.permutation(given) for _ in range(_SHUFFLES))], np.float32)
+    return lists[:, persons]
+
+
+def _misfits(step: Step, lists: Floats, rng: np.random.Generator) -> Floats:
+    """(lists,) the log of the part of the update that each list's summed gradient leaves over."""
+    update, rows = step.update[0][:, 0], np.arange(lists.shape[1])
+    kept = rng.permutation(len(update))[:_COORDINATES]
+    sums = np.zeros((len(lists), len(kept)))
+    for some in np.array_split(rows, 1 + len(rows) // _ROWS_A_CALL):
+        sums += lists[:, some] @ step.gradients(some)[0].inputs[:, kept]
+    update = update[kept] * sums.any(axis=0)  # what has no gradient was not trained
+    lengths = np.linalg.norm(sums, axis=1) * np.linalg.norm(update)
+    cosines = np.divide(sums @ update, lengths, out=np.zeros(len(lists)), where=lengths > 0)
+    return np.asarray(np.log(np.maximum(1 - np.maximum(cosines, 0) ** 2, 1e-12)))

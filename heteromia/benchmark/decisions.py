@@ -1,0 +1,51 @@
+"""How a finished study stands to its two limits. It is decided once, and kept in the manifest."""
+
+from typing import Any
+
+import pandas as pd
+
+from heteromia.evaluation.concerns import Blocker, MissingResults, RepeatedPerson, WeakAttacks
+from heteromia.evaluation.decision import assess, weak_attacks
+from heteromia.store.decisions import stored_verdict, unchecked
+from heteromia.store.summary import of_scenario
+
+
+def with_decisions(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """`decisions` has one for each row of `verdicts`, if there is a `strict_limit`."""
+    limit, verdicts = manifest["study"].get("strict_limit"), tables["verdicts"]
+    gaps = [MissingResults()] if manifest["failed"] or unchecked(manifest, verdicts) else []
+    decisions = [
+        assess(
+            limit,
+            stored_verdict(row),
+            of_scenario(tables["groups"], row),
+            [*_blockers(manifest, tables["roc"], row), *gaps],
+        ).to_dict()
+        for row in (verdicts.to_dict("records") if limit is not None else ())
+    ]
+    return manifest | {"decisions": decisions, "leakage_check": _leakage_check(manifest, tables)}
+
+
+def _blockers(manifest: dict[str, Any], roc: pd.DataFrame, scenario: Any) -> list[Blocker]:
+    study, dataset = manifest["study"], manifest["datasets"][scenario["dataset"]]
+    weak = weak_attacks(of_scenario(roc, scenario)["attack"].unique(), study["reference_models"])
+    if study["preset"] == "quick":
+        weak = [WeakAttacks("quick-preset")]
+    return [*weak, *(RepeatedPerson(*each) for each in dataset.get("repeated_ids", ()))]
+
+
+def _leakage_check(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Any:
+    """The highest mean AUC against `leakage_limit`, leaving out attacks that nobody asked for."""
+    study, attacks = manifest["study"], tables["attacks"]
+    if study["leakage_limit"] is None:
+        return None
+    if missing := unchecked(manifest, tables["verdicts"]):
+        return {"standing": "unchecked", "dataset": missing[0][0], "model": missing[0][1]}
+    asked = attacks[~attacks["attack"].isin(study.get("unasked", ()))]
+    counted = asked if len(asked) else tables["verdicts"]
+    worst = counted.nlargest(1, "auc_membership").to_dict("records")[0]
+    return {
+        "standing": "over" if worst["auc_membership"] > study["leakage_limit"] else "within",
+        "about": worst,
+        "has_unasked": len(asked) < len(attacks),
+    }

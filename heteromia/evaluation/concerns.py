@@ -1,0 +1,261 @@
+"""Warnings and blockers, as data. Each has a stable code, and `report/concerns.py` words it.
+
+A class's bases say what it does. docs/decisions.md lists the blockers' codes for users.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal
+
+from heteromia.evaluation.resemblance import Resemblance
+
+
+@dataclass(frozen=True)
+class Concern:
+    code: ClassVar[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"code": self.code, **asdict(self)}
+
+
+class Blocker(Concern):
+    """Rules out a pass, whatever the figures."""
+
+
+class Caution(Concern):
+    """Is shown as a warning."""
+
+
+class Doubt(Caution, Blocker):
+    """The attacks may be blind, so finding no leak means nothing."""
+
+
+class Difference(Caution):
+    """The two sides differ in more than membership, which could pass for a leak."""
+
+
+class SuspectInput(Caution, Blocker):
+    """Something in the model or the tables was probably not meant."""
+
+
+@dataclass(frozen=True)
+class Quoting(Concern):
+    problem: str
+    """Another program's own words, which may hold a class's name. Empty where withheld."""
+
+
+def blockers_among(concerns: Iterable[Concern]) -> list[Blocker]:
+    return [concern for concern in concerns if isinstance(concern, Blocker)]
+
+
+# The input
+
+
+@dataclass(frozen=True)
+class RepeatedPerson(SuspectInput):
+    """A column looks like a person's id and repeats, and was not named as such."""
+
+    code = "repeated-person"
+    column: str
+    """Here and below, as a message shows it: in quotes, or by its number."""
+    rows: int
+    persons: int
+
+
+@dataclass(frozen=True)
+class UnknownCategories(SuspectInput):
+    code = "unknown-categories"
+    column: str
+
+
+@dataclass(frozen=True)
+class LoadingWarning(Quoting, SuspectInput):
+    code = "loading-warning"
+
+
+@dataclass(frozen=True)
+class ReversedClasses(Doubt, SuspectInput):
+    """Saved probabilities are lower in their own class's rows than in the others."""
+
+    code = "reversed-classes"
+    classes: list[str]
+    score_columns: list[str]
+    label_column: str
+
+
+@dataclass(frozen=True)
+class ReversedSides(Doubt):
+    """The model does surely better on the non-members."""
+
+    code = "reversed-sides"
+    auc: float
+
+
+# How the non-members differ from the members
+
+
+@dataclass(frozen=True)
+class DifferentShares(Difference):
+    code = "different-shares"
+    of: Literal["classes", "outcomes", "sites"]
+    gap: float
+    """The share of records that would have to change for the two sides to match."""
+
+
+@dataclass(frozen=True)
+class DifferentUnusedColumn(Difference):
+    code = "different-unused-column"
+    column: str
+    gap: float
+
+
+@dataclass(frozen=True)
+class DifferentFeatures(Difference):
+    code = "different-features"
+    auc: float
+    """Of an attack that never sees the model."""
+
+
+@dataclass(frozen=True)
+class Twins(Difference):
+    """Non-members that equal a member."""
+
+    code = "twins"
+    count: int
+
+
+@dataclass(frozen=True)
+class CopiedNonMembers(Blocker):
+    """There are more twins than the members have among themselves."""
+
+    code = "copied-non-members"
+
+
+@dataclass(frozen=True)
+class CopiedMembers(Caution):
+    code = "copied-members"
+
+
+@dataclass(frozen=True)
+class Drift(Difference):
+    code = "drift"
+    auc: float
+    p_value: float
+
+
+RefitFault = Literal["clone", "train", "workers", "too-few-members"]
+
+
+@dataclass(frozen=True)
+class UncheckedDrift(Quoting, Caution, Blocker):
+    code = "unchecked-drift"
+    fault: RefitFault
+
+
+# The attacks, and their references
+
+
+@dataclass(frozen=True)
+class WeakAttacks(Blocker):
+    code = "weak-attacks"
+    cause: Literal["attacks", "references", "saved-predictions", "quick-preset"]
+
+
+@dataclass(frozen=True)
+class FailedAttack(Quoting, Caution, Blocker):
+    code = "failed-attack"
+    attack: str
+
+
+@dataclass(frozen=True)
+class MissingResults(Blocker):
+    code = "missing-results"
+
+
+@dataclass(frozen=True)
+class UnlikeReferences(Doubt):
+    code = "unlike-references"
+    resemblance: Resemblance
+    size_ratio: float
+    """The rows that a reference trains on, for each that the target did."""
+    has_train: bool
+
+
+@dataclass(frozen=True)
+class RememberingRefits(Doubt):
+    """Refits seem to know the members before they are trained on them."""
+
+    code = "remembering-refits"
+
+
+@dataclass(frozen=True)
+class WrongLists(Doubt):
+    """The target leaks much less than its references."""
+
+    code = "wrong-lists"
+    auc: float
+    expected: float
+    look_swapped: bool
+
+
+@dataclass(frozen=True)
+class ExcessLeak(Difference, Blocker):
+    """The target leaks much more than its references."""
+
+    code = "excess-leak"
+    auc: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class UncheckedLists(Blocker):
+    """Some record is in, or out of, only one reference, so they cannot attack each other."""
+
+    code = "unchecked-lists"
+
+
+@dataclass(frozen=True)
+class UnexplainedUpdates(Doubt):
+    """Nothing shows that the updates follow the gradients that the user's function gives."""
+
+    code = "unexplained-updates"
+
+
+@dataclass(frozen=True)
+class UntracedMembers(Caution, Blocker):
+    """The updates follow the members' gradients no more than the non-members'."""
+
+    code = "untraced-members"
+
+
+# What `assess` finds in the figures
+
+
+@dataclass(frozen=True)
+class UntestedGroups(Blocker):
+    code = "untested-groups"
+    groups: list[dict[str, Any]]
+    """The `by`, `value`, `members` and `non_members` of each class or site that no test covers."""
+
+
+@dataclass(frozen=True)
+class ExpectedOverLimit(Blocker):
+    code = "expected-over-limit"
+    by: str | None
+    value: Any
+    auc: float
+
+
+@dataclass(frozen=True)
+class MeasuredOverLimit(Blocker):
+    """The verdict rests on a rehearsal, but against the non-members a group is surely over."""
+
+    code = "measured-over-limit"
+    by: str | None
+    value: Any
+    auc: float
+
+
+@dataclass(frozen=True)
+class RehearsalNearLimit(Blocker):
+    code = "rehearsal-near-limit"
