@@ -36,7 +36,7 @@ EXCESSES = np.linspace(0.03, 0.08, 6)
 STRONGEST = ["loss", "lira", "lira-joint", "lira-offline", "rmia", "rmia-offline"]
 """An audit's attacks but `shadow`, which is slow and weak."""
 NEW_CHECKS = {"wrong-lists", "excess-leak", "unchecked-lists"}
-RATES = ["new checks", "covered", "passes 0.65", "passes 0.6", "a group is over 0.65"]
+RATES = ["new checks", "under its bound", "passes 0.65", "passes 0.6", "a group is over 0.65"]
 SAMPLES = {
     # model, members, non-members
     ("logistic", 800, 200): 40,
@@ -190,13 +190,13 @@ def figures(truth, audit):
         return audit.concluded(limit).verdict.decision == "pass"
 
     limits = [limit for limit in truth.max() - EXCESSES if limit > 0.5]
-    intervals = zip(audit.expected.groups, truth, strict=True)
+    bounds = zip(audit.expected.groups, truth, strict=True)
     return {
         "truth": truth.max(),
         "limits": len(limits),
         "false passes": sum(map(passes, limits)),
         "new checks": bool(NEW_CHECKS & {blocker.code for blocker in audit.blockers}),
-        "covered": np.mean([group.auc_low <= real <= group.auc_high for group, real in intervals]),
+        "under its bound": np.mean([real <= group.auc_high for group, real in bounds]),
         "passes 0.65": passes(0.65),
         "passes 0.6": passes(0.6),
         "has a fifth": audit.records["label"].mean() >= 0.2,

@@ -172,3 +172,12 @@ def test_a_study_passes_fails_and_stays_undecided(server, cli):
     assert (status, err.splitlines()[-1][:16]) == (1, "heteromia: FAIL.")
     assert f"Of the 2 sites attacked, '{worst}' scores highest" in " ".join(out.split())
     assert {*groups["by"]} == {"label", "site", "sex"}
+
+
+@pytest.mark.parametrize(
+    ("auc", "standing"), [(0.7, "is over"), (0.6, "is not clearly over"), (0.55, "is under")]
+)
+def test_a_fail_says_first_whether_everyone_is_over(auc, standing):
+    said = plain_words.decided(decided(auc, group("label", 0.9)))
+    assert said.startswith(f"FAIL. Leakage {standing} the limit of 0.6 for all members together")
+    assert "class 'x' (AUC 0.90" in said

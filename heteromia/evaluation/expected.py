@@ -45,7 +45,7 @@ class ExpectedGroup:
     """The references' mean, under the attack that does best on them."""
     auc_low: float
     auc_high: float
-    """A 95% interval for the target's own AUC, if it is one more model of the recipe."""
+    """Each bounds the target's own AUC 95 times in 100, if it is one more model of the recipe."""
     can_stand_in: bool
     """For the group's measured interval."""
 
@@ -191,13 +191,13 @@ class _Comparison:
         return int(self.draws.mean(axis=0).argmax())
 
     def expectation(self) -> tuple[float, float, float]:
-        """The mean, and the interval for the target's AUC against unlimited non-members.
+        """The mean, and the bounds on the target's AUC against unlimited non-members.
 
         Of a measured AUC's variance, the members cause a part equal to the non-members' share.
         That part stays, since it is the luck of who this very model was trained on.
         """
         aucs = self.draws[:, self.best_attack]
-        low, high = self.plausible(aucs, statistics.ALPHA / 2, 1 - self.target_share)
+        low, high = self.plausible(aucs, statistics.ALPHA, 1 - self.target_share)
         return float(aucs.mean()), max(low, 0.0), min(high, 1.0)
 
     def agrees(self) -> bool:

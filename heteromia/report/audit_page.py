@@ -80,8 +80,9 @@ def _basis(audit: Assessment) -> Iterator[str]:
         yield (
             "They are too few to settle it alone, so this pass rests on the expected leak: what "
             "models of the same recipe give away when trained on parts of these records. For "
-            f"{group_name(about)} that is an AUC of {show.interval(vars(group), 'auc')}, and the "
-            f"measured figures agree with it. This assumes that {_NO_STEP_OUTSIDE}."
+            f"{group_name(about)} that is an AUC of {group.auc:.2f}; 95 times in 100, this "
+            f"model's own is then under {group.auc_high:.3f}. The measured figures are noisier, "
+            f"and agree. This assumes that {_NO_STEP_OUTSIDE}."
         )
 
 
@@ -102,7 +103,8 @@ def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
     elif outcome is None:
         yield f"For a decision, set {voice.option('--limit')} to the highest AUC you accept."
     leaks = outcome == "fail" or audit.verdict.is_clear_leak or is_exposed(audit.groups).any()
-    if leaks and outcome != "pass":
+    recipe_leaks = any(isinstance(each, kinds.ExpectedOverLimit) for each in audit.blockers)
+    if (leaks or recipe_leaks) and outcome != "pass":
         lead = "Do not release it. Try" if outcome == "fail" else "To lower the leak, try"
         if is_of_updates:
             yield "To lower the leak, try DP-SGD or secure aggregation among many clients."

@@ -84,13 +84,17 @@ def _groups(audit: Assessment) -> Table:
 
 def _expected(audit: Assessment) -> Table:
     rows = [
-        {"Group": group_name(vars(group)), "Expected AUC": show.interval(vars(group), "auc")}
+        {
+            "Group": group_name(vars(group)),
+            "Expected AUC": show.number(group.auc),
+            "At most": show.number(group.auc_high),
+        }
         for group in (audit.expected.groups if audit.expected else ())
     ]
     caption = (
         "What the reference models give away about their own members, each attacked with the "
-        "others. Brackets hold this model's AUC 95 times in 100, if it is one more model of the "
-        "same recipe and the lists are right."
+        "others. This model's AUC is under the last column 95 times in 100, if it is one more "
+        "model of the same recipe and the lists are right."
     )
     return Table.of("expected", "The expected leak", caption, rows)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from heteromia.evaluation.concerns import Caution, ExpectedOverLimit, UntestedGroups
+from heteromia.evaluation.concerns import Caution
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.risk import RiskRow
 from heteromia.evaluation.verdict import Outcome
@@ -61,9 +61,8 @@ def _at_very_high_risk(counts: Sequence[RiskRow], outcome: Outcome | None) -> st
     worst = max(rows, key=lambda row: row.above - row.by_chance, default=None)
     at_risk = f"at very high risk (an AUC of their own above {_VERY_HIGH:g})"
     if worst and (excess := round(worst.above - worst.by_chance)) > 0:
-        text = (
-            f"Beyond chance, {show.people(excess)} of the members' {worst.records:,} are {at_risk}."
-        )
+        few = f"{show.people(excess)} of the members' {worst.records:,} records"
+        text = f"Beyond chance, {few} are {at_risk}."
         return f"{text} The limit does not speak for them." if outcome else text
     if outcome != "pass":
         return ""
@@ -76,12 +75,10 @@ def _at_very_high_risk(counts: Sequence[RiskRow], outcome: Outcome | None) -> st
 def _to_unblock(decision: Decision | None) -> Iterator[str]:
     if not decision or decision.outcome != "undecided":
         return
-    if any(isinstance(each, UntestedGroups) for each in decision.blockers):
-        yield "Add records of the groups that could not be tested."
     if any(isinstance(each, Caution) for each in decision.blockers):
         yield "Mend what the warnings name, and run this again."
-    elif any(isinstance(each, ExpectedOverLimit) for each in decision.blockers):
-        yield "Try a simpler model, since this recipe leaks too much on these records."
+    if decision.untested:
+        yield "Add records of the groups that could not be tested."
 
 
 def decision_text(decision: Decision, groups: pd.DataFrame, where: str = "") -> str:
