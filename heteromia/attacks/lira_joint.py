@@ -6,7 +6,6 @@ others predict leaves less noise around the part that membership causes.
 """
 
 import numpy as np
-import scipy
 from scipy.special import expit
 
 from heteromia.arrays import Floats, Mask
@@ -46,7 +45,9 @@ def joint_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
 
 
 def _log_ratio(deviations: Floats, scales: Floats) -> Floats:
-    inside, outside = scipy.stats.t.logpdf(deviations, _DEGREES_OF_FREEDOM) - np.log(scales)
+    """Of Student's densities, whose constant cancels."""
+    tails = (_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(deviations**2 / _DEGREES_OF_FREEDOM)
+    inside, outside = -tails - np.log(scales)
     return np.asarray(inside - outside)
 
 

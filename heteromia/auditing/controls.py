@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from heteromia import statistics
-from heteromia.arrays import Floats, Mask, generator
+from heteromia.arrays import Floats, Ints, Mask, generator, person_means
 from heteromia.attacks.registry import built_in
 from heteromia.auditing.bench import Bench
 from heteromia.auditing.inputs import Sample
@@ -20,6 +20,7 @@ from heteromia.evaluation.scores import Samples, Scores
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.observed import References
 from heteromia.runtime.limits import SMALLEST_GROUP
+from heteromia.splits.partition import Group
 
 DRAWS = 8
 _ALARM = 0.01
@@ -81,7 +82,7 @@ def rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> Rehearsal:
         members, [*map(np.flatnonzero, sides)], "rehearsal", "Training for the rehearsal"
     )
     found = [bench.attack(replace(own, outputs=each), references, members) for each in outputs]
-    draws = [_by_person(bench, members, *draw) for draw in zip(sides, found, strict=True)]
+    draws = [_by_person(bench, members.persons, *draw) for draw in zip(sides, found, strict=True)]
     groupings = groupings_of(members.records, members.groupings, target.is_regression)
     return Rehearsal(Evidence.of_rehearsal(draws, groupings), members, own, references, share)
 
@@ -103,7 +104,7 @@ def attack_references(
         attacked, rest = replace(target, outputs=outputs), leaving_out(references, number, rng)
         progress = "Attacking the references", done, len(models)
         found.append((is_in, bench.attack(attacked, rest, sample, progress, _TOO_SLOW)))
-    draws = [_by_person(bench, sample, *each) for each in found]
+    draws = [_by_person(bench, sample.persons, *each) for each in found]
     groupings = groupings_of(sample.records, sample.groupings, target.is_regression)
     if not is_compared:  # as in a rehearsal, where every site is dealt to both sides alike
         return expected_leak(draws, groupings, np.zeros(len(groupings), int), None)
@@ -111,10 +112,11 @@ def attack_references(
     return expected_leak(draws[:-1], groupings, sites, draws[-1])
 
 
-def _by_person(bench: Bench, sample: Sample, is_in: Mask, found: dict[str, Floats]) -> Scores:
+def _by_person(bench: Bench, persons: Ints | None, is_in: Mask, found: dict[str, Floats]) -> Scores:
+    """Of the attacks that have not failed since."""
     names = [attack.name for attack in bench.attacks if attack.name in found]
-    people = one_row_each(sample.records.assign(member=is_in, **found), names)
-    return scores_and_sites(people.drop(columns="site", errors="ignore"), names)[0]
+    groups = np.where(person_means(is_in.astype(float), persons), Group.MEMBER, Group.HELD_OUT)
+    return Scores.of({name: person_means(found[name], persons) for name in names}, groups)
 
 
 def _drawn(sample: Sample, share: float, rng: np.random.Generator, least: int) -> Mask:
