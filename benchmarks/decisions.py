@@ -13,7 +13,6 @@ import sys
 import time
 import warnings
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +35,7 @@ EXCESSES = np.linspace(0.03, 0.08, 6)
 STRONGEST = ["loss", "lira", "lira-joint", "lira-offline", "rmia", "rmia-offline"]
 """An audit's attacks but `shadow`, which is slow and weak."""
 NEW_CHECKS = {"wrong-lists", "excess-leak", "unchecked-lists"}
+ROWS, LIMITS, SAMPLES_A_SIZE = (500, 1_000, 2_000, 5_000, 10_000), (0.55, 0.6, 0.65, 0.7), 12
 RATES = ["new checks", "under its bound", "passes 0.65", "passes 0.6", "a group is over 0.65"]
 SAMPLES = {
     # model, members, non-members
@@ -52,7 +52,6 @@ SAMPLES = {
 }
 
 
-@cache
 def table(folder, name, is_raw):
     """Standardised columns with the numeric ones first, a column of many codes, and the label.
 
@@ -204,6 +203,18 @@ def figures(truth, audit):
     }
 
 
+def passes_with(folder, rows, seed):
+    """Whether an honest logistic model passes each limit, with a fifth of its rows held out."""
+    rng = generator(seed, "rows", rows)
+    X, y, train = drawn(folder, "logistic", rng)
+    ins, outs = np.split(rng.permutation(len(y))[:rows], [4 * rows // 5])
+    sides = train(X[ins], y[ins], 0), X[ins], y[ins], X[outs], y[outs]
+    with warnings.catch_warnings(action="ignore"):
+        audit = heteromia.audit(*sides, seed=seed, workers=1, train=train)
+    found = {limit: audit.concluded(limit).verdict.decision == "pass" for limit in LIMITS}
+    return {"rows": rows, "expected": max(group.auc for group in audit.expected.groups)} | found
+
+
 def report(found):
     def rates(rows):
         return pd.Series(
@@ -232,4 +243,6 @@ if __name__ == "__main__":
     start = time.perf_counter()
     with LocalPool() as pool:
         report(pd.DataFrame([row for rows in pool.map(rows_of, cases) for row in rows]))
-    print(f"{len(cases)} models in {(time.perf_counter() - start) / 60:.0f} minutes")
+        sizes = [(folder, n, s) for n in ROWS for s in range(round(scale * SAMPLES_A_SIZE))]
+        print(pd.DataFrame(pool.map(passes_with, sizes)).groupby("rows").mean().round(2))
+    print(f"{len(cases) + len(sizes)} models in {(time.perf_counter() - start) / 60:.0f} minutes")

@@ -12,7 +12,7 @@ from heteromia.report.audit_page import why_not_passed
 from heteromia.report.audit_report import audit_document, write_audit
 from heteromia.report.discretion import audit_for_outsiders
 from heteromia.report.document import Document
-from heteromia.runtime.claims import new_results
+from heteromia.runtime.folders import new_results
 from heteromia.tasks.stage import stage
 from heteromia.tasks.wording import readers_voice
 

@@ -7,7 +7,7 @@ from heteromia.fdi.analysis import inferability
 from heteromia.reading.options import Source
 from heteromia.report.document import Document
 from heteromia.report.fdi_report import write_fdi
-from heteromia.runtime.claims import new_results
+from heteromia.runtime.folders import new_results
 from heteromia.tasks.stage import stage
 
 

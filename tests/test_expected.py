@@ -128,3 +128,16 @@ def test_a_small_test_set_can_pass_and_the_page_says_what_that_assumes():
     assert "assumes that no step" in page["Basis"] and "Label 'died'" in page["Analysed"]
     assert "does not speak for" in page["Records"]
     assert heteromia.audit(model, *sides, reference_models=0).expected is None
+
+
+@pytest.mark.parametrize("others", [0, 100])
+def test_a_dozen_members_are_enough_to_get_an_answer(others):
+    X = np.random.default_rng(0).normal(size=(12 + others, 2))
+    y, sites = (
+        np.arange(len(X)) % 2,
+        {"sites_members": ["a"] * 12, "sites_non_members": ["b"] * 100},
+    )
+    more = {"X_non_members": X[12:], "y_non_members": y[12:], **sites} if others else {}
+    model = LogisticRegression().fit(X[:12], y[:12])
+    how = {"reference_models": 9, "attacks": ["lira"], "workers": 1, "limit": 0.6}
+    assert heteromia.audit(model, X[:12], y[:12], **more, **how).expected.auc_high > 0.5

@@ -57,14 +57,19 @@ def test_a_model_fitted_on_both_lists_or_on_neither(fitted_on):
     assert "fitted on both" in said["message"] and "X_members is the wrong table" in said["message"]
 
 
-def test_a_step_fitted_outside_the_model():
+@pytest.mark.parametrize(
+    "sites", [{}, {"sites_members": [2019] * 1_500, "sites_non_members": [2020] * 1_500}]
+)
+def test_a_step_fitted_outside_the_model(sites):
     X, y, rng = patients(3_000, columns=3)
     wards = pd.Series(rng.integers(400, size=3_000))
     X = np.column_stack([X, wards.map(pd.Series(y[:1_500]).groupby(wards).mean()).fillna(0.5)])
     model = LogisticRegression().fit(X[:1_500], y[:1_500])
-    found = heteromia.audit(model, X[:1_500], y[:1_500], X[1_500:], y[1_500:], limit=0.62, **QUICK)
+    found = heteromia.audit(
+        model, X[:1_500], y[:1_500], X[1_500:], y[1_500:], limit=0.62, **QUICK, **sites
+    )
     assert (found.verdict.basis, found.verdict.decision) == ("rehearsal", "undecided")
-    assert {"excess-leak", "measured-over-limit"} <= {*codes(found)}
+    assert "excess-leak" in codes(found) and "measured-over-limit" in codes(found.concluded(0.55))
     assert "a step was fitted outside the model" in " ".join(found.warnings)
 
 
@@ -77,6 +82,15 @@ def test_a_regressors_long_tail():
     assert (found.verdict.auc_high < 0.6, found.verdict.decision) == (True, "fail")
     worst = found.groups.loc[found.groups["auc"].idxmax()]
     assert (worst["value"], worst["members"] + worst["non_members"]) == ("(highest outcomes)", 100)
+
+
+def test_a_tail_that_had_to_be_widened_hides_no_extremes():
+    X, _, rng = patients(1_000)
+    cost = np.exp(0.5 * X[:, 0] + 1.5 * rng.normal(size=1_000))
+    model = HistGradientBoostingRegressor(max_iter=10, max_depth=2).fit(X[:500], cost[:500])
+    sides = X[:500], cost[:500], X[500:], cost[500:]
+    found = heteromia.audit(model, *sides, limit=0.72, **QUICK | {"attacks": ["loss", "lira"]})
+    assert [each.value for each in found.blockers] == ["(highest 2% of outcomes)"]
 
 
 def test_a_regressor_on_a_rare_yes_or_no():
@@ -111,7 +125,7 @@ def gradients(weights, X, y):
 def rounds_of(rows, momentum=0.0):
     """With `momentum`, running statistics move from their start as batch normalisation's do."""
     rounds, sent = [], [np.random.default_rng(1).normal(0, 0.3, 60), np.ones(60)]
-    for _ in range(10):
+    for _ in range(20):
         step = gradients(sent, ROWS[rows], LABELS[rows])[0].mean(axis=0)
         rounds.append((sent, sent := [sent[0] - 0.01 * step, sent[1] + momentum * (0.1 - sent[1])]))
     return rounds
@@ -132,6 +146,13 @@ def test_another_clients_rounds():
     found = audited(rounds_of(slice(150, 300)))
     assert (found.groups["auc_high"].max() < 0.7, found.verdict.decision) == (True, "undecided")
     assert "another client's rounds" in " ".join(found.warnings)
+
+
+def test_another_clients_rounds_beside_unlike_non_members():
+    others = np.flatnonzero((np.arange(450) >= 300) & ((LABELS == 0) | (np.arange(450) % 2 == 0)))
+    sides = ROWS[:150], LABELS[:150], ROWS[others], LABELS[others]
+    found = heteromia.audit_updates(rounds_of(slice(150, 300)), gradients, *sides, limit=0.9)
+    assert (found.verdict.decision, codes(found)) == ("undecided", ["untraced-members"])
 
 
 def test_two_audits_with_one_folder(here):

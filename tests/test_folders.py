@@ -129,3 +129,18 @@ def test_a_home_or_folder_that_cannot_be_written_is_named_before_any_work(refusa
     shutil.rmtree("home")
     Path("home").touch()
     assert "Set HETEROMIA_HOME" in refusal("run")
+
+
+def test_an_audits_folder_needs_no_home_and_bad_input_leaves_nothing(here, monkeypatch):
+    from sklearn.dummy import DummyClassifier
+
+    (here / "a file").touch()
+    monkeypatch.setenv("HETEROMIA_HOME", str(here / "a file/home"))
+    X, y = [[row] for row in range(20)], [0, 1] * 10
+    sides = DummyClassifier().fit(X, y), X[:10], y[:10], X[10:], y[10:]
+    with pytest.raises(InputError, match="limit"):
+        heteromia.audit(*sides, limit=60, out="out")
+    assert not (here / "out").exists()
+    heteromia.audit(*sides, reference_models=0, out="out")
+    hidden = [path.name for path in (here / "out").glob(".*")]
+    assert (hidden, (here / "out/decision.html").exists()) == ([".heteromia-files.json"], True)

@@ -63,11 +63,21 @@ def test_an_audit_names_a_few_people_to_its_owner_alone(cli, here):
     status, out, err = cli("audit", *files, *columns, *how, "--note", NOTE, "--out", "o", "--json")
     found, page = json.loads(out), text_of(here / "o/decision.html")
     assert (status, found["verdict"]["decision"]) == (1, "undecided")
-    assert "any class too small to name could not be tested" in page
+    assert "a class too small to name could not be tested" in page
     assert f"Note: {NOTE}" in page and "Label 'outcome'" in page and "lacebo" not in page
     assert len({*SECRETS.findall(str(found.pop("groups")))}) == 3
     assert not SECRETS.search(f"{found} {page} {err}")
     assert "class 'HIV' could not be tested" in text_of(here / "o/report.html")
+
+
+def test_a_column_of_saved_predictions_names_no_small_class(cli, here):
+    table, rng = with_few(), np.random.default_rng(0)
+    wrong = np.where(table["outcome"] == "ill", 0.1, 0.7) + rng.uniform(0, 0.1, 600)
+    saved = {"member": table.index < 300, "label": table["outcome"], "p_HIV": 0.1, "p_ill": wrong}
+    pd.DataFrame(saved | {"p_well": 0.9 - wrong}).to_csv("p.csv", index=False)
+    found = json.loads(cli("audit", "p.csv", "--limit", 0.6, "--out", "o", "--json")[1])
+    assert "p_HIV" in text_of(here / "o/report.html") and "look reversed" in found["warnings"][0]
+    assert "HIV" not in f"{found | {'groups': None}} {text_of(here / 'o/decision.html')}"
 
 
 def test_another_programs_words_are_withheld_where_they_could_name_a_few():
@@ -97,9 +107,9 @@ def test_totals_do_not_give_a_withheld_count_away():
     )
     shown = groups_for_outsiders(groups).fillna(-1)[["value", "members", "non_members"]]
     assert shown.to_numpy().tolist() == [
-        ["c", 600, 160],
-        ["d", 590, 200],
-        ["e", 10, -1],
+        ["c", -1, -1],
+        ["d", 589, -1],
+        ["e", 11, -1],
         ["f", 600, 200],
         [UNNAMED, -1, -1],
     ]

@@ -10,7 +10,7 @@ from heteromia.arrays import Floats, Ints, Mask, generator, person_means
 from heteromia.attacks.registry import built_in
 from heteromia.auditing.bench import Bench
 from heteromia.auditing.inputs import Sample
-from heteromia.auditing.records import groupings_of
+from heteromia.auditing.records import groupings_of, narrow_tails
 from heteromia.evaluation.assessment import Placebo
 from heteromia.evaluation.concerns import Concern, UncheckedLists
 from heteromia.evaluation.decision import FEWEST_REFERENCES
@@ -88,9 +88,10 @@ def rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> Rehearsal:
 
 
 def attack_references(
-    bench: Bench, target: TrainedTarget, references: References, sample: Sample, is_compared: bool
+    bench: Bench, target: TrainedTarget, references: References, sample: Sample
 ) -> tuple[Expected | None, list[Concern]]:
-    """The expected leak and, if `is_compared`, how the target's own differs from it."""
+    """The expected leak and, if there are non-members, how the target's own differs from it."""
+    is_compared = not sample.is_member.all()
     if all(attack.name in _TOO_SLOW or not attack.reference_style for attack in bench.attacks):
         return None, []
     if not (numbers := targets_among(references.trained_on)):
@@ -106,10 +107,12 @@ def attack_references(
         found.append((is_in, bench.attack(attacked, rest, sample, progress, _TOO_SLOW)))
     draws = [_by_person(bench, sample.persons, *each) for each in found]
     groupings = groupings_of(sample.records, sample.groupings, target.is_regression)
-    if not is_compared:  # as in a rehearsal, where every site is dealt to both sides alike
-        return expected_leak(draws, groupings, np.zeros(len(groupings), int), None)
-    sites = scores_and_sites(one_row_each(sample.records), [])[1]
-    return expected_leak(draws[:-1], groupings, sites, draws[-1])
+    own = draws.pop() if is_compared else None
+    scores, sites = scores_and_sites(one_row_each(sample.records), [])
+    if not Samples.of_sites(replace(draws[0], groups=scores.groups), sites).parts:
+        sites = np.zeros_like(sites)  # no site has both sides, so they are compared as a whole
+    tails = narrow_tails(sample.records) if target.is_regression else {}
+    return expected_leak(draws, groupings, sites, own, tails)
 
 
 def _by_person(bench: Bench, persons: Ints | None, is_in: Mask, found: dict[str, Floats]) -> Scores:

@@ -82,7 +82,7 @@ def _libraries(model: Any) -> dict[str, str]:
 def described(model: Any, unnamed: Collection[Any] = ()) -> str:
     """Its class, and the settings that are not its defaults. A pipeline is its steps.
 
-    This goes on the page to sign, so a setting such as `class_weight` leaves out the `unnamed`.
+    This goes on the page to sign, so a setting such as `class_weight` shows … for the `unnamed`.
     """
     if isinstance(steps := getattr(model, "steps", None), list):
         return " → ".join(described(step, unnamed) for _, step in steps)
@@ -102,9 +102,10 @@ def _setting(value: Any, unnamed: Collection[Any]) -> str:
     if hasattr(value, "get_params") and not isinstance(value, type):
         return described(value, unnamed)
     if isinstance(value, dict):
-        value = {key: item for key, item in value.items() if key not in unnamed}
+        items = ("…" if key in unnamed else f"{key!r}: {item!r}" for key, item in value.items())
+        return f"{{{', '.join(items)}}}"
     if isinstance(value, str) and value in unnamed:
-        return ""
+        return "…"
     if isinstance(value, np.generic):
         value = value.item()
     is_plain = isinstance(value, str | int | float | tuple | dict | None)

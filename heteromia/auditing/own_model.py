@@ -14,7 +14,7 @@ from heteromia.evaluation.assessment import Assessment
 from heteromia.models.estimators import Train
 from heteromia.report.audit_report import write_audit
 from heteromia.report.voice import PYTHON
-from heteromia.runtime.claims import Results, optional_results
+from heteromia.runtime.folders import Results, optional_results
 
 
 def audit(

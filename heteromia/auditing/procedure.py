@@ -80,8 +80,7 @@ def audit_sample(
         shown, basis = direct or check.rehearsal, check.rehearsal or direct
         assert shown and basis
         # Drift does not excuse a target that is unlike its references, so they still check it.
-        is_compared = direct is not None and direct.evidence.verdict.leaks is not None
-        expected, mismatches = _expect(bench, shown if is_compared else basis, is_compared)
+        expected, mismatches = _expect(bench, shown)
 
     concerns = [
         *from_reading,
@@ -170,14 +169,10 @@ def _with_copies_together(target: TrainedTarget, sample: Sample) -> Sample:
     return replace(sample, records=sample.records.assign(person=copies))
 
 
-def _expect(
-    bench: Bench, basis: _Basis, is_compared: bool
-) -> tuple[Expected | None, list[Concern]]:
+def _expect(bench: Bench, basis: _Basis) -> tuple[Expected | None, list[Concern]]:
     if basis.references is None:
         return None, []
-    return controls.attack_references(
-        bench, basis.target, basis.references, basis.sample, is_compared
-    )
+    return controls.attack_references(bench, basis.target, basis.references, basis.sample)
 
 
 def _unlike(basis: _Basis, settings: AuditSettings) -> list[Concern]:

@@ -2,12 +2,23 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
+from heteromia.arrays import Mask
 from heteromia.datasets.persons import rarest_classes
 from heteromia.errors import InputError
 from heteromia.evaluation.evidence import Evidence, one_row_each
-from heteromia.evaluation.groups import LABEL, SITE, outcome_classes, with_named
+from heteromia.evaluation.groups import (
+    HIGHEST,
+    LABEL,
+    LOWEST,
+    SITE,
+    VERY_HIGHEST,
+    VERY_LOWEST,
+    outcome_classes,
+    with_named,
+)
 from heteromia.names import counted
 from heteromia.runtime.limits import SMALLEST_GROUP
 
@@ -22,6 +33,21 @@ def groupings_of(records: pd.DataFrame, named: pd.DataFrame, is_regression: bool
         records = records.assign(label=names[rarest])
     people = one_row_each(records)
     return with_named(people.filter([LABEL, SITE]), named.loc[people.index])
+
+
+def narrow_tails(records: pd.DataFrame) -> dict[str, Mask]:
+    """The people in a regressor's outer 2%, where its tested tails had to be wider than that.
+
+    A model may remember only its few extremes, and a wide tail would dilute them.
+    """
+    whose = records.get("person", records.index)
+    wide = outcome_classes(records[LABEL], whose.nunique())
+    narrow, tails = outcome_classes(records[LABEL], np.inf), {}
+    for tail, name in ((LOWEST, VERY_LOWEST), (HIGHEST, VERY_HIGHEST)):
+        is_in = (narrow == tail).groupby(whose, sort=False).any().to_numpy()
+        if (narrow == tail).sum() < (wide == tail).sum() and is_in.sum() >= SMALLEST_GROUP:
+            tails[name] = is_in
+    return tails
 
 
 def against_non_members(

@@ -12,7 +12,7 @@ from heteromia.report import audit_notes
 from heteromia.report.audit_json import audit_json
 from heteromia.report.audit_report import write_audit
 from heteromia.report.voice import Voice
-from heteromia.runtime.claims import new_results
+from heteromia.runtime.folders import new_results
 
 
 @dataclass(frozen=True, repr=False)

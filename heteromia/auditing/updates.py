@@ -19,10 +19,11 @@ from heteromia.auditing.traces import shows_members
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment, Attacker, Examined
 from heteromia.evaluation.concerns import UnexplainedUpdates, UntracedMembers
+from heteromia.evaluation.verdict import SMALL_LEAK
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.names import counted
 from heteromia.runtime import limits
-from heteromia.runtime.claims import optional_results
+from heteromia.runtime.folders import optional_results
 
 _ALIGNED = 5.0
 """Standard deviations of the alignment of an update with a gradient that is unrelated to it."""
@@ -84,10 +85,12 @@ def _assessed(
     records = in_order(sample.records.assign(insider=unmixed.scores))
     rows = _as_numbers(given)
     measured = against_non_members(records, ["insider"], given.groupings, rows.is_regression)
-    concerns = inputs.unnamed_persons(given)
+    concerns, differences = inputs.unnamed_persons(given), shift.differences(rows, given.records)
+    # A large leak is its own trace, and by itself makes the two sides' gradients unlike.
+    leaks_plainly = measured.verdict.auc_low > 0.5 + SMALL_LEAK and not differences
     if unmixed.alignment < _ALIGNED:
         concerns.append(UnexplainedUpdates())
-    elif not shows_members(steps, sample, unmixed.scores, settings.seed):
+    elif not (leaks_plainly or shows_members(steps, sample, unmixed.scores, settings.seed)):
         concerns.append(UntracedMembers())
     parameters = sum(array.size for array in rounds[0][0])
     coordinates = COORDINATES if parameters > COORDINATES else None
@@ -95,7 +98,7 @@ def _assessed(
         table=measured.table,
         records=records,
         verdict=measured.verdict,
-        concerns=[*concerns, *shift.differences(rows, given.records)],
+        concerns=[*concerns, *differences],
         examined=_examined(rounds, rows, given, settings),
         measured=measured,
         attacker=Attacker(given.member_share, rounds=len(rounds), coordinates=coordinates),

@@ -68,8 +68,8 @@ def command(
     from heteromia.report.audit_notes import tracebacks
     from heteromia.report.audit_page import why_not_passed
     from heteromia.report.voice import COMMAND
-    from heteromia.runtime.claims import optional_results
     from heteromia.runtime.files import strict_json
+    from heteromia.runtime.folders import optional_results
     from heteromia.settings import parse_list
 
     request = AuditRequest(

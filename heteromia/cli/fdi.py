@@ -49,8 +49,8 @@ def command(
     from heteromia.reading.options import Source
     from heteromia.report import terminal
     from heteromia.report.fdi_report import summary, write_fdi
-    from heteromia.runtime.claims import optional_results
     from heteromia.runtime.files import strict_json
+    from heteromia.runtime.folders import optional_results
     from heteromia.settings import parse_list
 
     tables = [

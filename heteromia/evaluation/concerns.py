@@ -223,7 +223,7 @@ class UnexplainedUpdates(Doubt):
 
 @dataclass(frozen=True)
 class UntracedMembers(Caution, Blocker):
-    """The updates follow the members' gradients no more than the non-members'."""
+    """The rounds could as well be those of another client."""
 
     code = "untraced-members"
 

@@ -155,6 +155,9 @@ def _other_evidence_over(
     if expected and (worst := max(expected.groups, key=lambda group: group.auc)).auc > limit:
         yield ExpectedOverLimit(worst.by, worst.value, worst.auc)
     measured = _deciding_groups(set_aside.verdict, set_aside.groups) if set_aside else []
+    if set_aside and pd.isna(set_aside.verdict.auc_low):  # no site has both sides
+        pooled = set_aside.table.loc[set_aside.table["auc"].idxmax()]
+        measured[0] |= {"auc_floor": pooled["auc_low"]}
     if over := [row for row in measured if row["auc_floor"] > limit]:
         row = max(over, key=lambda each: each["auc"])
         yield MeasuredOverLimit(row["by"], row["value"], row["auc"])

@@ -5,8 +5,9 @@ the recipe is whole, the target is one more such model. So the references show w
 are plausible, and they say where its own leak lies when the non-members are too few to.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Expected:
     auc_low: float
     auc_high: float
     groups: list[ExpectedGroup]
-    """All members together, and then each class and site that was tested."""
+    """All members together, and then each class and site that was tested, and any narrow tails."""
 
     def of_group(self, by: str | None, value: Any) -> ExpectedGroup | None:
         return next((each for each in self.groups if (each.by, each.value) == (by, value)), None)
@@ -95,11 +96,16 @@ def leaving_out(references: References, target: int, rng: np.random.Generator) -
 
 
 def expected_leak(
-    draws: Sequence[Scores], groupings: pd.DataFrame, sites: Ints, target: Scores | None
+    draws: Sequence[Scores],
+    groupings: pd.DataFrame,
+    sites: Ints,
+    target: Scores | None,
+    tails: Mapping[str, Mask] | None = None,
 ) -> tuple[Expected, list[Concern]]:
     """From the scores of the same people under each reference, and under the target.
 
-    Without the target's there is nothing to check, and nothing to stand in for.
+    Without the target's there is nothing to check, and nothing to stand in for. `tails` are
+    groups too small to measure on one model, which many references can still speak for.
     """
     given = target or draws[0]
     compared = {
@@ -117,8 +123,15 @@ def expected_leak(
         ExpectedGroup(*name, *each.expectation(), may_stand_in and each.agrees())
         for name, each in compared.items()
     ]
+    groups += [_of_tail(name, draws, is_in) for name, is_in in (tails or {}).items()]
     expected = Expected(groups[0].auc, groups[0].auc_low, groups[0].auc_high, groups)
     return expected, [*_mismatches(everyone)] if target else []
+
+
+def _of_tail(name: str, draws: Sequence[Scores], is_in: Mask) -> ExpectedGroup:
+    parts = [each.take(is_in) for each in draws]
+    samples = Samples([part for part in parts if 0 < part.is_member.mean() < 1])
+    return ExpectedGroup(LABEL, name, max(map(samples.auc, draws[0].attacks)), nan, nan, False)
 
 
 def _tested_groups(
@@ -131,7 +144,8 @@ def _tested_groups(
         sides = (side.groupby(sites[rows]).transform("sum") for side in (is_member, ~is_member))
         return np.asarray(rows[np.minimum(*sides) >= fewest])
 
-    yield None, None, with_both_sides(np.arange(len(sites)), SMALLEST_GROUP)
+    everyone = np.arange(len(sites))
+    yield None, None, with_both_sides(everyone, SMALLEST_GROUP) if sites.any() else everyone
     deciding = Population(given, groupings.filter([LABEL, SITE]), sites)
     for by, value, rows, samples in each_group(deciding):
         if samples is not None:

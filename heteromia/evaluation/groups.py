@@ -16,6 +16,7 @@ from heteromia.statistics import ALPHA
 LABEL, SITE = "label", "site"
 POOLED = "(small sites, pooled)"
 LOWEST, MIDDLE, HIGHEST = "(lowest outcomes)", "(middle outcomes)", "(highest outcomes)"
+VERY_LOWEST, VERY_HIGHEST = "(lowest 2% of outcomes)", "(highest 2% of outcomes)"
 _FEW_OUTCOMES = 10
 _TAIL_SHARE, _TAIL_PEOPLE, _WIDEST_TAIL = 0.02, 100, 0.2
 
@@ -70,7 +71,7 @@ class Population:
         return Samples(found.parts) if self.seeds else found
 
 
-def outcome_classes(outcomes: pd.Series, people: int) -> pd.Series:
+def outcome_classes(outcomes: pd.Series, people: float) -> pd.Series:
     """What serves a regressor as classes: its values if they are few, or else its two tails.
 
     A tail holds 2% of the rows. It is widened, up to a fifth, until it has the hundred people that
@@ -148,7 +149,7 @@ def worst_group(groups: pd.DataFrame) -> "pd.Series[Any] | None":
 
     A class or site that holds every member is no group.
     """
-    tested = groups[groups["members"].gt(0).groupby(groups["by"]).transform("sum") > 1]
+    tested = groups[groups["members"].ne(0).groupby(groups["by"]).transform("sum") > 1]
     tested = tested[tested["auc"].notna()]
     exposed = tested[is_exposed(tested)]
     among = exposed if len(exposed) else tested

@@ -90,7 +90,7 @@ def _why_rehearsed(audit: Assessment) -> str:
     if not audit.measured:
         return "No non-members were given"
     plain = audit.measured.verdict
-    problem = "have drifted" if audit.placebo else "are too few at the members' sites"
+    problem = "have drifted" if audit.placebo else "are absent or too few at the members' sites"
     auc = show.with_interval(plain.auc, *plain.interval)
     return f"The non-members {problem} (against them the AUC is {auc})"
 

@@ -17,7 +17,6 @@ from heteromia.report import (
     tables_section,
     who_section,
 )
-from heteromia.report import formats as show
 from heteromia.report.discretion import run_for_outsiders, unnamed
 from heteromia.report.document import Block, Bullets, Command, Document, Table, section
 from heteromia.report.findings import findings
@@ -114,9 +113,9 @@ def _data_quality(run: Run) -> Iterator[Block]:
 
 
 def _sizes(about: dict[str, Any], kind: str) -> str:
-    has_unnamed = unnamed(about, kind) > 0
-    sizes = [f"{value} {show.count(n, has_unnamed)}" for value, n in about[kind].items()]
-    return listed([*sizes, f"others {UNNAMED}"] if has_unnamed else sizes) or "none"
+    if unnamed(about, kind):
+        return listed([*about[kind], f"others {UNNAMED}"])
+    return listed(f"{value} {n:,}" for value, n in about[kind].items()) or "none"
 
 
 def _gaps(run: Run) -> Iterator[Block]:

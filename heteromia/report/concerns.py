@@ -201,9 +201,11 @@ def _about_attacks(caution: kinds.Caution, voice: Voice) -> str | None:
             )
         case kinds.UntracedMembers():
             return (
-                "The updates follow the members' gradients no more than the non-members'. Likely "
-                "causes: these are another client's rounds, the members are the wrong table, or "
-                "the two sides are swapped. Updates with heavy noise look the same."
+                "Nothing shows that these rounds were trained on these members, and not on others "
+                "like them. Likely causes: they are another client's rounds; the members are the "
+                "wrong table; the two sides are swapped; or the non-members are unlike the "
+                "members, so that any similar client would seem to fit. Updates with heavy noise "
+                "look the same. Give non-members from this client's own source."
             )
     return None
 

@@ -9,7 +9,6 @@ from heteromia.evaluation.verdict import Verdict
 from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report import plain_words
-from heteromia.report.discretion import unnamed
 from heteromia.report.document import Block, Table
 from heteromia.report.observers import sightings, who
 from heteromia.report.plots import Axis, Series, chart
@@ -27,7 +26,7 @@ def blocks(selection: Selection) -> Iterator[Block]:
         about, rows = run.manifest["datasets"][dataset], []
         for site, verdicts in zip(sites, seen, strict=True):
             worst = worst_group(of_scenario(run.groups[run.groups["by"] != SITE], site))
-            size = show.count(about["sites"][site["target"]], unnamed(about, "sites") > 0)
+            size = show.count(about["sites"][site["target"]])
             rows.append(
                 {"Site": site["target"], "Rows": size}
                 | {name: _cell(verdicts.get(name)) for name in observers}

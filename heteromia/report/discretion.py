@@ -1,18 +1,17 @@
 """What may leave the building: results in which no group of under five people is named or counted.
 
-It is the data that loses them, before any sentence is made, so no wording can let one slip. Other
-counts beside such a group are rounded, since a total would give it away.
+It is the data that loses them, before any sentence is made, so no wording can let one slip. The
+counts beside such a group go too, since the total would give it away, even if they were rounded.
 """
 
 import json
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from heteromia.evaluation.assessment import Assessment
-from heteromia.evaluation.concerns import Concern, Quoting, UntestedGroups
+from heteromia.evaluation.concerns import Concern, Quoting, ReversedClasses, UntestedGroups
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.evidence import Evidence
 from heteromia.evaluation.groups import POOLED
@@ -25,7 +24,7 @@ from heteromia.store.tables import SCENARIO, TABLES
 _Concern = TypeVar("_Concern", bound=Concern)
 _COUNTS = ["members", "non_members"]
 _ROLES = ["target", "attacker", "third_party", "other_clients"]
-_WITHHELD = "(in the run folder only)"
+_WITHHELD = "(named in the owner's report only)"
 
 
 def _is_few(counts: Any) -> Any:
@@ -38,27 +37,16 @@ def _is_too_small_to_name(groups: pd.DataFrame) -> pd.Series:
     return has_few & (groups["value"] != POOLED)
 
 
-def _rounded(counts: Any) -> Any:
-    return np.floor(counts / 10 + 0.5) * 10
-
-
 def groups_for_outsiders(groups: pd.DataFrame) -> pd.DataFrame:
-    """One row without counts stands for each grouping's smallest groups. It gains `is_rounded`."""
-    is_few = _is_few(groups[_COUNTS])
-    if not is_few.any(axis=None):
+    """One row stands for each grouping's smallest groups. A withheld count is NaN."""
+    if not _is_few(groups[_COUNTS]).any(axis=None):
         return groups
-    groups, is_few = groups.reset_index(drop=True), is_few.reset_index(drop=True)
-    grouping = [name for name in (*SCENARIO, "by") if name in groups]
-    is_rounded = (
-        is_few.any(axis=1)
-        .groupby([groups[name] for name in grouping], dropna=False)
-        .transform("any")
-    )
-    is_unnamed = _is_too_small_to_name(groups)
-    found = groups.assign(is_rounded=is_rounded, value=groups["value"].astype(object))
+    found = groups.reset_index(drop=True).astype({"value": object})
+    grouping = [name for name in (*SCENARIO, "by") if name in found]
+    is_unnamed, keys = _is_too_small_to_name(found), [found[name] for name in grouping]
     for side in _COUNTS:
-        counts = groups[side].mask(is_rounded, _rounded(groups[side]))
-        found[side] = counts.mask(is_few[side] | is_unnamed)
+        has_few = _is_few(found[side]).groupby(keys, dropna=False).transform("any")
+        found[side] = found[side].mask(is_unnamed | (has_few & (found[side] > 0)))
     found.loc[is_unnamed, "value"] = UNNAMED
     # At the end, since a place in sorted order hints at a name.
     return pd.concat([found[~is_unnamed], found[is_unnamed].drop_duplicates(grouping)])
@@ -70,6 +58,8 @@ def _concern_for_outsiders(concern: _Concern, has_unnamed: bool) -> _Concern:
         return replace(concern, groups=groups[["by", "value"]].to_dict("records"))
     if isinstance(concern, Quoting) and has_unnamed:
         return replace(concern, problem="")
+    if isinstance(concern, ReversedClasses) and has_unnamed:
+        return replace(concern, score_columns=[_WITHHELD])
     return concern
 
 
@@ -90,8 +80,12 @@ def audit_for_outsiders(audit: Assessment) -> Assessment:
     if not any(_is_few(groups[_COUNTS]).any(axis=None) for groups in found):
         return audit
     has_unnamed = any(_is_too_small_to_name(groups).any() for groups in found)
+    reading = audit.reading
+    if reading and has_unnamed:  # a column such as p_HIV is named after its class
+        reading = replace(reading, columns=[_WITHHELD])
     return replace(
         audit,
+        reading=reading,
         measured=discreet(audit.measured),
         rehearsal=discreet(audit.rehearsal),
         concerns=[_concern_for_outsiders(each, has_unnamed) for each in audit.concerns],
@@ -140,11 +134,10 @@ def _dataset_for_outsiders(about: dict[str, Any], few: dict[str, list[str]]) -> 
     found = about | {"unnamed": {kind: len(names) for kind, names in few.items()}}
     for kind, names in few.items():
         if names:
-            counts = about[kind].items()
-            found[kind] = {name: int(_rounded(n)) for name, n in counts if name not in names}
+            found[kind] = {name: None for name in about[kind] if name not in names}
     found["roles"] = {key: _role(sites, few["sites"]) for key, sites in about["roles"].items()}
     private = about.get("private_warnings", ())
-    withheld = f"A warning about the smallest sites or classes {_WITHHELD}."
+    withheld = "A warning about the smallest sites or classes is in the owner's report only."
     found["warnings"] = [withheld if each in private else each for each in about["warnings"]]
     return found
 

@@ -62,8 +62,5 @@ def people(count: int) -> str:
     return f"{count:,}" if count >= SMALLEST_GROUP else f"fewer than {SMALLEST_GROUP}"
 
 
-def count(value: Any, is_rounded: bool = False) -> str:
-    """A count that was withheld from outsiders is a dash."""
-    if pd.isna(value):
-        return DASH
-    return f"{'about ' if is_rounded and value else ''}{int(value):,}"
+def count(value: Any) -> str:
+    return "withheld" if pd.isna(value) else f"{int(value):,}"

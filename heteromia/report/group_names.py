@@ -3,7 +3,16 @@
 from collections.abc import Collection
 from typing import Any
 
-from heteromia.evaluation.groups import HIGHEST, LABEL, LOWEST, MIDDLE, POOLED, SITE
+from heteromia.evaluation.groups import (
+    HIGHEST,
+    LABEL,
+    LOWEST,
+    MIDDLE,
+    POOLED,
+    SITE,
+    VERY_HIGHEST,
+    VERY_LOWEST,
+)
 from heteromia.names import listed, quoted
 
 UNNAMED = "(under five people each)"
@@ -13,6 +22,8 @@ _PHRASES = {
     LOWEST: "those with the lowest outcomes",
     MIDDLE: "those with middling outcomes",
     HIGHEST: "those with the highest outcomes",
+    VERY_LOWEST: "those with the lowest 2% of outcomes",
+    VERY_HIGHEST: "those with the highest 2% of outcomes",
 }
 
 
@@ -22,7 +33,7 @@ def group_name(group: Any) -> str:
         return "all members together"
     if value == UNNAMED:
         kind = {LABEL: "class", SITE: "site"}.get(by, f"group by {by}")
-        return f"any {kind} too small to name"
+        return f"a {kind} too small to name"
     return _PHRASES.get(value) or f"{'class' if by == LABEL else by} {quoted(value)}"
 
 

@@ -141,7 +141,7 @@ def untested_groups(groups: pd.DataFrame) -> Iterator[str]:
     of_sites, is_alone = small["by"] == SITE, small["non_members"] == 0
     for sites, why in (
         (small[of_sites & is_alone], "no non-members"),
-        (small[of_sites & ~is_alone], f"too few{', so pooled' * is_pooled}"),
+        (small[of_sites & ~is_alone], "too few, so pooled" if is_pooled else "too few"),
     ):
         if len(sites):
             yield f"{sites_named(sites['value'])} ({why})"

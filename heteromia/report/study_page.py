@@ -120,9 +120,9 @@ def _warnings(run: Run, voice: Voice) -> Iterator[str]:
     yield from uncounted_warnings(run, voice)
     about_data = sum(len(about["warnings"]) for about in run.manifest["datasets"].values())
     if about_data:
-        yield f"Read the {counted(about_data, 'warning')} under Data quality in the report."
+        yield f"The full report has {counted(about_data, 'warning')} under Data quality."
     if about_models := len(run.manifest.get("warnings", ())):
-        yield f"Read the {counted(about_models, 'warning')} about the models, in the report."
+        yield f"The full report has {counted(about_models, 'warning')} about the models."
 
 
 def _steps(selection: Selection, voice: Voice) -> Iterator[str]:

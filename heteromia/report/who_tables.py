@@ -24,8 +24,8 @@ def groups_table(groups: pd.DataFrame, about: Mapping[str, str], note: str = "")
         | {
             "By": "class" if row["by"] == LABEL else row["by"],
             "Group": str(row["value"]),
-            "Members": show.count(row["members"], row.get("is_rounded", False)),
-            "Non-members": show.count(row["non_members"], row.get("is_rounded", False)),
+            "Members": show.count(row["members"]),
+            "Non-members": show.count(row["non_members"]),
             "AUC": show.interval(row, "auc"),
             "TPR % at 1% FPR": show.percent(row["tpr_at_1pct_fpr"]),
             "Attack": show.text(row["attack"]),
@@ -33,10 +33,8 @@ def groups_table(groups: pd.DataFrame, about: Mapping[str, str], note: str = "")
         }
         for row in ordered.to_dict("records")
     ]
-    if "is_rounded" in groups and groups["is_rounded"].any():
-        note += (
-            " Under five people are not named or counted here, and counts beside them are rounded."
-        )
+    if groups[["members", "non_members"]].isna().any(axis=None):
+        note += " Counts that would give away a group of under five people are withheld."
     return Table.of(
         "groups",
         "Leakage by group",

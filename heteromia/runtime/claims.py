@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,30 +41,6 @@ def claim(folder: Path, flow_run: str) -> Iterator[Claim]:
             yield Claim(draft, record.with_suffix(".scratch"))
         finally:
             _clear(record)
-
-
-@dataclass(frozen=True)
-class Results:
-    folder: Path
-    draft: Path
-    """Where they are written, until they are whole."""
-
-
-@contextmanager
-def new_results(out: str | Path) -> Iterator[Results]:
-    """Hold a new or empty folder while the work is done, so that a second writer is refused."""
-    folder = folders.require_empty(out)
-    with claim(folder, flow_run="") as mine:
-        folders.require_empty(folder)  # whoever held it a moment ago may have finished
-        yield Results(folder, mine.draft)
-        # A process with another home does not see our claim.
-        if "report.html" in (folders.own_files(folder) or ()):
-            raise InputError(f"Another run has written {folder} meanwhile. Choose another --out.")
-        folders.move_in(mine.draft, folder, (), keep=True)
-
-
-def optional_results(out: str | Path | None) -> AbstractContextManager[Results | None]:
-    return new_results(out) if out else nullcontext()
 
 
 def _clear(record: Path) -> str | None:

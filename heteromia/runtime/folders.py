@@ -11,15 +11,19 @@ import re
 import shutil
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from heteromia.errors import InputError
 from heteromia.runtime.files import make_private, user_path, write_text
 
 INVENTORY = ".heteromia-files.json"
 MANIFEST = "manifest.json"
+_LOCK = ".heteromia.lock"
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.partial")
 _MADE_BY_THE_SYSTEM = ("lost+found", ".DS_Store")
 
@@ -46,7 +50,7 @@ def is_empty(folder: Path) -> bool:
     if (folder / MANIFEST).exists():
         return False
     own = own_files(folder) or set()
-    ignored = {INVENTORY, *_MADE_BY_THE_SYSTEM, *(name.split("/")[0] for name in own)}
+    ignored = {INVENTORY, _LOCK, *_MADE_BY_THE_SYSTEM, *(name.split("/")[0] for name in own)}
     return not own & {"report.html"} and all(
         path.name in ignored or _DRAFT.fullmatch(path.name) for path in folder.iterdir()
     )
@@ -87,6 +91,38 @@ def adding_to(folder: Path, own: Collection[str] = ()) -> Iterator[Path]:
         move_in(draft, folder, own, keep=True)
     finally:
         discard(draft)
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+    draft: Path
+    """Where they are written, until they are whole."""
+
+
+@contextmanager
+def new_results(out: str | Path) -> Iterator[Results]:
+    """Hold a new or empty folder while the work is done, so that a second writer is refused."""
+    folder = require_empty(out)
+    is_new = not folder.exists()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / _LOCK).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another run is writing {folder}. Choose another --out.") from None
+    try:
+        with held:
+            require_empty(folder)  # whoever held it a moment ago may have finished
+            with adding_to(folder) as draft:
+                yield Results(folder, draft)
+    finally:
+        (folder / _LOCK).unlink(missing_ok=True)
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def optional_results(out: str | Path | None) -> AbstractContextManager[Results | None]:
+    return new_results(out) if out else nullcontext()
 
 
 def move_in(draft: Path, folder: Path, own: Collection[str], *, keep: bool) -> None:

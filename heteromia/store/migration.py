@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from heteromia.store.decisions import unchecked
+from heteromia.models.recipe import Model
 from heteromia.store.summary import of_scenario
 
 _STRONG_ATTACKS = {"lira", "lira-joint", "rmia"}
@@ -41,8 +41,17 @@ def _bars(
         yield {"code": "weak-attacks", "cause": "attacks"}
     if any(_REPEATS in each for each in manifest["datasets"][row["dataset"]]["warnings"]):
         yield {"code": "repeated-person", "column": "", "rows": 0, "persons": 0}
-    if manifest["failed"] or unchecked(manifest, tables["verdicts"]):
+    if manifest["failed"] or _unchecked(manifest, tables["verdicts"]):
         yield {"code": "missing-results"}
+
+
+def _unchecked(manifest: dict[str, Any], verdicts: pd.DataFrame) -> list[tuple[str, str]]:
+    if manifest["study"].get("each_target") and len(verdicts):
+        attacked = verdicts.groupby(["dataset", "model"])["target"].transform("nunique")
+        verdicts = verdicts[attacked >= [each.count(" + ") + 2 for each in verdicts["attacker"]]]
+    checked = {*zip(verdicts["dataset"], verdicts["model"], strict=True)}
+    models = [Model.parse(model).label for model in manifest["study"]["models"]]
+    return [(d, m) for d in manifest["datasets"] for m in models if (d, m) not in checked]
 
 
 def _decision(
@@ -100,7 +109,7 @@ def _untested(groups: pd.DataFrame) -> list[dict[str, Any]]:
 def _leakage_check(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Any:
     if (limit := manifest["study"]["leakage_limit"]) is None:
         return None
-    for dataset, model in unchecked(manifest, tables["verdicts"]):
+    for dataset, model in _unchecked(manifest, tables["verdicts"]):
         return {"standing": "unchecked", "dataset": dataset, "model": model}
     is_unasked = tables["attacks"]["attack"].isin(manifest["study"].get("unasked", ()))
     is_partial = is_unasked.any() and not is_unasked.all()
