@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from support import page_of
 
 import heteromia
+from heteromia.attacks.protocol import Attack
 from heteromia.evaluation.concerns import WeakAttacks
 from heteromia.evaluation.decision import assess
 from heteromia.evaluation.expected import (
@@ -128,6 +129,10 @@ def test_a_small_test_set_can_pass_and_the_page_says_what_that_assumes():
     assert "assumes that no step" in page["Basis"] and "Label 'died'" in page["Analysed"]
     assert "does not speak for" in page["Records"]
     assert heteromia.audit(model, *sides, reference_models=0).expected is None
+    how["attacks"].append(
+        Attack("own", "", frozenset({"outputs"}), lambda view, rng: 0.0 * view.labels)
+    )
+    assert heteromia.audit(model, *sides, limit=0.63, **how).verdict.decision == "undecided"
 
 
 @pytest.mark.parametrize("others", [0, 100])

@@ -149,8 +149,7 @@ def test_another_clients_rounds():
 
 
 def test_another_clients_rounds_beside_unlike_non_members():
-    others = np.flatnonzero((np.arange(450) >= 300) & ((LABELS == 0) | (np.arange(450) % 2 == 0)))
-    sides = ROWS[:150], LABELS[:150], ROWS[others], LABELS[others]
+    sides = ROWS[:150], LABELS[:150], ROWS[300:] - 0.2, LABELS[300:]
     found = heteromia.audit_updates(rounds_of(slice(150, 300)), gradients, *sides, limit=0.9)
     assert (found.verdict.decision, codes(found)) == ("undecided", ["untraced-members"])
 

@@ -25,8 +25,6 @@ from heteromia.splits.partition import Group
 DRAWS = 8
 _ALARM = 0.01
 """Strict, since an alarm changes the verdict's basis."""
-_TOO_SLOW = ("shadow",)
-"""To run on each reference. It would take longer than the rest of the audit, and is weak."""
 
 
 def placebo(
@@ -92,7 +90,10 @@ def attack_references(
 ) -> tuple[Expected | None, list[Concern]]:
     """The expected leak and, if there are non-members, how the target's own differs from it."""
     is_compared = not sample.is_member.all()
-    if all(attack.name in _TOO_SLOW or not attack.reference_style for attack in bench.attacks):
+    # These could take many times as long as the rest of the audit. `shadow` is weak besides.
+    users_own = [attack.name for attack in bench.attacks if attack.name not in built_in()]
+    left_out = ["shadow", *users_own]
+    if all(attack.name in left_out or not attack.reference_style for attack in bench.attacks):
         return None, []
     if not (numbers := targets_among(references.trained_on)):
         is_needed = is_compared and len(references.trained_on) >= FEWEST_REFERENCES
@@ -104,15 +105,15 @@ def attack_references(
     for done, (number, outputs, is_in) in enumerate(models):
         attacked, rest = replace(target, outputs=outputs), leaving_out(references, number, rng)
         progress = "Attacking the references", done, len(models)
-        found.append((is_in, bench.attack(attacked, rest, sample, progress, _TOO_SLOW)))
+        found.append((is_in, bench.attack(attacked, rest, sample, progress, left_out)))
     draws = [_by_person(bench, sample.persons, *each) for each in found]
     groupings = groupings_of(sample.records, sample.groupings, target.is_regression)
     own = draws.pop() if is_compared else None
-    scores, sites = scores_and_sites(one_row_each(sample.records), [])
-    if not Samples.of_sites(replace(draws[0], groups=scores.groups), sites).parts:
+    sites = scores_and_sites(one_row_each(sample.records), [])[1]
+    if not (own and Samples.of_sites(own, sites).parts):
         sites = np.zeros_like(sites)  # no site has both sides, so they are compared as a whole
     tails = narrow_tails(sample.records) if target.is_regression else {}
-    return expected_leak(draws, groupings, sites, own, tails)
+    return expected_leak(draws, groupings, sites, own, tails, has_other_attacks=bool(users_own))
 
 
 def _by_person(bench: Bench, persons: Ints | None, is_in: Mask, found: dict[str, Floats]) -> Scores:

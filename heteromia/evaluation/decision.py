@@ -108,14 +108,15 @@ def assess(
 
     blockers = [*blockers, *_other_evidence_over(limit, expected, set_aside)]
     unsettled = [row for row in rows if standing(row) == "unsettled"]
-    if any(abs(row["auc"] - limit) <= allowance for row in unsettled) and allowance:
+    if allowance and any(abs(row["auc"] - limit) <= allowance for row in unsettled):
         nearest = max(unsettled, key=lambda row: row["auc"])
         return replace(decision, about=nearest, blockers=[*blockers, RehearsalNearLimit()])
 
-    stand_in = None if allowance else expected
-    still_open = [row for row in unsettled if not _expected_high(row, limit, stand_in) <= limit]
     if not unsettled:
         return replace(decision, outcome="undecided" if blockers else "pass", blockers=blockers)
+
+    stand_in = None if verdict.basis == "rehearsal" else expected
+    still_open = [row for row in unsettled if not _expected_high(row, limit, stand_in) <= limit]
     if not (still_open or blockers):
         nearest = max(unsettled, key=lambda row: _expected_high(row, limit, stand_in))
         return replace(decision, outcome="pass", about=nearest, basis="expected")

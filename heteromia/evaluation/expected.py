@@ -87,10 +87,8 @@ def leaving_out(references: References, target: int, rng: np.random.Generator) -
     # Where the spare model is not opposite, its answer takes the place of one that is.
     rows = np.flatnonzero(~is_opposite[spare])
     replaced = (rng.random((len(trained_on), len(rows))) * is_opposite[:, rows]).argmax(axis=0)
-    outputs[replaced, rows], trained_on[replaced, rows] = (
-        outputs[spare, rows],
-        trained_on[spare, rows],
-    )
+    outputs[replaced, rows] = outputs[spare, rows]
+    trained_on[replaced, rows] = trained_on[spare, rows]
     kept = np.delete(np.arange(len(trained_on)), [target, spare])
     return References(outputs[kept], trained_on[kept])
 
@@ -101,11 +99,13 @@ def expected_leak(
     sites: Ints,
     target: Scores | None,
     tails: Mapping[str, Mask] | None = None,
+    has_other_attacks: bool = False,
 ) -> tuple[Expected, list[Concern]]:
     """From the scores of the same people under each reference, and under the target.
 
     Without the target's there is nothing to check, and nothing to stand in for. `tails` are
-    groups too small to measure on one model, which many references can still speak for.
+    groups too small to measure on one model, which many references can still speak for. They cannot
+    speak for a user's own attack, which does not run on them.
     """
     given = target or draws[0]
     compared = {
@@ -115,6 +115,7 @@ def expected_leak(
     everyone = compared[None, None]
     may_stand_in = (
         target is not None
+        and not has_other_attacks
         and len(draws) >= FEWEST_TARGETS
         and everyone.reference_share <= _MORE_ROWS * everyone.target_share
         and everyone.non_members >= FEWEST_NON_MEMBERS

@@ -24,7 +24,7 @@ from heteromia.store.tables import SCENARIO, TABLES
 _Concern = TypeVar("_Concern", bound=Concern)
 _COUNTS = ["members", "non_members"]
 _ROLES = ["target", "attacker", "third_party", "other_clients"]
-_WITHHELD = "(named in the owner's report only)"
+_WITHHELD = "(in the owner's report only)"
 
 
 def _is_few(counts: Any) -> Any:
