@@ -95,7 +95,7 @@ def attack_references(
     left_out = ["shadow", *users_own]
     if all(attack.name in left_out or not attack.reference_style for attack in bench.attacks):
         return None, []
-    if not (numbers := targets_among(references.trained_on)):
+    if not (numbers := targets_among(references.trained_on, bench.settings.limit is not None)):
         is_needed = is_compared and len(references.trained_on) >= FEWEST_REFERENCES
         return None, [UncheckedLists()] if is_needed else []
     models = [(n, references.log_probabilities[n], references.trained_on[n]) for n in numbers]

@@ -24,7 +24,7 @@ from heteromia.runtime.limits import SMALLEST_GROUP
 
 FEWEST_TARGETS = 16
 _SCORED_ROWS = 64_000
-"""Over all the targets. A small table gets more of them, since each says less and costs less."""
+"""Over all the targets, for a decision. On a small table each says less, and costs less."""
 FEWEST_NON_MEMBERS = 100
 """With fewer, a target could be quite unlike its references and still seem to agree with them."""
 _FALSE_ALARMS = 0.02
@@ -63,7 +63,7 @@ class Expected:
         return next((each for each in self.groups if (each.by, each.value) == (by, value)), None)
 
 
-def targets_among(trained_on: Mask) -> list[int]:
+def targets_among(trained_on: Mask, is_deciding: bool = True) -> list[int]:
     """The references to attack. None if a record is in, or out of, only one of them.
 
     Complementary pairs lie side by side and leak alike, so every second model comes first.
@@ -71,7 +71,8 @@ def targets_among(trained_on: Mask) -> list[int]:
     if min(trained_on.sum(axis=0).min(), (~trained_on).sum(axis=0).min()) < 2:
         return []
     in_order = sorted(range(len(trained_on)), key=lambda number: number % 2)
-    return in_order[: max(FEWEST_TARGETS, _SCORED_ROWS // trained_on.shape[1])]
+    affordable = _SCORED_ROWS // trained_on.shape[1] if is_deciding else 0
+    return in_order[: max(FEWEST_TARGETS, affordable)]
 
 
 def leaving_out(references: References, target: int, rng: np.random.Generator) -> References:

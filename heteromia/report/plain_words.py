@@ -105,7 +105,8 @@ def _failed(decision: Decision, where: str) -> str:
     everyone = f"all members together{where} ({searched_auc(decision.everyone, decision.limit)})"
     group = f"{group_name(about)} ({searched_auc(about, decision.limit)})"
     if decision.everyone_is == "over":
-        most = "" if about["by"] is None else f", and most for {group}"
+        stands_out = about["auc_floor"] > decision.everyone["auc"]
+        most = f", and most for {group}" if stands_out else ""
         return f"Leakage is over {limit} for {everyone}{most}."
     standing = "under" if decision.everyone_is == "under" else "not clearly over"
     return f"Leakage is {standing} {limit} for {everyone}, but over it for {group}."
