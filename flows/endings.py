@@ -12,6 +12,7 @@ from prefect.states import Cancelled, Completed, Failed
 from heteromia.errors import InputError, OverLimit, RunCancelled, RunFailed
 from heteromia.flows.page import Page
 from heteromia.flows.retention import clear_out
+from heteromia.report.as_shown import as_shown
 from heteromia.report.discretion import run_for_outsiders
 from heteromia.report.document import Document
 from heteromia.report.limits import limit_check, strict_check, uncounted_warnings
@@ -34,7 +35,7 @@ class Ending:
 
 
 def conclude(whole: Run, document: Document) -> Ending:
-    run, error = run_for_outsiders(whole), None  # the server keeps logs and messages
+    run, error = as_shown(run_for_outsiders(whole)), None  # the server keeps logs and messages
     if failed := run.manifest["failed"]:
         first = failed[0]
         error = RunFailed(

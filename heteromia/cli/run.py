@@ -161,16 +161,15 @@ def _show_results(run: "Run") -> None:
     from heteromia.report.limits import uncounted_warnings
     from heteromia.report.selection import Selection
     from heteromia.report.study_page import study_page
-    from heteromia.report.voice import COMMAND
 
-    warn(uncounted_warnings(run))
-    selection = Selection(run)
-    terminal.show(
-        [
-            *(tables_section.tables(selection) if len(run.results) else []),
-            *(consortium_section.blocks(selection) if len(run.results) else []),
-            Bullets(list(findings(selection))),
-            study_page(selection, COMMAND),
+    selection, tables = Selection(run), []
+    warn(uncounted_warnings(selection.run))
+    if len(run.results) and selection.is_consortium:
+        tables = [
+            *tables_section.third_party_blocks(selection),
+            *consortium_section.by_site(selection),
         ]
-    )
+    elif len(run.results):
+        tables = [*tables_section.tables(selection), tables_section.set_up(selection)]
+    terminal.show([*tables, Bullets(list(findings(selection))), study_page(selection)])
     print(f"\nReport: {run.folder / 'report.html'}")

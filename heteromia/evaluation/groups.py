@@ -149,11 +149,16 @@ def worst_group(groups: pd.DataFrame) -> "pd.Series[Any] | None":
 
     A class or site that holds every member is no group.
     """
-    tested = groups[groups["members"].ne(0).groupby(groups["by"]).transform("sum") > 1]
-    tested = tested[tested["auc"].notna()]
+    tested = groups[~holds_everyone(groups) & groups["auc"].notna()]
     exposed = tested[is_exposed(tested)]
     among = exposed if len(exposed) else tested
     return among.loc[among["auc"].idxmax()] if len(among) else None
+
+
+def holds_everyone(groups: pd.DataFrame) -> pd.Series:
+    """For each row, whether its grouping has all the members in one group."""
+    grouping = [groups[name] for name in ("target", "by") if name in groups]
+    return groups["members"].ne(0).groupby(grouping).transform("sum") <= 1
 
 
 def is_exposed(groups: Any) -> Any:

@@ -105,18 +105,26 @@ class Model(Settings):
         if self.name:
             return self.name
         if self.estimator:
-            return self._estimators_label(self.estimator.rpartition(":")[2])
+            return self._estimators_label(in_full=not self.has_checksum_label)
         changes = self.model_dump(exclude_defaults=True, exclude={"kind"})
         if "hidden" in changes:
             changes["hidden"] = "-".join(map(str, self.hidden))
         shown = (f"{key}={str(value).removesuffix('.0')}" for key, value in changes.items())
         return " ".join([self.kind, *shown])
 
-    def _estimators_label(self, kind: str) -> str:
+    @property
+    def has_checksum_label(self) -> bool:
+        """Its settings are too long, or too nested, to stand in its label."""
+        if self.name or not self.estimator:
+            return False
+        in_full = self._estimators_label(in_full=True)
+        return len(in_full) > _LONGEST_LABEL or "{" in in_full
+
+    def _estimators_label(self, in_full: bool) -> str:
+        kind = str(self.estimator).rpartition(":")[2]
         settings = self.params | ({} if self.features == "auto" else {"features": self.features})
-        label = " ".join([kind, *(f"{key}={value}" for key, value in settings.items())])
-        if len(label) <= _LONGEST_LABEL and "{" not in label:
-            return label
+        if in_full:
+            return " ".join([kind, *(f"{key}={value}" for key, value in settings.items())])
         return f"{kind} {hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:6]}"
 
     def training_bytes(self, rows: int, features: int, classes: int, references: int) -> int:

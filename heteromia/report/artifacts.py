@@ -29,7 +29,7 @@ class Links:
     archive: str
 
     def to(self, files: dict[str, str]) -> str:
-        return " · ".join(f"[{text}]({self.base}/{name})" for text, name in files.items())
+        return markdown.links(files, f"{self.base}/")
 
 
 def artifacts_of(document: Document, folder: Path, links: Links | None) -> Iterator[Artifact]:
@@ -41,7 +41,7 @@ def artifacts_of(document: Document, folder: Path, links: Links | None) -> Itera
         yield Artifact(each.key, each.title, _fitted([title], each.blocks, links))
     for table in document.blocks():
         if isinstance(table, Table) and table.is_main:
-            for number, part in enumerate(narrow_parts(table, wraps=False), 1):
+            for number, part in enumerate(narrow_parts(table.without_dashes(), wraps=False), 1):
                 rows = [dict(zip(part.header, row, strict=True)) for row in part.rows]
                 if number == 1:
                     yield Artifact(table.key, table.title, rows)
@@ -74,7 +74,11 @@ def _fitted(lead: list[str], blocks: Iterable[Block], links: Links | None) -> st
 
 
 def _block(block: Block, links: Links | None) -> str:
-    if not isinstance(block, Table):
-        return markdown.block(block, embed_figures=True)
-    download = [links.to({"Download as CSV": f"tables/{block.key}.csv"})] if links else []
-    return "\n\n".join([markdown.table(block, narrow_parts(block, wraps=True)), *download])
+    if isinstance(block, Table):
+        text = markdown.table(block, narrow_parts(block.without_dashes(), wraps=True))
+    else:
+        text = markdown.block(block, embed_figures=True)
+    if links and isinstance(block, Table | Figure):
+        downloads = {f"Download as {kind}": path for kind, path in block.files.items()}
+        return f"{text}\n\n{links.to(downloads)}"
+    return text

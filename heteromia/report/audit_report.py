@@ -10,6 +10,7 @@ import pandas as pd
 from heteromia import statistics
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.evidence import FPRS
+from heteromia.evaluation.groups import holds_everyone
 from heteromia.report import audit_notes
 from heteromia.report import formats as show
 from heteromia.report.audit_json import audit_json
@@ -79,7 +80,9 @@ def _attacks(key: str, title: str, note: str, table: pd.DataFrame, by_site: bool
 
 
 def _groups(audit: Assessment) -> Table:
-    return groups_table(audit.groups, {}, "These are the rehearsal's." * bool(audit.rehearsal))
+    # A class or site that holds everyone would repeat the verdict, with another interval.
+    groups = audit.groups[~(holds_everyone(audit.groups) & audit.groups["auc"].notna())]
+    return groups_table(groups, {}, "These are the rehearsal's." * bool(audit.rehearsal))
 
 
 def _expected(audit: Assessment) -> Table:

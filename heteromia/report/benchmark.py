@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from heteromia.fdi.settings import BenchmarkFdi
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed
 from heteromia.report import (
@@ -18,53 +19,89 @@ from heteromia.report import (
     who_section,
 )
 from heteromia.report.discretion import run_for_outsiders, unnamed
-from heteromia.report.document import Block, Bullets, Command, Document, Table, section
+from heteromia.report.document import Block, Bullets, Command, Document, Section, Table, section
 from heteromia.report.findings import findings
 from heteromia.report.folder import write_decision, write_report
+from heteromia.report.glossary import attack_terms, study_terms
 from heteromia.report.group_names import UNNAMED
 from heteromia.report.limits import status
+from heteromia.report.model_names import shown_names
+from heteromia.report.published import FIRST_PAPER, SECOND_PAPER
 from heteromia.report.selection import Selection
 from heteromia.report.study_page import recipe, study_page
 from heteromia.report.voice import COMMAND, Voice
 from heteromia.runtime.files import write_text
 from heteromia.store.runs import Run
+from heteromia.study.definition import Study
+from heteromia.study.plan import THIRD_PARTY_SHARES
 
-_PARTS = [
-    ("sites", "Each site", consortium_section),
-    ("tables", "The two tables", tables_section),
-    ("leakage", "Leakage", leakage_section),
-    ("groups", "Who is exposed", who_section),
-    ("heterogeneity", "Heterogeneity", heterogeneity_section),
-    ("models", "Models and defences", models_section),
-    ("fdi", "Feature-based inferability", fdi_section),
-]
+_HETEROGENEITY = (
+    "Heterogeneity is the mean over classes of the 2-Wasserstein distance between fitted "
+    "Gaussians. Its noise floor is the mean distance when site labels are shuffled within each "
+    "class."
+)
 
 
 def benchmark_document(run: Run, voice: Voice = COMMAND) -> Document:
-    selection, manifest = Selection(run), run.manifest
-    study = manifest["study"]
-    results = [
-        section(key, title, part.blocks(selection))
-        for key, title, part in _PARTS
-        if len(run.results)
-    ]
+    selection, sections = Selection(run, voice), []
+    opening: list[Block] = [study_page(selection), Bullets([*findings(selection)])]
+    if len(run.results) and selection.is_consortium:
+        sections = _consortiums_sections(selection)
+    elif len(run.results):
+        sections = _studys_sections(selection)
+        opening.insert(1, study_terms(selection))
+    is_folded = selection.is_consortium
     return Document(
-        f"Membership leakage: {study['name']}",
+        f"Membership leakage: {selection.study['name']}",
         "Can an attacker tell whose records trained the model?",
         [
-            section(
-                "findings",
-                "Findings",
-                [study_page(selection, voice), Bullets([*findings(selection)])],
-            ),
-            *results,
-            section("data", "Data quality", _data_quality(run)),
-            section("gaps", "Gaps", _gaps(run)),
-            section("method", "Method", _method(run)),
+            section("findings", "Findings", opening),
+            *sections,
+            section("data", "Data quality", _data_quality(run), is_folded),
+            section("gaps", "Gaps", _gaps(selection), is_folded and not run.manifest["failed"]),
+            section("method", "Method", _method(selection), is_folded),
         ],
         status(run),
-        {"summary.csv": selection.summary},
+        {"summary.csv": run.summary},
     )
+
+
+def _studys_sections(selection: Selection) -> list[Section]:
+    return [
+        section("tables", "The two tables", tables_section.blocks(selection)),
+        section("leakage", "Leakage", leakage_section.blocks(selection)),
+        section("groups", "Who is exposed", who_section.blocks(selection)),
+        section("heterogeneity", "Heterogeneity", heterogeneity_section.blocks(selection)),
+        section("models", "Models and defences", models_section.blocks(selection)),
+        section("fdi", "Feature-based inferability", fdi_section.blocks(selection)),
+    ]
+
+
+def _consortiums_sections(selection: Selection) -> list[Section]:
+    """The papers' questions are not a consortium's. They show only if the study sets them."""
+    study, groups = selection.study, who_section.groups(selection)
+    named_attacks = attack_terms(selection, only={*selection.run.groups["attack"]})
+    of_model = consortium_section.of_main_model(selection, selection.datasets[0])
+    folded = {
+        ("leakage", "Every attack"): [
+            of_model,
+            *consortium_section.attacks_and_accuracy(selection),
+        ],
+        ("records", "Records at risk"): [*who_section.records(selection), of_model],
+        ("tables", "Non-members from elsewhere"): tables_section.third_party_blocks(selection),
+    }
+    if study["distances"]:
+        folded["heterogeneity", "Heterogeneity"] = heterogeneity_section.blocks(selection)
+    if BenchmarkFdi.parse(study["fdi"]) != BenchmarkFdi():
+        folded["fdi", "Feature-based inferability"] = fdi_section.blocks(selection)
+    return [
+        section("sites", "Each site", consortium_section.by_site(selection)),
+        section(
+            "groups", "Who is exposed", [of_model, named_attacks, groups] if groups.rows else []
+        ),
+        section("models", "Models and defences", models_section.blocks(selection)),
+        *(section(key, title, blocks, is_folded=True) for (key, title), blocks in folded.items()),
+    ]
 
 
 def write_benchmark(run: Run, folder: Path, voice: Voice = COMMAND) -> None:
@@ -73,7 +110,7 @@ def write_benchmark(run: Run, folder: Path, voice: Voice = COMMAND) -> None:
     )
     write_text(folder / "study.yaml", study)
     write_report(document := benchmark_document(run, voice), folder)
-    outgoing = study_page(Selection(run_for_outsiders(run)), voice)
+    outgoing = study_page(Selection(run_for_outsiders(run), voice))
     write_decision(document.title, outgoing, [], folder)
 
 
@@ -85,12 +122,12 @@ def _data_quality(run: Run) -> Iterator[Block]:
         chosen = "" if card.get("roles") or study["roles"] else " (none were given, so by size)"
         if about.get("roles_inferred"):
             chosen = " (our inference from the authors' code; the paper's text suggests others)"
-        elif study.get("each_target"):
-            chosen = " (for the first target; each site has its turn)"
         cast = (
             f"Roles{chosen}: target {roles['target']}, attacker {roles['attacker']}, third party "
             f"{roles['third_party'] or 'none'}."
         )
+        if study.get("each_target"):
+            cast = "Each site is the target in turn."
         yield (
             f"{name}: {counted(about['rows'], 'row')} and "
             f"{counted(len(about['features']), 'feature column')}; all "
@@ -118,7 +155,8 @@ def _sizes(about: dict[str, Any], kind: str) -> str:
     return listed(f"{value} {n:,}" for value, n in about[kind].items()) or "none"
 
 
-def _gaps(run: Run) -> Iterator[Block]:
+def _gaps(selection: Selection) -> Iterator[Block]:
+    is_unasked = selection.study["ratios"] == Study().ratios
     for key, title, caption in (
         ("failed", "Failed", "These results are missing. Running it again computes only them."),
         (
@@ -128,8 +166,9 @@ def _gaps(run: Run) -> Iterator[Block]:
         ),
     ):
         places: dict[tuple[str, str], list[str]] = {}
-        for gap in run.manifest[key]:
-            places.setdefault((gap["what"], gap["reason"]), []).append(gap["where"])
+        for gap in selection.run.manifest[key]:
+            if not (selection.is_consortium and gap["what"] == THIRD_PARTY_SHARES and is_unasked):
+                places.setdefault((gap["what"], gap["reason"]), []).append(gap["where"])
         rows = [[listed(where, most=6), what, reason] for (what, reason), where in places.items()]
         yield Table(key, title, caption, ["Where", "What", "Why"], rows)
 
@@ -143,12 +182,22 @@ def _persons(run: Run) -> Iterator[str]:
         )
 
 
-def _method(run: Run) -> Iterator[Block]:
-    model = Model.parse(run.manifest["study"]["models"][0])
+def _method(selection: Selection) -> Iterator[Block]:
+    run, model = selection.run, Model.parse(selection.study["models"][0])
+    parties, heterogeneity = (
+        "The target and the attacker each train on 75% of their",
+        _HETEROGENEITY,
+    )
+    if selection.is_consortium:
+        parties = "The sites train one model together for each seed. They train on 75% of their"
+        heterogeneity = (
+            "How much the sites differ, and how identifiable the largest one's records are, is in "
+            "heterogeneity.parquet and fdi.parquet."
+        )
     yield Bullets(
         [
-            "The target and the attacker each train on 75% of their rows and hold out the "
-            f"rest. The main model is {model.label} ({recipe(model)}). The run has "
+            f"{parties} rows and hold out the rest. The main model is "
+            f"{shown_names(run.manifest)[model.label]} ({recipe(model)}). The run has "
             f"{counted(run.manifest['cells'], 'cell')}.",
             "A challenge has as many members as non-members. Attacks and their thresholds are "
             "fitted on the attacker's own rows, never on the challenge's membership.",
@@ -158,12 +207,9 @@ def _method(run: Run) -> Iterator[Block]:
             *_persons(run),
             "Brackets and bands are 95% intervals over seeds. They describe resampling of this "
             "table, not other patients or sites.",
-            "Heterogeneity is the mean over classes of the 2-Wasserstein distance between fitted "
-            "Gaussians. Its noise floor is the mean distance when site labels are shuffled "
-            "within each class.",
+            heterogeneity,
             "An attack that fails proves nothing: leakage measured here is a lower bound.",
-            "After van Dartel, Damie and Hahn (arXiv 2502.18986), and Ji, Weng, Wu, He, Beyah "
-            "and Wang (arXiv 1902.00714).",
+            f"After {FIRST_PAPER}, and {SECOND_PAPER}.",
         ]
     )
     if own := run.manifest.get("from_python"):

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+LONGEST_LEGEND = 34
+"""Characters of a series' label that fit."""
+
 
 @dataclass(frozen=True)
 class Series:

@@ -1,12 +1,14 @@
 """Which of a study's models to release: the least leaky of those that are no less useful."""
 
+from typing import Any
+
 import pandas as pd
 
 from heteromia import statistics
 from heteromia.attacks.registry import built_in
 from heteromia.names import quoted
 from heteromia.report import formats as show
-from heteromia.report.observers import sightings
+from heteromia.report.observers import Sighting, observer_of, sightings
 from heteromia.report.selection import Selection
 from heteromia.store.decisions import stored_verdict
 from heteromia.store.summary import where
@@ -17,26 +19,28 @@ _TOO_UNSURE = 0.05
 
 
 def compared_models(selection: Selection, dataset: str) -> pd.DataFrame:
-    """The verdict of each model on the dataset's lead split."""
-    about = {"dataset": dataset, "split": selection.lead_split(dataset), "main_roles": True}
-    return where(selection.run.verdicts, **about)
+    """Each model's verdict on the dataset's lead split. In a consortium, its highest site's."""
+    verdicts = of_every_model(selection, selection.run.verdicts, dataset)
+    return verdicts.loc[verdicts.groupby("model", sort=False)["auc_membership"].idxmax()]
+
+
+def of_every_model(selection: Selection, frame: pd.DataFrame, dataset: str) -> pd.DataFrame:
+    found = where(frame, dataset=dataset, split=selection.lead_split(dataset))
+    return found if selection.is_consortium else where(found, main_roles=True)
 
 
 def choice(selection: Selection, dataset: str) -> str | None:
     verdicts = compared_models(selection, dataset)
     if len(verdicts) < 2 or "test_auroc" not in selection.run.results:
         return None
-    about = {"dataset": dataset, "split": selection.lead_split(dataset), "main_roles": True}
-    rows = where(selection.run.results, **about)
+    rows = of_every_model(selection, selection.run.results, dataset)
     rows = rows[rows["model"].isin(verdicts["model"])]
-    by_seed = rows.pivot_table("test_auroc", "seed", "model", "first", dropna=False).dropna()
-    seen = [sightings(selection.run, row) for row in verdicts.to_dict("records")]
+    by_seed = rows.pivot_table("test_auroc", "seed", "model", "mean", dropna=False).dropna()
+    was_watched = rows["attack"].map(observer_of).ne("user").groupby(rows["model"]).any()
     aside = ""
-    if len({each[-1].observer for each in seen}) > 1:  # only some were watched as they trained
-        found, aside = (
-            [each[0].verdict for each in seen],
-            " These figures are for a user of the model.",
-        )
+    if was_watched.nunique() > 1:
+        found = [to_a_user(selection, row).verdict for row in verdicts.to_dict("records")]
+        aside = " These figures are for a user of the model."
         verdicts = verdicts.assign(
             attack=[each.attack for each in found],
             auc_membership=[each.auc for each in found],
@@ -46,6 +50,13 @@ def choice(selection: Selection, dataset: str) -> str | None:
         )
     tried = rows.groupby("model")["attack"].agg(set)
     return choose(verdicts.set_index("model"), by_seed, tried) + aside
+
+
+def to_a_user(selection: Selection, model: Any) -> Sighting:
+    """For a row of `compared_models`, the first observer's. In a consortium, the highest."""
+    verdicts = of_every_model(selection, selection.run.verdicts, model["dataset"])
+    sites = where(verdicts, model=model["model"]).to_dict("records")
+    return max((sightings(selection.run, site)[0] for site in sites), key=lambda s: s.verdict.auc)
 
 
 def choose(verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series) -> str:

@@ -3,63 +3,143 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
-from heteromia.evaluation.groups import SITE, worst_group
 from heteromia.evaluation.verdict import Verdict
-from heteromia.names import slug
+from heteromia.names import counted, quoted, slug
 from heteromia.report import formats as show
-from heteromia.report import plain_words
+from heteromia.report.choice import compared_models
 from heteromia.report.document import Block, Table
-from heteromia.report.observers import sightings, who
+from heteromia.report.glossary import attack_terms
+from heteromia.report.observers import NAMES, sightings, who
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection
+from heteromia.report.verdict import utility_cells, verdict_cell
+from heteromia.report.who_section import naming_columns
+from heteromia.store.decisions import stored_verdict
 from heteromia.store.summary import of_scenario, where
 
+Observed = dict[str, dict[str, Verdict]]
+"""For each observer, by its name in a report, what it finds at each site."""
 
-def blocks(selection: Selection) -> Iterator[Block]:
-    run = selection.run
-    for dataset in selection.datasets if selection.study.get("each_target") else ():
-        found = where(run.verdicts, dataset=dataset, main_model=True)
-        sites = found.sort_values("auc_membership", ascending=False).to_dict("records")
-        seen = [{who(run, s, e.observer): e.verdict for e in sightings(run, s)} for s in sites]
-        observers = list(dict.fromkeys(name for each in seen for name in each))
-        about, rows = run.manifest["datasets"][dataset], []
-        for site, verdicts in zip(sites, seen, strict=True):
-            worst = worst_group(of_scenario(run.groups[run.groups["by"] != SITE], site))
-            size = show.count(about["sites"][site["target"]])
-            rows.append(
-                {"Site": site["target"], "Rows": size}
-                | {name: _cell(verdicts.get(name)) for name in observers}
-                | {"Highest group": show.DASH if worst is None else plain_words.named_auc(worst)}
-            )
-        yield Table.of(
-            slug(f"sites-{dataset}"),
-            f"Membership AUC by site, {dataset}",
-            "One federation for each seed. Each site's members are held against its own held-out "
-            "rows, under the best attack that each observer can run.",
-            rows,
-            is_main=True,
+
+def observed(selection: Selection, sites: pd.DataFrame) -> Observed:
+    """From one model's rows of `verdicts`."""
+    seen = [
+        (sighting, site)
+        for site in sites.to_dict("records")
+        for sighting in sightings(selection.run, site)
+    ]
+    found: Observed = {}
+    for sighting, site in sorted(seen, key=lambda each: [*NAMES].index(each[0].observer)):
+        name = who(selection.run, site, sighting.observer)
+        found.setdefault(name, {})[site["target"]] = sighting.verdict
+    return found
+
+
+def finding(selection: Selection, dataset: str) -> str:
+    """What each observer finds over all the sites, for the page to sign."""
+    sites, sentences = selection.lead(selection.run.verdicts, dataset), []
+    for observer, by_site in observed(selection, sites).items():
+        aucs = sorted(show.number(verdict.auc) for verdict in by_site.values())
+        leaks = sum(verdict.is_clear_leak for verdict in by_site.values())
+        span = aucs[0] if aucs[0] == aucs[-1] else f"{aucs[0]} to {aucs[-1]}"
+        sentences.append(
+            f"{observer} reaches AUC {span}, clearly above chance at {leaks or 'none'} of the "
+            f"{counted(len(sites), 'site')}."
         )
-        if sites and dataset in selection.figured:
-            names = [site["target"] for site in sites]
-            yield chart(
-                slug(f"sites-{dataset}"),
-                f"Leakage by site, {dataset}",
-                "The most exposed site is on the left. Bars are 95% intervals.",
-                Axis("Site", ticks=range(len(names)), names=names),
-                Axis("Membership AUC"),
-                [
-                    *(_points(name, shift, seen) for shift, name in enumerate(observers)),
-                    Series("no leak", [-0.5, len(names) - 0.5], [0.5] * 2, line=":", is_guide=True),
-                ],
-            )
+    return " ".join(sentences)
 
 
-def _cell(verdict: Verdict | None) -> str:
+def by_site(selection: Selection) -> Iterator[Block]:
+    for dataset in selection.datasets:
+        sites = where(selection.run.verdicts, dataset=dataset)
+        yield _sites_table(selection, dataset, sites)
+        if dataset in selection.figured and sites["main_model"].any():
+            yield _chart(selection, dataset)
+
+
+def _sites_table(selection: Selection, dataset: str, sites: pd.DataFrame) -> Table:
+    """In the order of the sites' sizes, so as to imply no ranking."""
+    sizes = selection.run.manifest["datasets"][dataset]["sites"]
+    models = {name: observed(selection, own) for name, own in sites.groupby("model", sort=False)}
+    observers = dict.fromkeys(name for each in models.values() for name in each)
+    rows = [
+        ({"Model": site["model"]} if len(models) > 1 else {})
+        | {"Site": site["target"], "Rows": show.count(sizes.get(site["target"]))}
+        | {name: _cell(models[site["model"]].get(name, {}), site["target"]) for name in observers}
+        | verdict_cell(stored_verdict(site), selection.outcome(site))
+        for site in sites.to_dict("records")
+    ]
+    caption = (
+        "Each site's members against its own held-out rows, under the best attack that each "
+        "observer can run. A user has the finished model's answers. Another site also sees each "
+        "round's shared model, and the server each site's updates."
+    )
+    if selection.run.decisions:
+        caption += " A decision counts every observer, and each of the site's classes."
+    title = f"Membership AUC by site, {dataset}"
+    return Table.of(slug(f"sites-{dataset}"), title, caption, rows, is_main=True)
+
+
+def _cell(by_site: dict[str, Verdict], site: str) -> str:
+    verdict = by_site.get(site)
     return show.with_interval(verdict.auc, *verdict.interval) if verdict else show.DASH
 
 
-def _points(observer: str, shift: int, seen: list[dict[str, Verdict]]) -> Series:
-    found = [(x, v.auc, *v.interval) for x, each in enumerate(seen) if (v := each.get(observer))]
-    x, auc, low, high = np.array(found).T
-    return Series(observer, x + 0.15 * (shift - 1), auc, low, high, line="")
+def _chart(selection: Selection, dataset: str) -> Block:
+    sites = selection.lead(selection.run.verdicts, dataset)
+    names, seen, series = [*sites["target"]], observed(selection, sites), []
+    for place, (observer, verdicts) in enumerate(seen.items()):
+        points = [(names.index(site), v.auc, *v.interval) for site, v in verdicts.items()]
+        x, auc, low, high = np.array(points).T
+        series.append(
+            Series(observer, x + 0.15 * (place - (len(seen) - 1) / 2), auc, low, high, "")
+        )
+    ends = [-0.5, len(names) - 0.5]
+    series.append(Series("no leak", ends, [0.5] * 2, line=":", is_guide=True))
+    if limit := selection.study.get("strict_limit"):
+        series.append(Series("limit", ends, [limit] * 2, line="--", is_guide=True))
+    return chart(
+        slug(f"sites-{dataset}"),
+        f"Leakage by site, {dataset}",
+        "The largest site is on the left. Bars are 95% intervals. "
+        + of_main_model(selection, dataset),
+        Axis("Site", ticks=range(len(names)), names=names),
+        Axis("Membership AUC"),
+        series,
+    )
+
+
+def of_main_model(selection: Selection, dataset: str) -> str:
+    """Where several models were compared, which of them a figure is for."""
+    models = compared_models(selection, dataset)
+    first = where(models, main_model=True)["model"]
+    return f"Figures are for {quoted(first.iloc[0])}." if len(models) > 1 and len(first) else ""
+
+
+def attacks_and_accuracy(selection: Selection) -> Iterator[Block]:
+    """Each attack at each site, and how well the model serves it."""
+    run, attacks, utility = selection.run, [], []
+    for dataset in selection.datasets:
+        for site in selection.lead(run.verdicts, dataset).to_dict("records"):
+            named = {head: site[column] for head, column in naming_columns(selection).items()}
+            cells = of_scenario(selection.per_attack, site)
+            attacks.append(
+                named | {name: _auc(selection, cells, name) for name in selection.study["attacks"]}
+            )
+            utility.append(named | utility_cells(cells.iloc[0]))
+    yield attack_terms(selection)
+    yield Table.of("attacks", "Membership AUC of every attack", "0.50 is chance.", attacks)
+    yield Table.of(
+        "verdicts",
+        "The model's accuracy at each site",
+        "A model that does much better on members than on held-out rows has memorised. The "
+        "baseline always answers the site's commonest class.",
+        utility,
+    )
+
+
+def _auc(selection: Selection, cells: pd.DataFrame, attack: str) -> str:
+    found = where(cells, attack=attack)
+    return selection.membership_auc(found.iloc[0]) if len(found) else show.DASH

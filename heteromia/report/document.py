@@ -8,6 +8,7 @@ import pandas as pd
 
 from heteromia.evaluation.verdict import Outcome
 from heteromia.names import printable
+from heteromia.report.formats import DASH
 from heteromia.report.status import Status
 
 SHOWN_ROWS = 40
@@ -35,6 +36,18 @@ class Table:
             key, title, caption, [*rows[0]] if rows else [], [[*r.values()] for r in rows], **how
         )
 
+    def without_dashes(self) -> Self:
+        """For reading: a column with nothing in it is left out. Its CSV file keeps every column."""
+        columns = range(len(self.header))
+        kept = [i for i in columns if any(row[i] != DASH for row in self.rows)]
+        rows = [[row[i] for i in kept] for row in self.rows]
+        return replace(self, header=[self.header[i] for i in kept], rows=rows) if rows else self
+
+    @property
+    def files(self) -> dict[str, str]:
+        """Its paths in the report's folder, by format."""
+        return {"CSV": f"tables/{self.key}.csv", "LaTeX": f"tables/{self.key}.tex"}
+
     @property
     def shown(self) -> list[list[str]]:
         return [[printable(cell) for cell in row] for row in self.rows[:SHOWN_ROWS]]
@@ -56,6 +69,10 @@ class Figure:
     caption: str
     images: Callable[[], Sequence[bytes]]
     """The PNG and the PDF, which may still be being drawn."""
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {"PDF": f"figures/{self.key}.pdf"}
 
     @property
     def png(self) -> bytes:
@@ -80,11 +97,18 @@ class Facts:
 
 
 @dataclass(frozen=True)
+class Terms:
+    """What the names in the tables that follow stand for."""
+
+    items: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Command:
     text: str
 
 
-Block = str | Bullets | Facts | Command | Table | Figure
+Block = str | Bullets | Facts | Terms | Command | Table | Figure
 
 
 @dataclass(frozen=True)
@@ -92,6 +116,8 @@ class Section:
     key: str
     title: str
     blocks: Sequence[Block]
+    is_folded: bool = False
+    """On a screen, only its title shows until it is opened."""
 
 
 class Document:
@@ -128,6 +154,7 @@ class Document:
         return Document(self.title, self.subtitle, sections, self.status, self.attachments)
 
 
-def section(key: str, title: str, blocks: Iterable[Block]) -> Section:
+def section(key: str, title: str, blocks: Iterable[Block], is_folded: bool = False) -> Section:
     """A section without its empty tables and lists."""
-    return Section(key, title, [b for b in blocks if getattr(b, "rows", getattr(b, "items", b))])
+    filled = [b for b in blocks if getattr(b, "rows", getattr(b, "items", b))]
+    return Section(key, title, filled, is_folded)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from heteromia.names import printable
-from heteromia.report.chart_parts import Axis, Series
+from heteromia.report.chart_parts import LONGEST_LEGEND, Axis, Series
 
 _OKABE_ITO = [
     "#0072B2",
@@ -54,7 +54,7 @@ def draw(x: Axis, y: Axis, series: Sequence[Series]) -> tuple[bytes, bytes]:
         for name, axis in (("x", x), ("y", y)):
             _set_axis(axes, name, axis)
         axes.grid(alpha=0.25, linewidth=0.5)
-        labels = [printable(each.label)[:34] for each in series]
+        labels = [printable(each.label)[:LONGEST_LEGEND] for each in series]
         canvas.legend(handles, labels, loc="outside lower center", ncols=2)
         canvas.draw_without_rendering()  # or each format would lay it out again
         canvas.set_layout_engine(None)

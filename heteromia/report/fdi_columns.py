@@ -49,7 +49,7 @@ def blocks(result: Inferability) -> Iterator[Block]:
         ["Columns kept", "Dropped", "Ceiling %"],
         [
             [
-                f"{r['kept']:,}",
+                show.count(r["kept"]),
                 ", ".join(r["dropped"]) or show.DASH,
                 show.percent_interval(r, "ceiling"),
             ]

@@ -191,7 +191,7 @@ def _identifying(result: Inferability) -> Iterator[Block]:
         "Bits are what a feature's presence gives away about a user, on average.",
         ["Feature", "Users with it", "Bits"],
         [
-            [str(r.feature), f"{r.users:,}", show.number(r.bits)]
+            [str(r.feature), show.count(r.users), show.number(r.bits)]
             for r in result.features.head(10).itertuples()
         ],
         is_private=True,

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from heteromia.names import slug
+from heteromia.fdi.paper import rival_bound
+from heteromia.names import listed, slug
 from heteromia.report import formats as show
 from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
+from heteromia.report.published import SECOND_PAPER
 from heteromia.report.selection import Selection, main, split_name
 from heteromia.store.summary import over_seeds, where
 
+_TELLING_CHANCE = 0.05
 _RATES = {
     "measured": "measured, the ceiling",
     "guaranteed": "guaranteed (exact tail)",
@@ -22,10 +26,14 @@ def blocks(selection: Selection) -> Iterator[Block]:
     if selection.run.fdi.empty:
         return
     yield (
-        "This adversary holds noisy copies of records, and no model. The results show how "
-        "identifiable the data is; they are no upper bound on the attacks."
+        f"This follows the second paper: {SECOND_PAPER}. Its adversary holds noisy copies of "
+        "records, and no model. The results show how identifiable the target's training rows are; "
+        "they are no upper bound on the attacks."
     )
+    if selection.is_consortium:
+        yield "They are for the largest site alone."
     retain = selection.study["fdi"]["retain"]
+    yield _why_the_papers_bound_is_zero(selection, retain)
     yield _noise_models(selection, retain)
     for dataset in selection.figured:
         rates = where(selection.lead(selection.run.fdi, dataset), kind="top_k")
@@ -48,6 +56,29 @@ def blocks(selection: Selection) -> Iterator[Block]:
             )
     yield _new_users(selection)
     yield from _identifying(selection)
+
+
+def _why_the_papers_bound_is_zero(selection: Selection, retain: float) -> str:
+    cases = {}
+    for dataset in selection.figured:
+        rates = where(selection.lead(selection.run.fdi, dataset), kind="top_k", retain=retain)
+        if len(rates) and not where(rates, k=rates["k"].min())["paper_bound"].any():
+            cases[dataset] = len(selection.run.manifest["datasets"][dataset]["features"])
+    if not cases:
+        return ""
+    text = (
+        f"The paper's bound is 0% on {listed(cases)}: true, but it says nothing. It starts from "
+        "100%, and takes off a generous chance of a mix-up for each rival record. That chance is "
+        "small only if records differ in hundreds of bits."
+    )
+    for dataset, columns in cases.items():
+        least = min(1.0, float(rival_bound(np.array(2.0 * columns), retain)))
+        if least >= _TELLING_CHANCE:
+            text += (
+                f" In {dataset} they differ in at most {2 * columns}, so each rival takes off "
+                f"{100 * least:.0f} points or more."
+            )
+    return f"{text} The guarantee beside it uses each rival's exact chance."
 
 
 def _noise_models(selection: Selection, retain: float) -> Table:

@@ -25,19 +25,23 @@ def findings(selection: Selection) -> Iterator[str]:
         )
     yield from run.manifest.get("warnings", ())
     for dataset in selection.figured:
-        for sentence in (
-            f"{_leakage(selection, dataset)} {weakness(run)}".rstrip(),
-            choice(selection, dataset),
-            _site_recognition(selection, dataset),
-            _identifiability(selection, dataset),
-        ):
-            if sentence:
-                yield f"{dataset}: {sentence}"
+        yield from (f"{dataset}: {text}" for text in _sentences(selection, dataset) if text)
     for dataset in run.manifest["datasets"]:
         if dataset not in selection.datasets:
             yield f"{dataset}: no cell has results, so nothing can be said about it; see Gaps."
     if len(selection.datasets) > len(selection.figured):
         yield "The other datasets' verdicts are in the table of that name."
+
+
+def _sentences(selection: Selection, dataset: str) -> list[str | None]:
+    if selection.is_consortium:  # its page to sign and its table of sites say the rest
+        return [weakness(selection.run), choice(selection, dataset)]
+    return [
+        f"{_leakage(selection, dataset)} {weakness(selection.run)}".rstrip(),
+        choice(selection, dataset),
+        _site_recognition(selection, dataset),
+        _identifiability(selection, dataset),
+    ]
 
 
 def _leakage(selection: Selection, dataset: str) -> str:
@@ -54,8 +58,6 @@ def _leakage(selection: Selection, dataset: str) -> str:
         text += (
             f" {who(selection.run, row, first.observer)} can run it; a user of the model cannot."
         )
-    if selection.study.get("each_target"):
-        text = f"at the largest site, {quoted(row['target'])}, {text}"
     is_one_of_several = len(compared_models(selection, dataset)) > 1
     return f"with {quoted(row['model'])}, {text}" if is_one_of_several else text
 

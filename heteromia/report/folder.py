@@ -11,6 +11,7 @@ import pandas as pd
 from heteromia.names import printable
 from heteromia.report import latex, markdown
 from heteromia.report.document import Document, Facts, Figure, Table
+from heteromia.report.formats import Shown
 from heteromia.runtime.files import replacing, write_text
 
 DECISION = "decision.html"
@@ -44,25 +45,30 @@ def write_decision(title: str, page: Facts, warnings: Sequence[str], folder: Pat
 
 def _inert(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    if not isinstance(cell, str) or re.fullmatch(r"-?[\d.]+(e[-+]\d+)?( \[[-\d., e+]*\])?", cell):
+    if not isinstance(cell, str) or re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", cell):
         return cell
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    texts = {name: frame[name].map(_inert) for name in frame.select_dtypes(["object", "str"])}
-    write_text(path, frame.assign(**texts).rename(columns=_inert).to_csv(index=False))
+    inert = frame.apply(lambda column: column.map(_inert) if column.dtype.kind == "O" else column)
+    write_text(path, inert.rename(columns=_inert).to_csv(index=False))
+
+
+def _with_numbers_apart(table: Table) -> pd.DataFrame:
+    """An estimate and the two ends of its interval get a column each."""
+    columns = []
+    for heading, *cells in zip(table.header, *table.rows, strict=True):
+        parts = [cell.numbers if isinstance(cell, Shown) else {"": cell} for cell in cells]
+        columns.append(pd.DataFrame(parts, dtype="str").add_prefix(heading))
+    return pd.concat(columns, axis=1)
 
 
 def write_report(document: Document, folder: Path) -> None:
     for block in document.blocks():
         if isinstance(block, Table):
-            lines = [[_inert(cell) for cell in row] for row in (block.header, *block.rows)]
-            write_text(
-                folder / "tables" / f"{block.key}.csv",
-                pd.DataFrame(lines).to_csv(index=False, header=False),
-            )
-            write_text(folder / "tables" / f"{block.key}.tex", latex.table(block))
+            write_csv(_with_numbers_apart(block), folder / block.files["CSV"])
+            write_text(folder / block.files["LaTeX"], latex.table(block.without_dashes()))
         elif isinstance(block, Figure):
             for suffix, content in (("png", block.png), ("pdf", block.pdf)):
                 with replacing(folder / "figures" / f"{block.key}.{suffix}") as scratch:

@@ -107,7 +107,7 @@ def _roles(selection: Selection, dataset: str) -> Iterator[Block]:
     cells = where(
         selection.cells, dataset=dataset, split="natural", main_model=True, attack=selection.attack
     )
-    if cells["main_roles"].all() or selection.study.get("each_target"):
+    if cells["main_roles"].all() or selection.is_consortium:
         return
     sites = list(selection.run.manifest["datasets"][dataset]["sites"])
     measured = where(selection.distances, dataset=dataset, split="natural", metric="wasserstein")

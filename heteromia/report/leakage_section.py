@@ -8,9 +8,11 @@ from heteromia.report.document import Block, Table
 from heteromia.report.observers import observers_table
 from heteromia.report.plots import Series, roc_chart
 from heteromia.report.selection import Selection, main, split_name
-from heteromia.report.verdict import auroc_cell, evidence, leak_word
+from heteromia.report.verdict import evidence, utility_cells, verdict_cell
 from heteromia.store.decisions import stored_verdict
 from heteromia.store.summary import of_scenario, where
+
+_UNCLEAR = " A leak is 'unclear' where p is small but the interval reaches 0.50."
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
@@ -35,12 +37,9 @@ def _verdicts(selection: Selection) -> Table:
             {
                 "Dataset": verdict["dataset"],
                 "Split": split_name(verdict),
-                "On members %": show.percent(model["train_accuracy"]),
-                "On held-out %": show.percent_interval(model, "test_accuracy"),
-                "Baseline %": show.percent(model["baseline_accuracy"]),
-                **auroc_cell(model),
+                **utility_cells(model),
                 **evidence(verdict),
-                "Leak": leak_word(stored_verdict(verdict)),
+                **verdict_cell(stored_verdict(verdict), selection.outcome(verdict)),
             }
         )
     return Table.of(
@@ -49,8 +48,8 @@ def _verdicts(selection: Selection) -> Table:
         "A model that does much better on members than on held-out rows has memorised. The "
         "baseline always answers the commonest class, and AUROC is the model's own on held-out "
         "rows. Each p allows for picking the best attack; "
-        "without a leak, about one row in twenty would still say there is one. It is "
-        "'unclear' where p is small but the interval reaches 0.50.",
+        "without a leak, about one row in twenty would still have a p under 0.05."
+        + ("" if selection.run.decisions else _UNCLEAR),
         rows,
     )
 
@@ -69,18 +68,23 @@ def _attacks(selection: Selection) -> Table:
                 for name in ("accuracy", "tpr_at_1pct_fpr")
             )
             membership, site = (
-                show.interval(cell, "auc_membership"),
+                selection.membership_auc(cell),
                 show.interval(last, "auc_site"),
             )
             rows.append([dataset, cell["attack"], membership, accuracy, tpr, site])
-    return Table(
-        "attacks",
-        "People or sites: every attack",
-        "The first three measures, from the lowest third-party share run, hold members against "
-        "held-out rows of their own site. Site AUC holds those held-out rows against the third "
-        "party's, at the highest share run: both are non-members, so any distance from 0.50 is "
-        "site recognition. A TPR at 1% FPR needs 100 non-members, and is a dash with fewer; with "
-        "about 100, chance is near 2.",
-        ["Dataset", "Attack", "Membership AUC", "Accuracy %", "TPR % at 1% FPR", "Site AUC"],
-        rows,
+    caption = (
+        "Members are held against held-out rows of their own site, at the lowest third-party "
+        "share that was run."
     )
+    if any(row[-1] != show.DASH for row in rows):
+        caption += (
+            " Site AUC alone holds those held-out rows against the third party's, at the highest "
+            "share: both are non-members, so any distance from 0.50 is site recognition."
+        )
+    if any(row[-2] != show.DASH for row in rows):
+        caption += (
+            " A TPR at 1% FPR needs 100 non-members, and is a dash with fewer; with about 100, "
+            "chance is near 2."
+        )
+    header = ["Dataset", "Attack", "Membership AUC", "Accuracy %", "TPR % at 1% FPR", "Site AUC"]
+    return Table("attacks", "People or sites: every attack", caption, header, rows)

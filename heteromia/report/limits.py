@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from heteromia.evaluation.decision import FEWEST_REFERENCES, weak_attacks
-from heteromia.names import quoted
+from heteromia.names import listed, quoted
+from heteromia.report.group_names import sites_named
 from heteromia.report.page_to_sign import decision_text
+from heteromia.report.plain_words import group_auc, named_auc
 from heteromia.report.status import Status
 from heteromia.report.voice import COMMAND, Voice
-from heteromia.store.decisions import deciding
+from heteromia.store.decisions import Decided, deciding
 from heteromia.store.runs import Run
 
 
@@ -78,12 +80,36 @@ def strict_check(run: Run) -> tuple[Status, str] | None:
     if not run.decisions:
         return Status.UNDECIDED, "UNDECIDED. No attack on a model has results."
     found = deciding(run.decisions)
+    is_consortium = run.manifest["study"].get("each_target")
     row, verdicts = found.scenario, run.verdicts
     places = {
         "dataset": f" in {row['dataset']}",
         "split": f" in the {row['split']} split",
         "model": f" with model {quoted(row['model'])}",
-        "main_roles": f" with target {quoted(row['target'])}",
     }
     where = "".join(text for column, text in places.items() if verdicts[column].nunique() > 1)
+    if is_consortium and run.decision == "fail":
+        return Status.FAIL, _failed_sites(run, found, where)
+    if verdicts["main_roles"].nunique() > 1:
+        where += f" {'at site' if is_consortium else 'with target'} {quoted(row['target'])}"
     return Status(run.decision), decision_text(found.decision, run.groups, where)
+
+
+def _failed_sites(run: Run, worst: Decided, where: str) -> str:
+    """All of them, since the highest may be so by chance."""
+    sites = {
+        each.scenario["target"]: each.decision
+        for each in run.decisions
+        if all(each.scenario[key] == worst.scenario[key] for key in ("dataset", "model"))
+    }
+    failed = []
+    for site, decision in sites.items():
+        if decision.everyone_is == "over":
+            failed.append(f"at site {quoted(site)} (AUC {group_auc(decision.everyone)})")
+        elif decision.outcome == "fail":
+            failed.append(f"for {named_auc(decision.about, f' at site {quoted(site)}')}")
+    limit = f"the limit of {worst.decision.limit:g}"
+    text = f"FAIL. Leakage{where} is over {limit} {listed(failed, 4)}."
+    if undecided := [site for site, decision in sites.items() if decision.outcome == "undecided"]:
+        text += f" It is undecided at {sites_named(undecided)}."
+    return text

@@ -2,10 +2,10 @@
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from heteromia.names import printable
-from heteromia.report.document import Block, Bullets, Command, Document, Facts, Figure, Table
+from heteromia.report.document import Block, Bullets, Command, Document, Facts, Figure, Table, Terms
 
 
 def escape(text: str) -> str:
@@ -29,10 +29,12 @@ def block(given: Block, embed_figures: bool = False) -> str:
             return "\n".join(f"- {escape(item)}" for item in items)
         case Facts(answers):
             return "\n\n".join(f"**{escape(k)}:** {escape(text)}" for k, text in answers.items())
+        case Terms(meanings):
+            return "\n".join(f"- *{escape(k)}*: {escape(text)}" for k, text in meanings.items())
         case Command(text):
             return f"    {printable(text)}"
         case Table():
-            return table(given, [given])
+            return table(given, [given.without_dashes()])
         case Figure():
             source = f"figures/{given.key}.png"
             if embed_figures:
@@ -42,8 +44,16 @@ def block(given: Block, embed_figures: bool = False) -> str:
     return escape(given)
 
 
+def links(files: Mapping[str, str], base: str = "") -> str:
+    return " · ".join(f"[{text}]({base}{path})" for text, path in files.items())
+
+
 def page(document: Document) -> str:
     texts = [f"# {escape(document.title)}", escape(document.subtitle)]
     for section in document.sections:
-        texts += [f"## {escape(section.title)}", *map(block, section.blocks)]
+        texts.append(f"## {escape(section.title)}")
+        for each in section.blocks:
+            texts.append(block(each))
+            if isinstance(each, Table | Figure):
+                texts.append(links(each.files))
     return "\n\n".join(texts) + "\n"

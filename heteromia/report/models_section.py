@@ -1,7 +1,7 @@
 """Other models and defences: what each costs in accuracy and buys in privacy."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,31 +10,39 @@ import pandas as pd
 from heteromia.models.privacy import advantage_bound
 from heteromia.names import slug
 from heteromia.report import formats as show
-from heteromia.report.choice import choice, compared_models
+from heteromia.report.chart_parts import LONGEST_LEGEND
+from heteromia.report.choice import choice, compared_models, of_every_model, to_a_user
 from heteromia.report.document import Block, Table
-from heteromia.report.observers import sightings
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection
 from heteromia.report.verdict import auroc_cell, evidence
 from heteromia.statistics import t_above
-from heteromia.store.summary import of_scenario, where
+from heteromia.store.decisions import Decided, deciding
+from heteromia.store.summary import over_seeds, where
+from heteromia.store.tables import Utility
+
+_OVER_SITES = " Utility is the mean over the sites, and leakage that of the highest."
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
     for dataset in selection.datasets:
-        about = {"dataset": dataset, "split": selection.lead_split(dataset), "main_roles": True}
         verdicts = compared_models(selection, dataset)
         if len(verdicts) > 1:
             yield from _trade_off(selection, dataset, verdicts)
-        private = where(selection.cells, **about, control=False).dropna(subset="epsilon")
+        cells = of_every_model(selection, selection.cells, dataset)
+        private = where(cells, control=False).dropna(subset="epsilon")
         if len(private):
             yield from _bound(dataset, private)
 
 
 def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> Iterator[Block]:
-    pairs = [(of_scenario(selection.per_attack, v).iloc[0], v) for _, v in verdicts.iterrows()]
+    pairs = [(_utility(selection, verdict), verdict) for _, verdict in verdicts.iterrows()]
     baseline = np.mean([model["baseline_accuracy"] for model, _ in pairs])
     was_watched = (selection.run.attacks["observer"] != "user").any()
+    decided = [each for each in selection.run.decisions if each.scenario["dataset"] == dataset]
+    numbers = {}
+    if verdicts["model"].str.len().max() > LONGEST_LEGEND:  # the chart could not tell them apart
+        numbers = {name: str(number) for number, name in enumerate(verdicts["model"], 1)}
     if chosen := choice(selection, dataset):
         yield f"{dataset}: {chosen}"
     yield Table.of(
@@ -42,12 +50,16 @@ def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> It
         f"Utility and leakage by model, {dataset}",
         "Accuracy and AUROC are on held-out rows. Reference models are trained as the target is, "
         f"defence included. Always answering the commonest class is {show.percent(baseline)}% "
-        "accurate, with an AUROC of 0.50; a model near both has little use, however private it is.",
+        "accurate, with an AUROC of 0.50; a model near both has little use, however private it is."
+        + (_OVER_SITES if selection.is_consortium else "")
+        + (" A decision counts every split and site that was run." if decided else ""),
         [
-            {"Model": v["model"], "On held-out %": show.percent_interval(m, "test_accuracy")}
+            ({"No.": numbers[v["model"]]} if numbers else {})
+            | {"Model": v["model"], "On held-out %": show.percent_interval(m, "test_accuracy")}
             | auroc_cell(m)
             | evidence(v)
             | ({"To a user": _to_a_user(selection, v)} if was_watched else {})
+            | ({"Decision": _outcome(decided, v)} if decided else {})
             for m, v in pairs
         ],
     )
@@ -63,7 +75,7 @@ def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> It
     points = [
         replace(
             Series.of(
-                v["model"].removeprefix("federated "),
+                f"No. {numbers[v['model']]}" if numbers else v["model"].removeprefix("federated "),
                 [m[utility]],
                 pd.DataFrame([v]),
                 "auc_membership",
@@ -84,8 +96,21 @@ def _trade_off(selection: Selection, dataset: str, verdicts: pd.DataFrame) -> It
     )
 
 
-def _to_a_user(selection: Selection, scenario: Any) -> str:
-    first = sightings(selection.run, scenario)[0]
+def _utility(selection: Selection, model: Any) -> Any:
+    """Over seeds. In a consortium, a seed's figure is the mean over the sites."""
+    rows = of_every_model(selection, selection.run.results, model["dataset"])
+    rates = [field.name for field in fields(Utility) if field.name in rows]
+    by_seed = where(rows, model=model["model"]).groupby(["model", "seed"])[rates].mean()
+    return over_seeds(by_seed.reset_index(), ["model"], rates).iloc[0]
+
+
+def _outcome(decided: list[Decided], model: Any) -> str:
+    own = [each for each in decided if each.scenario["model"] == model["model"]]
+    return deciding(own).decision.outcome
+
+
+def _to_a_user(selection: Selection, model: Any) -> str:
+    first = to_a_user(selection, model)
     auc = show.with_interval(first.verdict.auc, *first.verdict.interval)
     return auc if first.observer == "user" else show.DASH
 

@@ -17,11 +17,12 @@ from heteromia.store.summary import of_scenario
 
 NAMES = {"user": "A user of the model", "client": "Another site", "server": "The server"}
 """Each sees all that those before it see."""
-_HOLDS = {
+HOLDS = {
     "user": "The released model's answers. For references, also all the records in question.",
     "client": "Also the shared model of each round, and its own records.",
     "server": "Also each site's updates. For insider, the site's whole training set among others.",
 }
+_READ_UPDATES = ("insider", "insider-shared")
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,15 @@ class Sighting:
 
 
 def sightings(run: Run, scenario: Any) -> list[Sighting]:
-    """One for each observer for whom an attack was run, from the user on.
+    """One for each observer whose own view was tested, from the user on.
+
+    One who watches the training can also run a user's attacks. If only those stand for it, and the
+    attack that reads what it sees never ran, its figure would look like a result and be none.
 
     `scenario` is a row of `verdicts`. With two clients, each can work out the other's update.
     """
-    attacks, curves = of_scenario(run.attacks, scenario), of_scenario(run.roc, scenario)
+    attacks = of_scenario(run.attacks, scenario).reset_index(drop=True)
+    curves = of_scenario(run.roc, scenario)
     if attacks.empty:  # an older run
         attacks = pd.DataFrame([{**scenario, "observer": observer_of(scenario["attack"])}])
     rank = attacks["observer"].map([*NAMES].index)
@@ -51,7 +56,11 @@ def sightings(run: Run, scenario: Any) -> list[Sighting]:
         verdict = replace(stored_verdict({**scenario, **best}), fpr=fpr, tpr=tpr)
         if best["attack"] != scenario["attack"]:  # the test was of the best of all
             verdict = replace(verdict, leaks=bool(verdict.leaks and verdict.auc_low > 0.5))
-        found.append(Sighting([*NAMES][level], verdict))
+        is_own = rank[best.name] == level and (
+            verdict.is_clear_leak or verdict.attack == scenario["attack"]
+        )
+        if not found or is_own or attacks["attack"][rank == level].isin(_READ_UPDATES).any():
+            found.append(Sighting([*NAMES][level], verdict))
     return found
 
 
@@ -91,5 +100,5 @@ def _rows(selection: Selection) -> Iterator[dict[str, str]]:
                     "Observer": who(run, scenario, seen.observer),
                     "Best attack": seen.verdict.attack,
                     "Membership AUC": show.with_interval(seen.verdict.auc, *seen.verdict.interval),
-                    "Is assumed to hold": _HOLDS["server" if is_both else seen.observer],
+                    "Is assumed to hold": HOLDS["server" if is_both else seen.observer],
                 }

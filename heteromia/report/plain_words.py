@@ -10,7 +10,7 @@ from heteromia.evaluation.concerns import RehearsalNearLimit
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.groups import LABEL, POOLED, SITE, is_exposed, worst_group
 from heteromia.evaluation.verdict import Finding, Verdict
-from heteromia.names import counted, listed
+from heteromia.names import counted, listed, quoted
 from heteromia.report import formats as show
 from heteromia.report.concerns import reason
 from heteromia.report.group_names import group_name, sites_named
@@ -54,22 +54,32 @@ def confirmed(verdict: Verdict) -> str:
     return f"about {100 * verdict.tpr:.0f} in 100" if verdict.tpr > 0.005 else "under 1 in 100"
 
 
-def searched_auc(group: Any, limit: float | None = None) -> str:
-    """With the interval that allows for having looked for the worst."""
-    figures = group["auc"], group["auc_floor"], group["auc_high"]
-    digits = 2 + any(abs(each - limit) < 0.005 for each in figures if limit)
-    return f"AUC {show.with_interval(*figures, lambda each: show.number(each, digits))}"
+def group_auc(group: Any) -> show.Shown:
+    """With the interval that decides, whose lower end allows for having looked for the worst."""
+    return show.with_interval(group["auc"], group["auc_floor"], group["auc_high"])
 
 
-def named_auc(group: Any) -> str:
-    return f"{group_name(group)} ({searched_auc(group)})"
+def named_auc(group: Any, where: str = "") -> str:
+    return f"{group_name(group)}{where} (AUC {group_auc(group)})"
+
+
+def _rounding_note(decision: Decision) -> str:
+    """Two digits can hide on which side of the limit the end that decides lies."""
+    end = decision.about["auc_floor" if decision.outcome == "fail" else "auc_high"]
+    if decision.basis == "expected" or not abs(end - decision.limit) < 0.005:
+        return ""
+    which = "lower" if decision.outcome == "fail" else "upper"
+    side = "over" if end > decision.limit else "within"
+    return f" Before rounding, its interval's {which} end is just {side} the limit."
 
 
 def worst_off(groups: pd.DataFrame, verdict: Verdict, inside: Collection[str] = ()) -> str:
     """Nothing if there are no groups to compare. `inside` are attacks on the training."""
     if (worst := worst_group(groups)) is None or verdict.leaks is None:
         return ""
-    named = named_auc(worst) + ", over all observers" * (worst["attack"] in inside)
+    named = named_auc(worst, at_site(groups, worst))
+    if worst["attack"] in inside:
+        named += ", over all observers"
     if not is_exposed(worst):
         return f"No group stands out from chance; the highest is {named}."
     if worst["auc_floor"] <= verdict.auc:
@@ -77,10 +87,20 @@ def worst_off(groups: pd.DataFrame, verdict: Verdict, inside: Collection[str] = 
     return f"Worst off: {named}."
 
 
+def at_site(groups: pd.DataFrame, group: Any) -> str:
+    """What follows a group's name, among those of a consortium's several sites."""
+    is_one_of_several = "target" in groups and groups["target"].nunique() > 1
+    return f" at site {quoted(group['target'])}" if is_one_of_several else ""
+
+
 def decided(decision: Decision, where: str = "") -> str:
     """`where` follows the deciding group's name, in a study of several settings."""
+    return _decided(decision, where) + _rounding_note(decision)
+
+
+def _decided(decision: Decision, where: str) -> str:
     about, limit = decision.about, f"the limit of {decision.limit:g}"
-    group = f"{group_name(about)}{where} ({searched_auc(about, decision.limit)})"
+    group = named_auc(about, where)
     if decision.outcome == "fail":
         return f"FAIL. {_failed(decision, where)}"
     if decision.outcome == "pass":
@@ -102,8 +122,8 @@ def decided(decision: Decision, where: str = "") -> str:
 def _failed(decision: Decision, where: str) -> str:
     """First whether everyone is over the limit, since that changes what can be done."""
     about, limit = decision.about, f"the limit of {decision.limit:g}"
-    everyone = f"all members together{where} ({searched_auc(decision.everyone, decision.limit)})"
-    group = f"{group_name(about)} ({searched_auc(about, decision.limit)})"
+    everyone = named_auc(decision.everyone, where)
+    group = named_auc(about)
     if decision.everyone_is == "over":
         stands_out = about["auc_floor"] > decision.everyone["auc"]
         most = f", and most for {group}" if stands_out else ""
@@ -133,7 +153,8 @@ def over_but_uncounted(decision: Decision, groups: pd.DataFrame) -> str:
     if decision.outcome == "fail" or own.empty:
         return ""
     worst = own.loc[own["auc"].idxmax()]
-    return f" But {group_name(worst)}, which the decision does not count, is over the limit."
+    named = group_name(worst) + at_site(groups, worst)
+    return f" But {named}, which the decision does not count, is over the limit."
 
 
 def untested_groups(groups: pd.DataFrame) -> Iterator[str]:
@@ -147,7 +168,8 @@ def untested_groups(groups: pd.DataFrame) -> Iterator[str]:
         if len(sites):
             yield f"{sites_named(sites['value'])} ({why})"
     if len(others := small[small["by"] != SITE]):
-        yield f"{listed(map(group_name, others.to_dict('records')), 3)} (too few)"
+        names = (group_name(row) + at_site(groups, row) for row in others.to_dict("records"))
+        yield f"{listed(names, 3)} (too few)"
 
 
 def short_hashes(hashes: list[str]) -> str:

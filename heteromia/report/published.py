@@ -3,6 +3,14 @@
 from heteromia.datasets.card import BUNDLED
 from heteromia.store.runs import Run
 
+FIRST_PAPER = (
+    "van Dartel, Damie and Hahn, “Evaluating Membership Inference Attacks in heterogeneous-data "
+    "setups” (arXiv 2502.18986)"
+)
+SECOND_PAPER = (
+    "Ji, Weng, Wu, He, Beyah and Wang, “FDI: Quantifying Feature-based Data Inferability” (arXiv "
+    "1902.00714)"
+)
 TABLE_1 = {
     ("students", "natural"): ("2.19e4", "50.30"),
     ("students", "uniform"): ("1.97e2", "57.11"),
@@ -17,5 +25,8 @@ _ROLES = {"students": [("GP", "MS")], "heart": [("VA", "CH"), ("CH", "VA")]}
 def applies(run: Run, dataset: str) -> bool:
     """Only for a bundled table in the paper's roles; a user's own "heart" is another table."""
     roles = run.manifest["datasets"][dataset]["roles"]
-    is_bundled = dataset in BUNDLED and dataset in run.manifest["study"]["datasets"]
-    return is_bundled and (roles["target"], roles["attacker"]) in _ROLES[dataset]
+    return is_bundled(run, dataset) and (roles["target"], roles["attacker"]) in _ROLES[dataset]
+
+
+def is_bundled(run: Run, dataset: str) -> bool:
+    return dataset in BUNDLED and dataset in run.manifest["study"]["datasets"]

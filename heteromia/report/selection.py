@@ -5,8 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from heteromia.evaluation.groups import SITE
+from heteromia.report import formats as show
+from heteromia.report.as_shown import as_shown
+from heteromia.report.voice import COMMAND, Voice
 from heteromia.store.runs import Run
-from heteromia.store.summary import over_seeds, where
+from heteromia.store.summary import of_scenario, over_seeds, where
 from heteromia.store.tables import SCENARIO
 
 FIGURED_DATASETS = 4
@@ -23,9 +27,12 @@ def split_name(row: Any) -> str:
 
 
 class Selection:
-    def __init__(self, run: Run) -> None:
-        self.run, self.study = run, run.manifest["study"]
+    def __init__(self, stored: Run, voice: Voice = COMMAND) -> None:
+        self.run = run = as_shown(stored)
+        self.study, self.voice = run.manifest["study"], voice
+        self.is_consortium = bool(self.study.get("each_target"))
         self.summary = run.summary
+        self._sites = where(stored.groups, by=SITE)
         self.datasets = list(run.results["dataset"].unique())
         self.figured = self.datasets[:FIGURED_DATASETS]
         attacks = self.study["attacks"]
@@ -50,7 +57,23 @@ class Selection:
         return "natural" if "natural" in splits else next(iter(splits), None)
 
     def lead(self, frame: pd.DataFrame, dataset: str) -> pd.DataFrame:
+        """The main model's rows in that split: for the main roles, or each site of a consortium."""
+        if self.is_consortium and "main_model" in frame:
+            return where(frame, dataset=dataset, main_model=True)
         return where(main(frame), dataset=dataset, split=self.lead_split(dataset))
+
+    def attacked_sites(self, dataset: str) -> set[str]:
+        return {*where(self._sites, dataset=dataset, split=self.lead_split(dataset))["value"]}
+
+    def outcome(self, scenario: Any) -> str | None:
+        """The decision for a row of `verdicts`. None without a strict limit."""
+        places = of_scenario(self.run.verdicts.reset_index(drop=True), scenario).index
+        return self.run.decisions[places[0]].decision.outcome if self.run.decisions else None
+
+    def membership_auc(self, cell: Any) -> show.Shown:
+        """Of a row of `per_attack`. Where the verdicts count that attack, it is their figure."""
+        counted = where(of_scenario(self.run.attacks, cell), attack=cell["attack"])
+        return show.interval(counted.iloc[0] if len(counted) else cell, "auc_membership")
 
     def sweep(self, dataset: str) -> pd.DataFrame:
         """The cells of the dataset's Table 2: its first split that has third-party non-members."""

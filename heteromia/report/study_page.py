@@ -7,30 +7,31 @@ from typing import Any
 
 from heteromia.datasets.card import Card
 from heteromia.evaluation.decision import FEWEST_REFERENCES
-from heteromia.evaluation.groups import LABEL, SITE, is_exposed, worst_group
+from heteromia.evaluation.groups import LABEL, SITE
 from heteromia.evaluation.risk import RiskRow
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed, quoted
+from heteromia.report import consortium_section
 from heteromia.report import formats as show
 from heteromia.report import plain_words as words
-from heteromia.report.choice import compared_models
 from heteromia.report.discretion import unnamed
 from heteromia.report.document import Facts
 from heteromia.report.group_names import UNNAMED, sites_named
 from heteromia.report.limits import limit_check, strict_check, uncounted_warnings, weakness
+from heteromia.report.model_names import shown_names
 from heteromia.report.observers import Sighting, has_two_clients, sightings, who
 from heteromia.report.page_to_sign import Parts, page_to_sign
+from heteromia.report.ranking_sites import most_exposed_site
 from heteromia.report.selection import Selection
-from heteromia.report.voice import COMMAND, Voice
+from heteromia.report.voice import Voice
 from heteromia.store.decisions import deciding, stored_verdict
 from heteromia.store.runs import Run
-from heteromia.store.summary import of_scenario, where
 
 _SHOWN_VERSIONS = ("heteromia", "scikit-learn", "flwr")
 
 
-def study_page(selection: Selection, voice: Voice = COMMAND) -> Facts:
-    run = selection.run
+def study_page(selection: Selection) -> Facts:
+    run, voice = selection.run, selection.voice
     checks = [checked[1] for checked in (strict_check(run), limit_check(run)) if checked]
     counts = run.risk_counts if run.decision == "pass" else run.risk_counts[:0]
     parts = Parts(
@@ -54,19 +55,25 @@ def _finding(selection: Selection, dataset: str) -> str:
     run, verdicts = selection.run, selection.lead(selection.run.verdicts, dataset)
     if verdicts.empty:
         return "No attack on the main model has results."
-    row = verdicts.iloc[0]
-    first, *inside = sightings(run, row)
-    about = [f"site {quoted(row['target'])}"] * bool(selection.study.get("each_target"))
-    about += [quoted(row["model"])] * (len(compared_models(selection, dataset)) > 1)
-    parts = [
-        _worst_target(selection, dataset),
-        f"Figures are for {' and '.join(about)}." * bool(about),
-        words.finding(
-            first.verdict, subject="The model" if first.observer == "user" else "Training"
-        ),
-        *_beyond_the_model(run, row, first, inside),
-        words.worst_off(of_scenario(run.groups, row), stored_verdict(row), _on_training(run)),
-    ]
+    model = consortium_section.of_main_model(selection, dataset)
+    ranking = most_exposed_site(selection, dataset)
+    row = verdicts.loc[verdicts["auc_membership"].idxmax()]
+    groups = selection.lead(run.groups, dataset)
+    worst_off = words.worst_off(groups, stored_verdict(row), _on_training(run))
+    if selection.is_consortium:
+        if not is_exposed(groups).any():  # to name the highest would be to name a site by chance
+            worst_off = "No class or group can be named as worst off."
+        parts = [model, consortium_section.finding(selection, dataset), ranking, worst_off]
+    else:
+        first, *inside = sightings(run, row)
+        subject = "The model" if first.observer == "user" else "Training"
+        parts = [
+            f"{ranking} What follows is for {quoted(row['target'])}." if ranking else "",
+            model,
+            words.finding(first.verdict, subject=subject),
+            *_beyond_the_model(run, row, first, inside),
+            worst_off,
+        ]
     return " ".join(filter(None, parts))
 
 
@@ -88,28 +95,6 @@ def _beyond_the_model(
             )
             yield words.in_people(verdict) * (not is_short)
         before = seen
-
-
-def _worst_target(selection: Selection, dataset: str) -> str:
-    """Where several sites were attacked in turn."""
-    about = {"dataset": dataset, "split": "natural", "main_model": True}
-    sites = where(selection.run.groups, **about, by=SITE).dropna(subset="auc")
-    if sites["target"].nunique() < 2 or (worst := worst_group(sites)) is None:
-        return ""
-    tried = where(selection.run.roc, **about).groupby("target")["attack"].agg(frozenset)
-    doubt = ", which among so many could be chance" * (not is_exposed(worst))
-    doubt += "; they did not all meet the same attacks" * (tried.nunique() > 1)
-    released = where(selection.run.attacks, **about, observer="user").nlargest(1, "auc_membership")
-    if worst["attack"] in _on_training(selection.run):
-        doubt = f" to those who watch the training{doubt}"
-        for row in released.to_dict("records"):
-            doubt += (
-                f"; to a user of the model, {quoted(row['target'])} ({row['auc_membership']:.2f})"
-            )
-    return (
-        f"Of the {sites['target'].nunique()} sites attacked, {quoted(worst['target'])} scores "
-        f"highest ({words.searched_auc(worst)}){doubt}."
-    )
 
 
 def _warnings(run: Run, voice: Voice) -> Iterator[str]:
@@ -149,11 +134,29 @@ def _steps(selection: Selection, voice: Voice) -> Iterator[str]:
     has_sites = any(len(about["sites"]) > 1 for about in run.manifest["datasets"].values())
     if has_sites and not study.get("each_target"):
         yield f"To attack every site, set {voice.option('--each-target')}."
-    leaks = any(stored_verdict(row).is_clear_leak for row in run.verdicts.to_dict("records"))
-    if (leaks or run.decision == "fail") and run.verdicts["model"].nunique() > 1:
+    yield from _remedies(run, voice)
+
+
+def _remedies(run: Run, voice: Voice) -> Iterator[str]:
+    """For the cause of the leak: a simpler model hides nothing from those who read its updates."""
+    leaks = [row for row in run.verdicts.to_dict("records") if stored_verdict(row).is_clear_leak]
+    failed = [each for each in run.decisions if each.decision.outcome == "fail"]
+    if not (leaks or failed):
+        return
+    if run.verdicts["model"].nunique() > 1:
         yield "Choose among the models under Models and defences in the report."
-    elif leaks or run.decision == "fail":
+        return
+    causes = [each.decision.about.get("attack") or each.scenario["attack"] for each in failed]
+    on_training = _on_training(run) & {*(causes or [row["attack"] for row in leaks])}
+    if not on_training:
         yield f"Try simpler models with {voice.option('--model')}."
+        return
+    yield (
+        "The leak is largest to those who watch the training. Try DP-SGD, with `epsilon` for the "
+        "model in a study file."
+    )
+    if not all(has_two_clients(run, row) for row in run.verdicts.to_dict("records")):
+        yield "Secure aggregation would hide single updates, but not what the model gives away."
 
 
 def _untested(selection: Selection, voice: Voice) -> Iterator[str]:
@@ -171,9 +174,7 @@ def _untested(selection: Selection, voice: Voice) -> Iterator[str]:
     for name in selection.figured:
         for clause in words.untested_groups(selection.lead(run.groups, name)):
             yield f"{clause} in {name}"
-        attacked = {
-            *where(run.groups, dataset=name, split=selection.lead_split(name), by=SITE)["value"]
-        }
+        attacked = selection.attacked_sites(name)
         about = run.manifest["datasets"][name]
         sites = [*about["sites"], UNNAMED] if unnamed(about, "sites") else about["sites"]
         if never := [site for site in sites if site not in attacked]:
@@ -204,13 +205,15 @@ def _analysed(run: Run) -> str:
         parts[-1] += ", the largest" * bool(study.get("largest"))
         tables.append(f"{name} ({', '.join(parts)}; {words.short_hashes(about['sha256'])})")
     models = [Model.parse(model) for model in study["models"]]
+    names = shown_names(manifest)
+    named = listed(names[model.label] for model in models)
     settings = hashlib.sha256(json.dumps(study["models"], sort_keys=True).encode()).hexdigest()
     foreign = [str(model.estimator).partition(":")[0].partition(".")[0] for model in models]
     versions = [
         f"{k} {v}" for k, v in manifest["versions"].items() if k in (*_SHOWN_VERSIONS, *foreign)
     ]
     return (
-        f"{listed(tables)}. Model: {listed(model.label for model in models)} ({recipe(models[0])}; "
+        f"{listed(tables)}. Model: {named} ({recipe(models[0])}; "
         f"settings {words.short_hashes([settings])}). Attacks: {listed(study['attacks'], 20)}. "
         f"Preset {study['preset']}, {counted(study['seeds'], 'seed')}. "
         f"{show.moment(manifest['finished'])}; {listed(versions)}."

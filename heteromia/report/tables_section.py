@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from heteromia.models.recipe import Model
 from heteromia.names import slug
 from heteromia.report import formats as show
 from heteromia.report import published
@@ -11,6 +12,7 @@ from heteromia.report.document import Block, Table
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection, main, split_name
 from heteromia.store.summary import where
+from heteromia.study.presets import PRESETS
 
 
 def tables(selection: Selection) -> Iterator[Table]:
@@ -21,10 +23,37 @@ def tables(selection: Selection) -> Iterator[Table]:
 
 
 def blocks(selection: Selection) -> Iterator[Block]:
-    yield from tables(selection)
-    for dataset in selection.figured:
-        if len(cells := selection.sweep(dataset)):
-            yield _chart(selection, dataset, cells)
+    yield f"These are the tables of the first paper: {published.FIRST_PAPER}. {set_up(selection)}"
+    yield _table_1(selection)
+    yield from third_party_blocks(selection)
+
+
+def third_party_blocks(selection: Selection) -> Iterator[Block]:
+    swept = {name: cells for name in selection.datasets if len(cells := selection.sweep(name))}
+    yield from (_table_2(selection, name, cells) for name, cells in swept.items())
+    yield from (_chart(selection, name, swept[name]) for name in selection.figured if name in swept)
+
+
+def set_up(selection: Selection) -> str:
+    """Whether these figures can be held against the paper's."""
+    run, preset = selection.run, selection.voice.option("--preset")
+    bundled = [name for name in selection.datasets if published.is_bundled(run, name)]
+    heart = run.manifest["datasets"]["heart"] if "heart" in bundled else {"roles_inferred": True}
+    is_as_in_the_paper = {
+        "model": Model.parse(selection.study["models"][0])
+        == Model.parse(PRESETS["paper"]["models"][0]),
+        "attack": selection.attack == "nasr",
+        "data": bundled == selection.datasets,
+        "sites' roles": heart.get("roles_inferred", False)
+        and all(published.applies(run, name) for name in bundled),
+    }
+    if not (others := [part for part, is_same in is_as_in_the_paper.items() if not is_same]):
+        return "This run has the paper's set-up, as far as its text and code tell it."
+    flag = "--preset paper" if preset == "--preset" else f"paper in {preset}"
+    return (
+        f"This run is not the paper's set-up: it differs in its {' and '.join(others)}. For that "
+        f"set-up, use {flag}, with the bundled tables and no other model or roles."
+    )
 
 
 def _table_1(selection: Selection) -> Table:

@@ -24,6 +24,7 @@ def show(blocks: Iterable[Block]) -> None:
     out = console()
     for block in blocks:
         if isinstance(block, Table):
+            block = block.without_dashes()
             grid = rich_table.Table(
                 box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
             )

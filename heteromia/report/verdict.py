@@ -34,8 +34,13 @@ _WARNED = (
 )
 
 
-def leak_word(verdict: Verdict) -> str:
-    return "leaks" if verdict.is_clear_leak else "unclear" if verdict.leaks else "not shown"
+def verdict_cell(verdict: Verdict, outcome: str | None) -> dict[str, str]:
+    """A setting has one word in every table: its decision, or without a limit whether it leaks."""
+    if outcome:
+        return {"Decision": outcome}
+    return {
+        "Leak": "leaks" if verdict.is_clear_leak else "unclear" if verdict.leaks else "not shown"
+    }
 
 
 def evidence(stored: Any) -> dict[str, str]:
@@ -47,6 +52,15 @@ def evidence(stored: Any) -> dict[str, str]:
 def auroc_cell(summarised: Any) -> dict[str, str]:
     """Nothing for a run that is older than the column."""
     return {"AUROC": show.interval(summarised, "test_auroc")} if "test_auroc" in summarised else {}
+
+
+def utility_cells(summarised: Any) -> dict[str, str]:
+    return {
+        "On members %": show.percent(summarised["train_accuracy"]),
+        "On held-out %": show.percent_interval(summarised, "test_accuracy"),
+        "Baseline %": show.percent(summarised["baseline_accuracy"]),
+        **auroc_cell(summarised),
+    }
 
 
 def verdict_text(

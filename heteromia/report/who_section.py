@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from heteromia.evaluation.groups import SITE
 from heteromia.report import formats as show
 from heteromia.report import plain_words
 from heteromia.report.document import Block, Table
@@ -12,28 +11,37 @@ from heteromia.report.group_names import group_name
 from heteromia.report.selection import Selection
 from heteromia.report.who_tables import exposed_table, groups_table, risks_table
 
+_LISTED_RECORDS = 5
+
 
 def blocks(selection: Selection) -> Iterator[Block]:
-    run = selection.run
-
-    def leading(table: pd.DataFrame) -> pd.DataFrame:
-        return pd.concat(selection.lead(table, name) for name in selection.datasets)
-
     yield _decisions(selection)
-    other_targets = run.groups.query(
-        f"by == '{SITE}' and split == 'natural' and main_model and not main_roles"
-    )
-    worst_of_each = other_targets.sort_values("auc").drop_duplicates(
-        ["dataset", "target"], keep="last"
-    )
-    yield groups_table(
-        pd.concat([leading(run.groups), worst_of_each]),
-        {"Dataset": "dataset"} | ({"Target": "target"} if len(other_targets) else {}),
-        "Counts are those of one seed. groups.parquet has every split, role and model.",
-    )
-    yield risks_table(leading(run.risk_counts), {"Dataset": "dataset"})
+    yield groups(selection)
+    yield from records(selection)
+
+
+def groups(selection: Selection) -> Table:
+    note = "Counts are those of one seed. groups.parquet has every split, role and model."
+    return groups_table(_leading(selection, selection.run.groups), naming_columns(selection), note)
+
+
+def records(selection: Selection) -> Iterator[Table]:
+    run, about = selection.run, naming_columns(selection)
+    yield risks_table(_leading(selection, run.risk_counts), about)
     if "risk" in run.exposed:  # older runs listed the easiest records, when the loss did best
-        yield _most_exposed(leading(run.exposed).groupby("dataset", sort=False).head(5))
+        each = _leading(selection, run.exposed).groupby([*about.values()], sort=False)
+        yield _most_exposed(each.head(_LISTED_RECORDS), about)
+
+
+def naming_columns(selection: Selection) -> dict[str, str]:
+    """The headings and columns that say whose members a row is about."""
+    if selection.is_consortium and len(selection.datasets) == 1:
+        return {"Site": "target"}
+    return {"Dataset": "dataset", "Site" if selection.is_consortium else "Target": "target"}
+
+
+def _leading(selection: Selection, table: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat(selection.lead(table, name) for name in selection.datasets)
 
 
 def _decisions(selection: Selection) -> Table:
@@ -42,7 +50,7 @@ def _decisions(selection: Selection) -> Table:
         | {
             "Decision": each.decision.outcome,
             "Rests on": group_name(each.decision.about),
-            "AUC": plain_words.searched_auc(each.decision.about).removeprefix("AUC "),
+            "AUC": plain_words.group_auc(each.decision.about),
         }
         for each in selection.run.decisions
     ]
@@ -50,9 +58,10 @@ def _decisions(selection: Selection) -> Table:
     return Table.of("decisions", "Decisions", caption, rows)
 
 
-def _most_exposed(exposed: pd.DataFrame) -> Table:
+def _most_exposed(exposed: pd.DataFrame, about: dict[str, str]) -> Table:
     rows = [
-        {"Dataset": r.dataset, "File": r.file, "Row": str(r.row), "Attack": r.attack}
+        {heading: getattr(r, column) for heading, column in about.items()}
+        | {"File": r.file, "Row": str(r.row), "Attack": r.attack}
         | {"Exposure %": show.percent(r.exposure), "Seeds": str(r.seeds)}
         | {"Risk": show.number(r.risk)}
         for r in exposed.itertuples()

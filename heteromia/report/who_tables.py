@@ -26,7 +26,7 @@ def groups_table(groups: pd.DataFrame, about: Mapping[str, str], note: str = "")
             "Group": str(row["value"]),
             "Members": show.count(row["members"]),
             "Non-members": show.count(row["non_members"]),
-            "AUC": show.interval(row, "auc"),
+            "AUC": show.with_interval(row["auc"], row["auc_floor"], row["auc_high"]),
             "TPR % at 1% FPR": show.percent(row["tpr_at_1pct_fpr"]),
             "Attack": show.text(row["attack"]),
             "Leak": _leak(row),
@@ -39,8 +39,8 @@ def groups_table(groups: pd.DataFrame, about: Mapping[str, str], note: str = "")
         "groups",
         "Leakage by group",
         "Each group's members against its own non-members, under the attack that does best there. "
-        "Brackets are each group's own 95% interval; 'leaks' also allows for the number of groups "
-        f"and attacks. {note.strip()}".rstrip(),
+        "The lower end of each 95% interval allows for the number of groups and attacks, and "
+        f"'leaks' means that it is above 0.50. {note.strip()}".rstrip(),
         rows,
     )
 
@@ -56,8 +56,9 @@ def risks_table(counts: pd.DataFrame, about: Mapping[str, str]) -> Table:
         {heading: row[column] for heading, column in about.items()}
         | {
             "Risk above": f"{row['level']:g}",
-            "Records": f"{row['above']:,} of {row['records']:,}",
-            "By chance alone": f"{row['by_chance']:,.0f}",
+            "Records": show.count(row["above"]),
+            "Out of": show.count(row["records"]),
+            "By chance alone": show.count(round(row["by_chance"])),
         }
         for row in counts.to_dict("records")
     ]

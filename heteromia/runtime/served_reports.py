@@ -23,7 +23,7 @@ ROUTE = "/reports"
 ARCHIVE = "tables-and-figures.zip"
 _HEADERS = {
     # The sandbox gives a page an origin of its own, away from the UI's stored password.
-    "Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; "
+    "Content-Security-Policy": "sandbox allow-downloads; default-src 'none'; img-src data:; "
     "style-src 'unsafe-inline'; form-action 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",

@@ -20,6 +20,9 @@ from heteromia.splits.roles import MADE, Assignment, every_assignment
 from heteromia.study import casting
 from heteromia.study.definition import Study, Variation
 
+THIRD_PARTY_SHARES = "third-party shares above 0"
+"""What a gap says was skipped, where there is no third party."""
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -218,7 +221,7 @@ def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[obje
     if not scenario.roles.third_party and any(ratios):
         reason = "there is no third site to draw non-members from"
         is_unnamed = bool(scenario.roles.consortium)
-        skip("third-party shares above 0", "no third party was named" if is_unnamed else reason)
+        skip(THIRD_PARTY_SHARES, "no third party was named" if is_unnamed else reason)
         ratios = [ratio for ratio in ratios if ratio == 0]
     for ratio in ratios if possible else []:
         plan.with_distances.setdefault((scenario.dataset, scenario.split, scenario.roles), scenario)
