@@ -9,6 +9,7 @@ from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import OverLimit
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
+    SEVERAL_COLUMNS,
     ByField,
     CompareField,
     NoteField,
@@ -53,7 +54,8 @@ def audit_flow(
     site: Annotated[str, form_field("Site column", "Where each row comes from, if known.")] = "",
     person: PersonField = "",
     drop: Annotated[
-        str, form_field("Columns to drop", "With commas. Needed if the model names no columns.")
+        str,
+        form_field("Columns to drop", f"Needed if the model names no columns. {SEVERAL_COLUMNS}"),
     ] = "",
     attacks: Annotated[
         list[str],

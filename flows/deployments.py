@@ -13,9 +13,10 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
-from heteromia.flows import retention, schedules
+from heteromia.flows import alerts, retention, schedules
 from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
+from heteromia.flows.fields import AUTO
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
 from heteromia.flows.schedules import When
 from heteromia.flows.server import quiet_console
@@ -30,7 +31,14 @@ _FLOWS: dict[str, Flow[..., Any]] = {
 }
 _MARK = "heteromia "
 """Starts the version of a deployment that only a person can have paused."""
-_SET_IN_THE_UI = {"schedules", "tags", "concurrency_limit", "concurrency_options", "job_variables"}
+_SET_IN_THE_UI = {
+    "description",
+    "schedules",
+    "tags",
+    "concurrency_limit",
+    "concurrency_options",
+    "job_variables",
+}
 
 
 def _known(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:
@@ -40,12 +48,27 @@ def _known(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:
         return None
 
 
+def _upgraded(parameters: dict[str, Any], known: DeploymentResponse) -> dict[str, Any]:
+    """Where a form had no such choice, its preset "default" meant that of the study file."""
+    preset = (known.parameter_openapi_schema or {}).get("properties", {}).get("preset", {})
+    if parameters.get("preset") == "default" and AUTO not in preset.get("enum", ()):
+        return {key: value for key, value in parameters.items() if key != "preset"}
+    return dict(parameters)
+
+
+def _upgrade_schedules(client: SyncPrefectClient, known: DeploymentResponse) -> None:
+    for schedule in known.schedules:
+        if (parameters := _upgraded(schedule.parameters, known)) != schedule.parameters:
+            address: Any = f"/deployments/{known.id}/schedules/{schedule.id}"
+            client.request("PATCH", address, json={"parameters": parameters})
+
+
 def _deployment(
     name: str, known: DeploymentResponse | None, study_file: str | None
 ) -> RunnerDeployment:
     """This version's flow and form, with all that a person has set on the server."""
     parameters: dict[str, Any] = {"compare_with_previous": True} if name == _SCHEDULED else {}
-    parameters = dict(known.parameters) if known else parameters
+    parameters = _upgraded(known.parameters, known) if known else parameters
     if name == _SCHEDULED and study_file is not None:
         parameters["study_file"] = study_file
     deployment = RunnerDeployment.from_flow(
@@ -74,12 +97,14 @@ def serve(
     runner = Runner("heteromia", query_seconds=2, limit=1, pause_on_shutdown=False)
     with get_client(sync_client=True) as client:
         for name in _FLOWS:
-            known = _known(client, name)
+            if known := _known(client, name):
+                _upgrade_schedules(client, known)
             identity: Any = runner.add_deployment(_deployment(name, known, study_file))
             schedules.skip_missed_runs(client, identity)
             if name == _SCHEDULED:
                 schedules.apply(client, identity, when, is_new=not known)
                 scheduled = schedules.describe(client.read_deployment(identity))
+        alerts.offer_alerts(client)
         days = retention.offer_setting(client, keep_days)
     on_ready(f"{_SCHEDULED}: {scheduled}.\nHistory and unused cache entries go after {days} days.")
     with quiet_console():

@@ -23,6 +23,8 @@ from heteromia.tasks.wording import in_form_words, readers_voice
 
 Arguments = ParamSpec("Arguments")
 INTERRUPTED = "Stopped from its terminal."
+OVER_LIMIT, UNDECIDED = "OverLimit", "Undecided"
+"""The names of two failed states."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def _state_name(error: Exception, status: list[Status]) -> str:
     if not isinstance(error, OverLimit):
         return "Failed"
     is_undecided = Status.UNDECIDED in status and Status.OVER_LIMIT not in status
-    return "Undecided" if is_undecided else "OverLimit"
+    return UNDECIDED if is_undecided else OVER_LIMIT
 
 
 def ending_plainly(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any]:

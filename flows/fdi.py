@@ -10,6 +10,7 @@ from heteromia.errors import match_name
 from heteromia.fdi.settings import Metric
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
+    DropField,
     ReadField,
     Reading,
     RunsFolder,
@@ -69,7 +70,7 @@ def fdi_flow(
             "For its ceiling, if the targets fit it. The rate is measured on them either way.",
         ),
     ] = False,
-    drop: Annotated[str, form_field("Columns to drop", "With commas.")] = "",
+    drop: DropField = "",
     include: Annotated[
         str,
         form_field("Columns to include", "Dates or identifiers to use as features, with commas."),
@@ -86,6 +87,17 @@ def fdi_flow(
         float,
         form_field("An attack's accuracy", "From 0 to 1, at the smallest K, to compare. 0: none."),
     ] = 0.0,
+    user: Annotated[str, form_field("User column", "Whose row it is. Empty: by its name.")] = "",
+    feature: Annotated[
+        str,
+        form_field("Feature column", "Of a long table, such as a diagnosis. Empty: by its name."),
+    ] = "",
+    weight: Annotated[
+        str,
+        form_field(
+            "Weight column", "Of a long table, such as a count. Empty: none, or by its name."
+        ),
+    ] = "",
 ) -> Ending:
     """How many users can be picked out of a table by their features alone."""
     history = history or load_card("students").source[0].path
@@ -98,6 +110,7 @@ def fdi_flow(
         "attack_accuracy": attack_accuracy or None,
     }
     settings |= {"drop": parse_list(drop) or [], "include": parse_list(include) or []}
+    settings |= {"user": user or None, "feature": feature or None, "weight": weight or None}
     if bound_with_target or not target or metric == "bayes":
         settings[match_name("noise model", noise, ("keep", "retain", "redraw"))] = probability
     folder = new_folder(runs_parent(runs_folder), "fdi")
@@ -111,6 +124,9 @@ def fdi_flow(
 
 show_after(
     fdi_flow,
+    user="target",
+    feature="user",
+    weight="feature",
     weights="metric",
     bound_with_target="probability",
     population="bound_with_target",

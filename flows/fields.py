@@ -19,8 +19,7 @@ from heteromia.study.presets import Preset
 from heteromia.tasks.wording import field_titles
 
 Arguments = ParamSpec("Arguments")
-_OTHER_NAMES = {"out": "runs_folder", "keep": "probability", "retain": "probability"}
-_OTHER_NAMES |= {"redraw": "probability", "model": "models"}
+_OTHER_NAMES = {"out": "runs_folder", "model": "models"}
 _PATHS = {"data", "history", "target", "study_file", "runs_folder"}
 _PATHS |= {"model", "members", "non_members", "predictions"}
 
@@ -30,15 +29,20 @@ def form_field(title: str, description: str, **schema: Any) -> Any:
     return Field(description=description, json_schema_extra={"title": title} | schema)
 
 
-PresetField = Annotated[
-    Preset,
-    form_field(
-        "Preset",
-        "default: ten seeds and six attacks, fit to quote. quick: a first look, which can "
-        "understate leakage. paper: the authors' network. full: every open question. A study file "
-        "brings its own.",
-    ),
-]
+PRESETS = (
+    "default: ten seeds and six attacks, fit to quote. quick: a first look, which can understate "
+    "leakage. paper: the authors' network. full: every open question."
+)
+SEVERAL_COLUMNS = 'With commas. Put a name that holds a comma in quotes: "weight, kg".'
+PresetField = Annotated[Preset, form_field("Preset", PRESETS)]
+AUTO = "auto"
+
+
+class NotChosen(str):
+    """A parameter's default that a flow can tell from the same word, given. A form shows `AUTO`."""
+
+
+DropField = Annotated[str, form_field("Columns to drop", SEVERAL_COLUMNS)]
 SeedsField = Annotated[
     int, form_field("Seeds", "How often each cell is repeated. 0: as the preset says.")
 ]
@@ -87,7 +91,7 @@ LargestField = Annotated[int, form_field("Largest sites", "Keep only this many s
 ByField = Annotated[
     str,
     form_field(
-        "Group by", "Columns to break leakage down by, besides class and site. With commas."
+        "Group by", f"Columns to break leakage down by, besides class and site. {SEVERAL_COLUMNS}"
     ),
 ]
 NoteField = Annotated[
@@ -144,12 +148,22 @@ def read_settings(given: Reading | dict[str, Any] | None) -> dict[str, Any]:
 
 def show_after(flow: Flow[..., Any], **field_before: str) -> None:
     """Place later fields in the form. In the signature they come last, as callers rely on it."""
-    fields = flow.parameters.properties
-    order = [name for name in fields if name not in field_before]
+    signature = inspect.signature(flow.fn)
+    order = [name for name in signature.parameters if name not in field_before]
     for name, before in field_before.items():
         order.insert(order.index(before) + 1, name)
-    for position, name in enumerate(order):
-        fields[name]["position"] = position
+    # A deployment makes its form from the flow's signature, and takes a position only from a
+    # default that is a Field. Calls go by the function's own signature, which stays as it is.
+    placed = [
+        each.replace(
+            default=Field(
+                AUTO if isinstance(each.default, NotChosen) else each.default,
+                json_schema_extra={"position": order.index(name)},
+            )
+        )
+        for name, each in signature.parameters.items()
+    ]
+    vars(flow)["__signature__"] = signature.replace(parameters=placed)
 
 
 def is_scheduled() -> bool:
@@ -176,7 +190,7 @@ def form(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any]:
     def filled_in(*arguments: Arguments.args, **options: Arguments.kwargs) -> Any:
         typed = signature.bind(*arguments, **options)
         for name, value in typed.arguments.items():
-            if isinstance(value, str):
+            if isinstance(value, str) and not isinstance(value, NotChosen):
                 typed.arguments[name] = value.strip().strip('"' * (name in _PATHS))
         token = field_titles.set(titles)
         try:

@@ -12,14 +12,18 @@ from heteromia.datasets.card import Kind, card_for, own_roles
 from heteromia.errors import InputError
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
+    AUTO,
+    PRESETS,
     AttacksField,
     ByField,
     CompareField,
     DaskField,
+    DropField,
     EachTargetField,
     LargestField,
     LimitField,
     ModelsField,
+    NotChosen,
     NoteField,
     PersonField,
     PresetField,
@@ -43,6 +47,9 @@ from heteromia.flows.pipeline import study_flow
 from heteromia.settings import parse_calls, parse_list
 from heteromia.store.runs import new_folder
 from heteromia.study.definition import load_study
+from heteromia.study.presets import Preset
+
+_NO_PRESET: Any = NotChosen("default")
 
 
 def _run(
@@ -54,7 +61,7 @@ def _run(
         "models": parse_calls(fields["models"]),
         "by": parse_list(fields["by"]),
     }
-    if study_file and given["preset"] == "default":
+    if given["preset"] == AUTO or isinstance(given["preset"], NotChosen):
         del given["preset"]
     study = load_study(study_file, **given)
     how = {
@@ -72,7 +79,14 @@ def _run(
 )
 @form
 def benchmark_flow(
-    preset: PresetField = "default",
+    preset: Annotated[
+        Literal["auto", Preset],
+        form_field(
+            "Preset",
+            f"auto: the study file's, or else default. {PRESETS} What a study file sets "
+            "differently from its own preset stays.",
+        ),
+    ] = _NO_PRESET,
     datasets: Annotated[
         list[Literal["students", "heart"]], form_field("Datasets", "Empty: both.")
     ] = [],  # noqa: B006  (the form shows defaults, and nothing changes them)
@@ -131,7 +145,7 @@ def own_dataset_flow(
     third_party: Annotated[
         str, form_field("Third party's site", "Empty: the next after that.")
     ] = "",
-    drop: Annotated[str, form_field("Columns to drop", "With commas.")] = "",
+    drop: DropField = "",
     preset: PresetField = "default",
     seeds: SeedsField = 0,
     attacks: AttacksField = [],  # noqa: B006

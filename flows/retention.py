@@ -19,6 +19,8 @@ from heteromia.runtime.served_reports import archive_of
 VARIABLE = "heteromia_keep_days"
 """A Prefect variable, so that the UI can set it and every run on the server sees it."""
 DEFAULT_DAYS = 30
+FLOW_NAMES = [f"heteromia-{kind}" for kind in ("study", "benchmark", "own-dataset", "audit", "fdi")]
+"""The flows whose history is ours to delete."""
 _MOST_DAYS = 36_500
 _RUNS_AT_ONCE = 20
 """A long backlog goes over several runs, and so delays none of them."""
@@ -65,7 +67,7 @@ def _forget_runs(client: SyncPrefectClient, cutoff: datetime) -> None:
 
     ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
     old = {"state": ended, "end_time": {"before_": cutoff.isoformat()}}
-    ours = {"name": {"like_": "heteromia-"}}
+    ours = {"name": {"any_": FLOW_NAMES}}
     for run in ask("/flow_runs/filter", flows=ours, flow_runs=old, limit=_RUNS_AT_ONCE):
         # Its task runs and logs go with it, but not its artifacts.
         for artifact in ask("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run["id"]]}}):

@@ -1,11 +1,12 @@
 """What a run holds while it works: its claim on the folder, a cache and a pool."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import UUID
 
-from prefect import get_client
+from prefect import get_client, get_run_logger
 from prefect.exceptions import PrefectException
 from prefect.runtime import flow_run
 from prefect.states import Crashed
@@ -15,7 +16,8 @@ from heteromia.flows.options import Options
 from heteromia.flows.page import plain_name
 from heteromia.runtime.cache import shared_folder
 from heteromia.runtime.claims import claim, clear_dead_runs
-from heteromia.runtime.pool import Pool, open_pool
+from heteromia.runtime.cluster import DaskPool
+from heteromia.runtime.pool import LocalPool, Pool
 from heteromia.store.runs import check_free
 from heteromia.study.definition import Study
 
@@ -27,8 +29,18 @@ def workspace(study: Study, options: Options) -> Iterator[tuple[Path, Pool, Path
     with claim(options.out, str(flow_run.id)) as mine:
         check_free(options.out, study, options.overwrite)
         # The pool has the cores. Idle BLAS threads here would spin on them.
-        with open_pool(options.workers, options.dask) as pool, threadpool_limits(1):
+        with _open_pool(options) as pool, threadpool_limits(1):
             yield shared_folder() if options.cache else mine.scratch, pool, mine.draft
+
+
+def _open_pool(options: Options) -> Pool:
+    log = get_run_logger()
+
+    def warn(text: str) -> None:
+        log.warning("%s", text)
+        print(f"warning: {text}", file=sys.stderr, flush=True)  # a terminal shows no log
+
+    return DaskPool(options.dask, warn) if options.dask else LocalPool(options.workers)
 
 
 def _mark_crashed(run_id: str) -> None:

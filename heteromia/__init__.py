@@ -1,6 +1,7 @@
 """Membership inference and feature-based inferability when data comes from different sites."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from heteromia.runtime.home import switch_off_telemetry
@@ -39,6 +40,12 @@ _MODULES = {
 }
 
 switch_off_telemetry()
+
+# In a checkout, flows/, tasks/ and data/ lie beside this package, and an install puts them inside.
+# `prefect deploy` imports from the working directory first, whatever is installed.
+_package = Path(__file__).parent
+if not (_package / "flows").is_dir() and (_package.parent / "prefect.yaml").is_file():
+    __path__.append(str(_package.parent))
 
 
 def __getattr__(name: str) -> Any:

@@ -39,3 +39,7 @@ def person_means(values: Floats, persons: Ints | None) -> Floats:
 
 def rows_of_persons(chosen: Ints, persons: Ints | None) -> Ints:
     return chosen if persons is None else np.flatnonzero(np.isin(persons, chosen))
+
+
+class SharedRound(tuple[Any, Any]):
+    """A (sent, returned) pair in which every client's reply is the federation's aggregate."""

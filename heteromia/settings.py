@@ -1,5 +1,6 @@
 """The base of every model that users write by hand."""
 
+import csv
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -66,5 +67,6 @@ def parse_calls(text: str | None) -> list[str] | None:
 
 
 def parse_list(text: str | None) -> list[Any] | None:
-    """The items of "a, b", for a model to check. None if there are none."""
-    return [item.strip() for item in str(text or "").split(",") if item.strip()] or None
+    """The items of `a, b, "c, d"`, for a model to check. None if there are none."""
+    lines = csv.reader(str(text or "").splitlines(), skipinitialspace=True)
+    return [item.strip() for line in lines for item in line if item.strip()] or None

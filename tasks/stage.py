@@ -59,6 +59,8 @@ def outcome_of(
 ) -> Outcome:
     with experiment.turns:
         outcome = Outcome(scenario, seed, what, rows)
+    if outcome.failures and not experiment.pool.is_closed:
+        experiment.pool.raise_if_lost()  # every other task would fail in the same way
     if experiment.pool.is_closed:  # the run is stopping, which is no fault of this task's
         return cast(Outcome, Cancelled())
     for error in (each.error for each in outcome.failures if not isinstance(each.error, Skip)):

@@ -15,6 +15,7 @@ field_titles: ContextVar[Mapping[str, str]] = ContextVar("field_titles", default
 
 _ADVICE = re.compile(
     r"""(?<!\w)'[^']*'  # a user's own name, which stays as it is
+    | (--|`)(?P<noise>keep|retain|redraw)\b`?(\ P\b|\ (?P<chance>\d\.\d+))?
     | (?<![^ (])--(?P<flag>[a-z-]+)(?![\w/-])(,\ or\ `\w+`\ in\ (the|a)\ card)?
     | (the\ read\ setting\ |\ba\ )?`(?P<key>\w+)`(\ beside\ it\ in\ the\ card)?
     | (^|(?<=\.\ ))(?P<place>[\w.]+):\ (?=[A-Za-z])
@@ -33,12 +34,16 @@ def in_form_words(message: str) -> str:
 
     def reworded(found: re.Match[str]) -> str:
         text = found[0]
+        if found["noise"] and "noise" in titles:
+            chance = f" with a probability of {found['chance']}" if found["chance"] else ""
+            return f"“{found['noise']}” as the noise model{chance}"
         if name := found["flag"] or found["key"]:
             if title := titles.get(name.replace("-", "_")):
                 return f"the field “{title}”"
             return "the own-dataset form" if name == "data" else text
         if place := found["place"]:
-            title = titles.get(re.sub(r"\.\d+$", "", place).rpartition(".")[2])
+            key = re.sub(r"\.\d+$", "", place).rpartition(".")[2]
+            title = titles.get("probability" if key in ("keep", "retain", "redraw") else key)
             return f"{title}: " if title else text
         if text.startswith("give") and "numeric" in titles:
             kinds = [found["kind"]] if found["kind"] else ["numeric", "categorical"]

@@ -62,12 +62,10 @@ class Service:
             assert self._log.read_text().endswith("Stopped.\n")
 
     def request(self, method, path, body=None):
-        def answer():  # SQLite's lock is a 503, which Prefect's own client retries too
-            url = f"{self.address}/api/{path}"
-            found = httpx.request(method, url, json=body, auth=self.auth, timeout=60)
-            return found.status_code != 503 and found
-
-        response = wait_until(answer).raise_for_status()
+        """Once, as the UI asks: it has no retries."""
+        url = f"{self.address}/api/{path}"
+        response = httpx.request(method, url, json=body, auth=self.auth, timeout=90)
+        response.raise_for_status()
         return response.json() if response.content else None
 
     def post(self, path, /, **body):
@@ -111,16 +109,16 @@ def fill(form, fields):
 
 
 def send(page, button, address):
-    """Click until the server takes it: a busy page can lose a click, and SQLite can be locked."""
+    """Click until something is sent, since a busy page can lose a click."""
     for _ in range(4):
         with suppress(PageTimeout):
             with page.expect_request(
                 lambda sent: address in sent.url and sent.method != "GET", timeout=15_000
             ) as sent:
                 button.click()
-            if (response := sent.value.response()).status != 503:
-                assert response.ok, response.text()
-                return response
+            response = sent.value.response()
+            assert response.ok, response.text()
+            return response
     pytest.fail(f"nothing was sent to {address}")
 
 

@@ -53,7 +53,7 @@ def test_only_a_weak_study_says_so_beside_its_verdict(preset, attacks, warning):
     run = heteromia.load_run(ROOT / "tests/fixtures/format-1/run")
     run.manifest["study"] |= {"preset": preset, "attacks": attacks}
     document = benchmark_document(run)
-    verdict = next(item for item in document.sections[0].blocks[1].items if "is chance" in item)
+    verdict = next(item for item in document.sections[0].blocks[-1].items if "is chance" in item)
     assert ("understate" in verdict, "may understate leakage" in document.status) == (
         bool(warning),
     ) * 2

@@ -206,17 +206,16 @@ def test_the_observers_are_kept_apart(watched):
 
 
 @pytest.mark.slow
-def test_the_command_names_the_most_exposed_site(server, cli):
+def test_the_command_shows_each_site(server, cli):
     study = study_file(attacks=["loss", "insider", "trajectory"], seeds=3, ratios=[0, 1])
     status, out, _ = cli("run", study, "--each-target", "--largest", 3, "--out", "out")
     found = heteromia.load_run("out")
-    worst = found.verdicts.nlargest(1, "auc_membership")["target"].item()
     assert (status, {*found.results["target"]}, {*found.results["ratio"]}) == (
         0,
         {"CL", "HU", "VA"},
         {0},
     )
-    assert f"Of the 3 sites attacked, '{worst}' scores highest" in " ".join(out.split())
+    assert "Membership AUC by site, heart" in out
     assert len(pd.read_csv("out/tables/sites-heart.csv")) == 3
     assert (found.folder / "figures/sites-heart.png").is_file()
 

@@ -4,6 +4,9 @@ import os
 import signal
 import sqlite3
 import subprocess
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import pandas as pd
@@ -11,10 +14,11 @@ import psutil
 import pytest
 import yaml
 from sklearn.tree import DecisionTreeClassifier
-from support import BIN, TINY, free_port, is_alive, wait_until
+from support import BIN, TINY, free_port, is_alive, study_file, wait_until
 
 import heteromia
 from heteromia.attacks.protocol import Attack
+from heteromia.runtime import cluster
 
 pytestmark = pytest.mark.slow
 STUDY = TINY | {
@@ -165,3 +169,44 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, undisturbed, server):
         found = heteromia.run(**TINY | own | {"seeds": 1, "ratios": [0]}, dask=address)
         assert found.results["auc"].nunique() == 1 < found.results["attack"].nunique()
     assert_undisturbed(tmp_path / "driver/out", undisturbed)
+
+
+@pytest.mark.parametrize("lost", ["its scheduler", "all its workers"])
+def test_a_dask_cluster_that_is_lost_is_waited_for_and_then_given_up(
+    tmp_path, server, monkeypatch, cli, lost
+):
+    port, said = free_port(), []
+    address = f"tcp://127.0.0.1:{port}"
+    with ExitStack() as stack:
+
+        def started(*words):
+            return stack.enter_context(dask(tmp_path / uuid.uuid4().hex, *words))
+
+        def scheduler():
+            return started("scheduler", "--port", str(port))
+
+        def worker():
+            return started("worker", address, "--nthreads", "1", "--no-nanny")
+
+        parts = {"its scheduler": scheduler(), "all its workers": worker()}
+        with cluster.DaskPool(address, said.append) as pool, ThreadPoolExecutor() as threads:
+            parts[lost].kill()
+            waiting = threads.submit(pool.call, abs, -3)
+            assert f"has lost {lost}. Waiting up to 60 seconds." in wait_until(lambda: said, 40)[0]
+            if lost == "its scheduler":
+                parts["all its workers"].kill()
+                parts[lost] = scheduler()
+            parts["all its workers"] = worker()
+            assert waiting.result(60) == 3
+
+        def fault():
+            wait_until(lambda: list(tmp_path.glob("home/cache/target/*.npz")))
+            parts[lost].kill()
+
+        monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 3)
+        threading.Thread(target=fault, daemon=True).start()
+        words = "run", study_file(seeds=6), "--out", "out"
+        status, _, err = cli(*words, "--dask", address)
+    assert (status, err.count("\n")) == (1, 2), err
+    assert f"lost {lost}, and was not back within 3 seconds" in err
+    assert cli(*words, "--workers", 1)[0] == 0

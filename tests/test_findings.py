@@ -15,7 +15,6 @@ from heteromia.report import leakage_section, plain_words
 from heteromia.report.findings import findings
 from heteromia.report.selection import Selection
 from heteromia.report.study_page import study_page
-from heteromia.store.tables import SCENARIO
 
 
 @pytest.fixture
@@ -155,14 +154,20 @@ def test_a_group_is_worst_off_only_if_it_surely_is(others, sentence):
     only(sentence, WORST, plain_words.worst_off(groups(row("a", 0.5, 0.4), *others), verdict))
 
 
-def test_the_worst_hospital_is_named_only_among_several(run):
-    lead = run.verdicts.query("main_model and split == 'natural'").iloc[0]
-    about = lead[[*SCENARIO, "main_roles", "main_model"]]
-    sites = groups(row("A", 0.6, 0.55, "site"), row("B", 0.9, 0.8, "site")).assign(**about)
-    assert "sites attacked" not in said(replace(run, groups=sites))
-    two = sites.assign(target=[lead["target"], "B"], main_roles=[True, False])
-    assert "Of the 2 sites attacked, 'B' scores highest" in (text := said(replace(run, groups=two)))
-    assert "could be chance" not in text
+def test_a_hospital_is_named_only_if_it_stands_out(run):
+    def with_a_second(table, gain):
+        other = table.assign(target="B", main_roles=False)
+        return pd.concat([table, other.assign(auc_membership=other["auc_membership"] + gain)])
+
+    def said_with(gains):
+        results = with_a_second(run.results, run.results["seed"].map(dict(enumerate(gains))))
+        verdicts = with_a_second(run.verdicts, np.mean(gains)).reset_index(drop=True)
+        return said(replace(run, results=results, verdicts=verdicts))
+
+    assert "most exposed" not in said(run)
+    assert "Of the 2 sites, 'B' is clearly the most exposed" in said_with([0.1, 0.11, 0.12])
+    assert "No site stands out: with 3 seeds" in (text := said_with([0.1, -0.05, 0.04]))
+    assert "about 60 would do it (--seeds)" in text
 
 
 def test_untested_groups_are_named():

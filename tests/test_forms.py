@@ -4,15 +4,19 @@ import json
 import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 from prefect import flow
+from prefect.utilities.callables import parameter_schema
 from support import TINY, artifacts, patients, posted, study_file
 
 import heteromia
+from heteromia.errors import InputError
+from heteromia.flows import forms
 from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
@@ -51,11 +55,20 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (benchmark_flow, {"strict_limit": 60}, "^Strict limit: "),
         (benchmark_flow, {"by": "sex, height"}, "No dataset has a column 'height'"),
         (fdi_flow, {"probability": 2}, "^Probability: "),
+        (
+            fdi_flow,
+            {"noise": "redraw", "history": "long.csv"},
+            "^“redraw” as the noise .* “keep” as",
+        ),
+        (fdi_flow, {"history": "long.csv", "user": "u", "feature": "u"}, "field “Feature column”"),
+        (benchmark_flow, {"study_file": "tiny.yaml", "preset": "quick"}, "would change nothing"),
         (fdi_flow, {"k": "one"}, "^Top-K: "),
     ],
 )
 def test_a_message_names_the_forms_field(form, fields, message):
     patients().to_csv("p.csv", index=False)
+    pd.DataFrame({"user": [1, 1, 2], "feature": [*"abb"], "u": 1}).to_csv("long.csv", index=False)
+    study_file()
     state = trigger(form, **fields)
     assert re.search(message, state.message), state.message
     assert not re.search(r"--(?!site')|`\w+`", state.message)
@@ -102,6 +115,36 @@ def test_scheduled_runs_are_compared_and_held_to_their_limit(cli):
     status, _, err = cli("run", study_file(leakage_limit=0.51))
     assert status == 1
     assert "over the study's limit" in err
+
+
+@pytest.mark.parametrize(
+    ("chosen", "preset", "seeds"),
+    [({}, "quick", 3), ({"preset": "auto"}, "quick", 3), ({"preset": "default"}, "default", 10)],
+)
+def test_the_preset_changes_a_stored_study(monkeypatch, chosen, preset, seeds):
+    def show(study, options):
+        raise InputError(f"{study.preset} {study.seeds} {study.models[0].rounds} {study.by}")
+
+    stored = heteromia.Study(preset="quick", by=["sex"]).model_dump(mode="json")
+    Path("study.yaml").write_text(yaml.safe_dump(stored))
+    monkeypatch.setattr(forms, "study_flow", SimpleNamespace(fn=show))
+    message = trigger(benchmark_flow, study_file="study.yaml", **chosen).message
+    assert message == f"{preset} {seeds} {10 * seeds} ['sex']"
+
+
+def test_a_deployments_form_has_its_fields_in_order():
+    fields = parameter_schema(own_dataset_flow).properties
+    order = sorted(fields, key=lambda name: fields[name]["position"])
+    assert order[:5] == ["data", "label", "at_least", "site", "each_target"]
+    assert (fields["label"]["title"], fields["seeds"]["default"]) == ("Label column", 0)
+    assert parameter_schema(benchmark_flow).properties["preset"]["default"] == "auto"
+
+
+def test_a_column_with_a_comma_in_its_name_can_be_dropped():
+    table = pd.DataFrame({"user": range(30), "weight, kg": range(50, 80), "a": 1, "b": [0, 1] * 15})
+    table.to_csv("t.csv", index=False)
+    folder = trigger(fdi_flow, history="t.csv", drop='a, "weight, kg"').result()
+    assert [*pd.read_csv(Path(folder, "features.csv"))["feature"]] == ["b"]
 
 
 def test_the_fdi_form_gives_the_ceiling_the_projection_and_the_columns(server):

@@ -40,6 +40,11 @@ def test_the_readmes_three_commands_work_in_an_installed_copy(server, tmp_path):
     # editable checkout stays out of reach.
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    # As `prefect deploy` loads a flow in a checkout: with the working directory first.
+    loading = "from prefect.flows import load_flow_from_entrypoint as load; load(input())"
+    entrypoint = b"heteromia.flows.forms.benchmark_flow"
+    python = [tmp_path / "env/bin/python", "-Pc", loading]
+    subprocess.run(python, input=entrypoint, cwd=ROOT, env=environment, check=True)
     making = re.search(r"```python\n(.*?)```", (ROOT / "docs/examples.md").read_text(), re.DOTALL)
     subprocess.run([tmp_path / "env/bin/python", "-c", making[1]], env=environment, check=True)
     commands = re.findall(r"^\$ (heteromia .*)", (ROOT / "README.md").read_text(), re.MULTILINE)

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -13,12 +14,14 @@ import heteromia
 from heteromia.datasets.card import load_card
 from heteromia.datasets.table import read_table
 from heteromia.datasets.validation import validate
+from heteromia.models.recipe import Model
 from heteromia.report import latex, markdown, models_section, tables_section
 from heteromia.report.benchmark import benchmark_document
 from heteromia.report.document import Table
 from heteromia.report.folder import write_report
 from heteromia.report.limits import limit_check
 from heteromia.report.selection import Selection
+from heteromia.store.tables import TABLES
 from heteromia.study.definition import load_study
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
@@ -94,6 +97,71 @@ def test_intervals_over_seeds_are_students(run):
     assert (first["auc_low"], first["auc_high"]) == pytest.approx(
         np.clip(stats.ttest_1samp(seeds, 0).confidence_interval(), 0, 1)
     )
+
+
+def test_the_page_links_its_files_and_a_csv_holds_numbers(run, tmp_path):
+    write_report(benchmark_document(run), tmp_path)
+    linked = re.findall(
+        r'href="((?:tables|figures)/[^"]*)"', (tmp_path / "report.html").read_text()
+    )
+    written = [*tmp_path.glob("tables/*"), *tmp_path.glob("figures/*.pdf")]
+    assert {tmp_path / path for path in linked} == {*written}
+    table = pd.read_csv(tmp_path / "tables/table-2-clinic.csv")
+    cells = run.summary.query("split == 'natural' and main_model and knowledge == 'informed'")
+    cells = cells[cells["attack"] == "nasr"]
+    assert [*table["Third-party share"]] == [*cells["ratio"]]
+    for end in ("", " low", " high"):
+        exact = 100 * cells[f"accuracy{end.replace(' ', '_')}"]
+        assert [*table[f"nasr, informed{end}"]] == pytest.approx([*exact], abs=0.051)
+    for path in tmp_path.glob("tables/*.csv"):
+        assert not re.search(r"\d \[-?\d", path.read_text())
+
+
+def test_the_page_names_the_papers_and_explains_its_terms_before_its_tables(run):
+    text = markdown.page(benchmark_document(run))
+    assert "Evaluating Membership Inference Attacks in heterogeneous-data setups" in text
+    assert "Quantifying Feature-based Data Inferability" in text
+    assert "not the paper's set-up" in text
+    assert "--preset paper" in text
+    assert "The paper's bound is 0% on clinic" in text
+    opening = text.partition("## The two tables")[0]
+    for kind in ("attack", "split"):
+        for name in run.results[kind].unique():
+            assert f"*{kind.capitalize()} {name.partition(':')[0]}*: " in opening
+
+
+def test_no_rival_costs_the_papers_bound_less_than_the_page_says(heart):
+    from heteromia.fdi.paper import rival_bound, top_k_bounds
+
+    columns = len(heart.columns)
+    farthest = np.full((1, 2), 2.0 * columns)
+    assert 0.5 < rival_bound(farthest, 0.8).min() < 1
+    assert top_k_bounds(farthest, 0.8, [1])[0] == 0
+
+
+def test_compared_models_show_their_settings_and_their_own_decision(run):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    models = [Model.parse(make_pipeline(StandardScaler(), LogisticRegression(C=c))) for c in (2, 9)]
+    labels = dict(zip(run.verdicts["model"].unique(), [m.label for m in models], strict=True))
+    tables = {name: getattr(run, name).replace({"model": labels}) for name in TABLES}
+    high = np.where(tables["verdicts"]["main_model"], 0.6, 0.95)
+    ends = {"auc_membership_low": high - 0.04, "auc_membership_high": high}
+    tables["verdicts"] = tables["verdicts"].assign(auc_membership=high - 0.02, **ends)
+    run.manifest["study"] |= {"models": [m.model_dump() for m in models], "strict_limit": 0.7}
+    run = decided_again(run, **tables)
+    (table,) = (
+        b
+        for b in models_section.blocks(Selection(run))
+        if getattr(b, "key", "") == "models-clinic" and isinstance(b, Table)
+    )
+    assert [(row[1], row[-1]) for row in table.rows] == [
+        ("StandardScaler → LogisticRegression(C=2)", "pass"),
+        ("StandardScaler → LogisticRegression(C=9)", "fail"),
+    ]
+    assert models[0].label not in markdown.page(benchmark_document(run))
 
 
 def test_latex_numbers_its_tables_itself(run):

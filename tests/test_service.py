@@ -3,9 +3,13 @@
 import http.client
 import io
 import subprocess
+import sys
+import threading
 import zipfile
 from base64 import b64encode
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import numpy as np
@@ -45,7 +49,47 @@ def write_scores(path, is_learnable):
     path.with_suffix(".new").replace(path)
 
 
-def test_a_schedule_made_in_the_ui_shows_a_changed_table_and_its_limit(service, page):
+@pytest.fixture
+def webhook():
+    """Its address on loopback, and the bodies that it has received."""
+    received = []
+
+    class Listener(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Listener) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/", received
+        server.shutdown()
+
+
+def set_up_the_alert(service, page, address):
+    """As docs/service.md says."""
+    service.visit(page, "blocks/catalog/custom-webhook/create")
+    for place in (0, 1):
+        page.get_by_role("textbox", name="Name", exact=True).nth(place).fill("stewards")
+    page.get_by_role("textbox", name="Webhook URL").fill(address)
+    page.get_by_role("tab", name="str", exact=True).click()
+    page.get_by_role("tabpanel", name="str").get_by_role("textbox").fill("{{body}}")
+    send(page, page.get_by_role("button", name="Save"), "block_documents/")
+    (automation,) = service.post("automations/filter")
+    service.visit(page, f"automations/automation/{automation['id']}/edit")
+    page.get_by_role("button", name="Next").click()
+    page.get_by_role("combobox", name="select action").click()
+    page.get_by_role("option", name="Send a notification").click()
+    page.get_by_role("button", name="Select notification block").click()
+    page.get_by_role("option", name="stewards").click()
+    page.get_by_role("textbox", name="Subject").fill("{{ flow_run.name }}")
+    page.get_by_role("textbox", name="Body").fill("{{ flow_run.state.message }}")
+    send(page, page.get_by_role("button", name="Save & Exit"), f"automations/{automation['id']}")
+    assert not any(kind["logo_url"] for kind in service.post("block_types/filter"))
+
+
+def test_a_schedule_made_in_the_ui_shows_a_changed_table_and_its_limit(service, page, webhook):
+    set_up_the_alert(service, page, webhook[0])
     write_scores(table := service.folder / "scores.csv", is_learnable=True)
     service.visit_deployment(page, "own-dataset")
     page.get_by_role("button", name="Schedule").click()
@@ -73,6 +117,7 @@ def test_a_schedule_made_in_the_ui_shows_a_changed_table_and_its_limit(service, 
     assert (first["auto_scheduled"], second["auto_scheduled"]) == (True, True)
     assert first["name"].endswith(" · within its limit · first run")
     assert (first["state_name"], second["state_name"]) == ("Completed", "OverLimit")
+    assert "Leakage is over the study's limit of 0.62" in wait_until(lambda: webhook[1], 60)[0]
     service.visit_run(page, second)
     expect(page.get_by_text("over its limit · changed").first).to_be_visible()
     expect(page.get_by_text("Leakage is over the study's limit of 0.62")).to_be_visible()
@@ -116,12 +161,12 @@ def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(s
     send(page, page.get_by_role("dialog").get_by_role("button", name="Save"), "schedules")
     send(page, panel.get_by_role("switch"), "schedules")
     known = service.deployments()
-    edits = {"parameters": {"k": "1,5"}, "tags": ["mine"], "paused": True}
+    edits = {"parameters": {"k": "1,5"}, "tags": ["mine"], "paused": True, "description": "Ours."}
     service.request("PATCH", f"deployments/{known['fdi']['id']}", edits)
     # As the first release left a deployment, and a run that fell due while nothing served it.
-    service.request(
-        "PATCH", f"deployments/{known['benchmark']['id']}", {"paused": True, "version": "3f"}
-    )
+    older = {"paused": True, "version": "3f", "parameters": {"preset": "default", "seeds": 2}}
+    older["parameter_openapi_schema"] = {"properties": {"preset": {"enum": ["default"]}}}
+    service.request("PATCH", f"deployments/{known['benchmark']['id']}", older)
     due = {"scheduled_time": (datetime.now(UTC) - timedelta(days=2)).isoformat()}
     missed = service.post(
         f"deployments/{known['fdi']['id']}/create_flow_run",
@@ -139,7 +184,9 @@ def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(s
     service.photograph(page, "schedule-after-restart")
     known = service.deployments()
     assert {key: known["fdi"][key] for key in edits} == edits
-    assert not known["benchmark"]["paused"]
+    assert (known["benchmark"]["paused"], known["benchmark"]["parameters"]) == (False, {"seeds": 2})
+    service.request("PATCH", f"deployments/{known['benchmark']['id']}", {"parameters": {}})
+    assert len(service.post("automations/filter")) == 1
     assert not service.post("flow_runs/filter", flow_runs={"id": {"any_": [missed["id"]]}})
     service.request(
         "PATCH", f"deployments/{known['fdi']['id']}", {"parameters": {}, "paused": False}
@@ -154,7 +201,9 @@ def test_old_history_and_cache_go_and_run_folders_stay(service):
     old, home = service.ended(service.trigger("fdi")), service.folder / "home"
     (entry := home / "cache/scores" / f"{'0' * 40}.npz").parent.mkdir(parents=True, exist_ok=True)
     entry.touch()
-    theirs = service.post("flow_runs/", flow_id=service.post("flows/", name="theirs")["id"])
+    theirs = service.post(
+        "flow_runs/", flow_id=service.post("flows/", name="my-heteromia-notes")["id"]
+    )
     for state in ("RUNNING", "COMPLETED"):
         service.post(f"flow_runs/{theirs['id']}/set_state", state={"type": state}, force=True)
     folders = {*home.glob("runs/*/*")}
@@ -219,6 +268,23 @@ def test_prefect_yaml_offers_the_same_deployments_to_a_worker(service):
     assert "fdi-top-k" in {artifact["key"] for artifact in service.of_run("artifacts", run)}
 
 
+def test_no_submission_is_dropped_while_a_study_runs_on_a_busy_machine(service):
+    study = service.trigger("benchmark")
+    wait_until(lambda: "Training" in service.read(study)["name"])
+    with ExitStack() as stack:
+        for _ in range(2):
+            spin = [sys.executable, "-c", "while True: pass"]
+            stack.enter_context(running(spin, service.folder, None, service.folder / "spin.log"))
+        submitted = [service.trigger("audit")["id"] for _ in range(30)]
+    assert service.read(study)["state_type"] == "RUNNING"
+    waiting = service.post("flow_runs/filter", deployments={"name": {"any_": ["audit"]}})
+    assert sorted(run["id"] for run in waiting) == sorted(submitted)  # and none twice
+    for run in submitted:
+        service.request("DELETE", f"flow_runs/{run}")
+    service.post(f"flow_runs/{study['id']}/set_state", state={"type": "CANCELLING"})
+    service.ended(study)
+
+
 def test_with_a_password_nothing_answers_without_it_and_no_address_strays(service, page):
     service.stop()
     service.start(password="steward:s3cret")
@@ -254,8 +320,6 @@ def test_with_a_password_nothing_answers_without_it_and_no_address_strays(servic
         *("tables/", "tables/top-k", "tables/columns-greedy", "tables/columns-in-turn"),
     }
 
-    credentials = {"username": "steward", "password": "s3cret"}
-    page = page.context.browser.new_page(http_credentials=credentials)
     service.visit_run(page, run, "Artifacts")
     page.locator("input[type=password]").fill("steward:s3cret")
     page.get_by_role("button", name="Login").click()
@@ -264,6 +328,12 @@ def test_with_a_password_nothing_answers_without_it_and_no_address_strays(servic
     page.get_by_text("Summary: start here").click()
     page.get_by_role("link", name="Open the report").click()
     expect(page.get_by_role("heading", name="Top-K inferability")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").first.click()
+    assert download.value.path().read_text().startswith("K,Measured,Measured low,")
+    (cookie,) = page.context.cookies()
+    shown = {"Cookie": f"{cookie['name']}={cookie['value']}"}
+    assert httpx.get(f"{service.address}/api/admin/version", headers=shown).status_code == 401
 
     # Even a report that did hold a script could do nothing with the browser's standing.
     script = "<p>inert</p><script>document.body.textContent = 'ran'</script>"

@@ -10,7 +10,14 @@ import numpy as np
 import pytest
 from flwr.app import ArrayRecord, ConfigRecord, Context, Error, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
-from flwr.common import Code, FitRes, Status, ndarrays_to_parameters, parameters_to_ndarrays
+from flwr.common import (
+    Code,
+    FitRes,
+    Parameters,
+    Status,
+    ndarrays_to_parameters,
+    parameters_to_ndarrays,
+)
 from flwr.server import Server, SimpleClientManager
 from flwr.server import strategy as older
 from flwr.serverapp.strategy import DifferentialPrivacyServerSideFixedClipping, FedAvg
@@ -21,7 +28,7 @@ import heteromia
 from heteromia.attacks.unmixing import Step, unmix
 from heteromia.auditing import recorded
 from heteromia.errors import InputError
-from heteromia.flower import Recorder, load_rounds
+from heteromia.flower import Recorder, load_replies, load_rounds
 from heteromia.models.network import Factors
 
 APP = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks/updates.py"))
@@ -50,6 +57,7 @@ class Grid:
                 context.node_id, message.content["arrays"].to_numpy_ndarrays(), optimiser
             )
             content = {"arrays": ArrayRecord(weights), "m": MetricRecord({"num-examples": 150})}
+            content["about"] = ConfigRecord({"site": f"site {context.node_id}", "key": b"secret"})
             return Message(RecordDict(content), reply_to=message)
 
         @self.app.evaluate()
@@ -85,6 +93,8 @@ def test_an_app_is_recorded_unchanged_and_audited(optimiser, tmp_path):
     rounds = load_rounds(tmp_path / "r")
     assert {client: len(pairs) for client, pairs in rounds.items()} == {7: 6, 8: 6}
     np.testing.assert_equal(rounds[7][0], (START, train(7, START, optimiser)))
+    about = {"num-examples": 150, "site": "site 8", "key": None}
+    assert load_replies(tmp_path / "r")[8] == [about] * 6
     assert not any(path.stat().st_mode & 0o077 for path in tmp_path.rglob("*"))
     found = audited(rounds[7], limit=0.7, out=tmp_path / "report")
     assert (found.verdict.attack, found.verdict.decision, found.warnings) == ("insider", "fail", [])
@@ -145,6 +155,71 @@ def test_an_older_strategy_is_recorded_too(tmp_path):
     strategy = Recorder(older.FedAvg(fraction_evaluate=0, initial_parameters=start), tmp_path / "r")
     Server(client_manager=manager, strategy=strategy).fit(3, None)
     assert audited(load_rounds(tmp_path / "r")["../site 7"]).verdict.auc > 0.9
+    assert load_replies(tmp_path / "r")["../site 7"][0] == {"num_examples": 150}
+
+
+def test_replies_that_are_all_the_aggregate_are_called_the_shared_models(tmp_path):
+    class Aggregated(Grid):
+        def send_and_receive(self, messages, timeout=None):
+            replies = [each for each in super().send_and_receive(messages) if not each.has_error()]
+            if replies and "arrays" in replies[0].content:
+                sides = (each.content["arrays"].to_numpy_ndarrays() for each in replies)
+                mean = [np.mean(arrays, axis=0) for arrays in zip(*sides, strict=True)]
+                for each in replies:
+                    each.content["arrays"] = ArrayRecord(mean)
+            return replies
+
+    Recorder(FedAvg(), tmp_path / "r").start(Aggregated("sgd"), ArrayRecord(START), num_rounds=4)
+    found = audited(load_rounds(tmp_path / "r")[7][:3])
+    assert "these are the shared models of 3 rounds" in " ".join(found.notes)
+    assert "only the shared models" in page_of(found)["Basis"]
+    assert "client's updates" not in str([page_of(found), found.notes])
+
+
+@pytest.mark.parametrize(("replies", "sign"), [("gradients", 1), ("changes", -0.1)])
+def test_clients_that_return_gradients_or_changes_are_read_as_such(replies, sign):
+    pairs, sent = [], START
+    for _ in range(5):
+        mean = [each.mean(axis=0) for each in APP.gradients(sent, X[:150], Y[:150])]
+        pairs.append((sent, [sign * each for each in mean]))
+        sent = [weights - 0.1 * each for weights, each in zip(sent, mean, strict=True)]
+    found = audited(pairs, limit=0.7)
+    assert (found.verdict.auc > 0.9, found.verdict.decision) == (True, "fail")
+    assert f"read as {replies}" in " ".join(found.notes)
+
+
+def test_replies_that_are_no_arrays_do_not_stop_the_training(tmp_path):
+    tree = b'{"learner": {"gradient_booster": {"model": {}}}}'
+
+    def fit(ins, **options):
+        return FitRes(Status(Code.OK, ""), Parameters([tree], ""), 10, {"site": "A"})
+
+    manager, empty = SimpleClientManager(), Parameters([], "")
+    assert manager.register(SimpleNamespace(cid="1", fit=fit))
+    one = {"min_fit_clients": 1, "min_available_clients": 1, "fraction_evaluate": 0}
+    strategy = Recorder(older.FedXgbBagging(initial_parameters=empty, **one), tmp_path / "r")
+    with pytest.warns(UserWarning, match="not arrays of weights"):
+        (server := Server(client_manager=manager, strategy=strategy)).fit(1, None)
+    assert server.parameters.tensors == [tree]
+    assert load_replies(tmp_path / "r")[1][0]["site"] == "A"
+
+
+def test_weights_have_the_type_that_the_client_returned():
+    plain, types = APP.rounds_of(X[:150], Y[:150], "sgd", rounds=3), set()
+    widened = [
+        (
+            [*(w.astype(float) for w in s), np.array(3.0)],
+            [*(w.astype("f4") for w in r), np.array(9)],
+        )
+        for s, r in plain
+    ]
+
+    def gradients(weights, X, y):
+        types.add(tuple(each.dtype.name for each in weights))
+        return [*APP.gradients(weights[:2], X, y), np.zeros(len(y))]
+
+    assert audited(widened, gradients).verdict.auc > 0.8
+    assert types == {("float32", "float32", "int64")}
 
 
 @pytest.fixture(scope="module")

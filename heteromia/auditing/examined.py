@@ -57,6 +57,7 @@ def examined(
         described(estimator, _rare_classes(sample))[:_LONGEST],
         sha256(answers.tobytes()),
         [records_sha256(target, sample)],
+        records_sha256=records_sha256(target, sample),
         reference_models=settings.reference_models,
         seed=settings.seed,
         libraries=_libraries(estimator),

@@ -105,11 +105,21 @@ def _text(cells: Cells, words: Collection[str]) -> pd.Series:
 
 def _plain(cells: Cells, words: Collection[str]) -> pd.Series:
     """Whole numbers, numbers, true and false, or text."""
-    if not cells.stray.any():
+    if not (cells.stray.any() or _are_codes(cells, words)):
         numbers = cells.numbers
         return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
     truths = (text := _text(cells, words)).str.lower().map(_TRUTHS)
     return truths if truths.count() == text.count() else text
+
+
+def _are_codes(cells: Cells, words: Collection[str]) -> bool:
+    """Digits that the model knows as text, such as the postcode 01234.
+
+    Without a leading zero, 1 and 2 could as well be counts that another column has as categories.
+    """
+    if cells.text.dtype != "str" or not words:
+        return False
+    return bool(cells.text[cells.text.str.fullmatch(r"0\d+")].isin(words).any())
 
 
 def _matched(cells: Cells, known: Sequence[Any]) -> pd.Series:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from heteromia.arrays import Floats, Ints, generator
+from heteromia.arrays import Floats, Ints, SharedRound, generator
 from heteromia.attacks.unmixing import Step, probe
 from heteromia.errors import InputError
+from heteromia.evaluation.assessment import Replies
 from heteromia.models.estimators import take
 from heteromia.models.network import Factors
 from heteromia.models.observed import OPENING_ROUNDS
@@ -26,10 +27,8 @@ def first_rounds(rounds: Iterable[Any]) -> list[tuple[Arrays, Arrays]]:
     if isinstance(rounds, dict):
         raise InputError("rounds must be one client's: load_rounds(folder)[client].")
     try:
-        pairs = [
-            ([*map(np.asarray, sent)], [*map(np.asarray, returned)])
-            for sent, returned in islice(rounds, OPENING_ROUNDS)
-        ]
+        given = [*islice(rounds, OPENING_ROUNDS)]
+        pairs = [([*map(np.asarray, sent)], [*map(np.asarray, back)]) for sent, back in given]
     except (TypeError, ValueError):
         raise InputError("rounds must be (sent, returned) pairs, each a list of arrays.") from None
     if not pairs or not pairs[0][0]:
@@ -42,20 +41,42 @@ def first_rounds(rounds: Iterable[Any]) -> list[tuple[Arrays, Arrays]]:
             )
         if not all(np.isfinite(array).all() for side in pair for array in side):
             raise InputError(f"Round {number} has weights that are not finite.")
-    return list(pairs)
+    return [
+        SharedRound(pair) if isinstance(original, SharedRound) else pair
+        for pair, original in zip(pairs, given, strict=True)
+    ]
+
+
+def possible_replies(rounds: Sequence[tuple[Arrays, Arrays]]) -> list[Replies]:
+    """Trained weights lie near those that were sent. What does not may be something else."""
+    pairs = [(s, r) for each in rounds for s, r in zip(*each, strict=True) if r.dtype.kind == "f"]
+    moved = sum(np.square(s - r, dtype=float).sum() for s, r in pairs)
+    size = sum(np.square(r, dtype=float).sum() for _, r in pairs)
+    return ["weights"] if moved <= size / 4 else ["weights", "gradients", "changes"]
+
+
+def _trained_at(sent: Any, returned: Any, replies: Replies) -> tuple[Any, Floats]:
+    """Where to take one array's gradients, in the client's own type, and its sent − trained."""
+    if returned.dtype.kind != "f":  # whole numbers, such as a count of batches, are not trained
+        return sent.astype(returned.dtype), np.zeros(sent.size)
+    if replies == "gradients":
+        return sent.astype(returned.dtype), np.ravel(returned).astype(float)
+    trained = returned if replies == "weights" else sent + returned
+    return probe(sent, trained).astype(returned.dtype), np.ravel(sent - trained.astype(float))
 
 
 def steps_of(
-    rounds: Sequence[tuple[Arrays, Arrays]], gradients: Gradients, X: Any, y: Any, seed: int
+    rounds: Sequence[tuple[Arrays, Arrays]],
+    gradients: Gradients,
+    X: Any,
+    y: Any,
+    seed: int,
+    replies: Replies = "weights",
 ) -> list[Step]:
     steps, rng = [], generator(seed, "coordinates")
     for sent, returned in rounds:
-        pairs = list(zip(sent, returned, strict=True))
-        # Whole numbers, such as a count of batches, are not trained.
-        weights = [probe(s, r).astype(s.dtype) if s.dtype.kind == "f" else s for s, r in pairs]
-        update = np.concatenate(
-            [np.ravel(s - r.astype(float)) * (s.dtype.kind == "f") for s, r in pairs]
-        )
+        parts = [_trained_at(s, r, replies) for s, r in zip(sent, returned, strict=True)]
+        weights, update = [at for at, _ in parts], np.concatenate([step for _, step in parts])
         if len(moved := np.flatnonzero(update)):  # a frozen layer has a gradient, and no update
             kept = np.sort(rng.permutation(moved)[:COORDINATES])
             of_rows = partial(_written_out, gradients, weights, X, y, kept)

@@ -6,12 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from heteromia.arrays import SharedRound
 from heteromia.attacks.unmixing import unmix
 from heteromia.auditing import inputs, shift
 from heteromia.auditing.examined import records_sha256, sha256
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.own_model import handed_over
-from heteromia.auditing.recorded import COORDINATES, Arrays, Gradients, first_rounds, steps_of
+from heteromia.auditing.recorded import (
+    COORDINATES,
+    Arrays,
+    Gradients,
+    first_rounds,
+    possible_replies,
+    steps_of,
+)
 from heteromia.auditing.records import against_non_members, in_order
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
@@ -80,8 +88,16 @@ def _assessed(
 ) -> Assessment:
     """`y` are the labels in the form that `gradients` takes."""
     sample = given.shuffled(settings.seed)  # so that position says nothing about membership
-    steps = steps_of(rounds, gradients, sample.features, y[sample.records.index], settings.seed)
-    unmixed = unmix(steps, len(y))
+    candidates = sample.features, y[sample.records.index]
+    readings = {
+        each: steps_of(rounds, gradients, *candidates, settings.seed, each)
+        for each in possible_replies(rounds)
+    }
+    solved = {each: unmix(steps, len(y)) for each, steps in readings.items()}
+    # The reading that follows the gradients best. It is chosen without the membership.
+    replies = max(solved, key=lambda each: solved[each].alignment)
+    replies = replies if solved[replies].alignment >= _ALIGNED else "weights"
+    steps, unmixed = readings[replies], solved[replies]
     records = in_order(sample.records.assign(insider=unmixed.scores))
     rows = _as_numbers(given)
     measured = against_non_members(records, ["insider"], given.groupings, rows.is_regression)
@@ -101,8 +117,18 @@ def _assessed(
         concerns=[*concerns, *differences],
         examined=_examined(rounds, rows, given, settings),
         measured=measured,
-        attacker=Attacker(given.member_share, rounds=len(rounds), coordinates=coordinates),
+        attacker=Attacker(
+            given.member_share,
+            rounds=len(rounds),
+            coordinates=coordinates,
+            replies=replies,
+            sees_only_shared_models=_are_shared(rounds),
+        ),
     ).concluded(settings.limit)
+
+
+def _are_shared(rounds: Sequence[tuple[Arrays, Arrays]]) -> bool:
+    return any(isinstance(pair, SharedRound) for pair in rounds)
 
 
 def _as_numbers(sample: Sample) -> TrainedTarget:
@@ -122,8 +148,9 @@ def _examined(
 ) -> Examined:
     parameters = counted(sum(array.size for array in rounds[0][0]), "parameter")
     each = (sha256(array.tobytes()).encode() for pair in rounds for side in pair for array in side)
+    what = "A federation's shared models, of" if _are_shared(rounds) else "One client's updates to"
     return Examined(
-        f"One client's updates to {parameters}, in {counted(len(rounds), 'round')}",
+        f"{what} {parameters}, in {counted(len(rounds), 'round')}",
         sha256(*each),
         [records_sha256(rows, sample)],
         seed=settings.seed,

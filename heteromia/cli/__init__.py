@@ -9,6 +9,7 @@ from typing import Annotated
 
 import click
 import typer
+import typer.core
 
 from heteromia.cli import audit, cache, compare, fdi, heterogeneity, inspect, report, run, serve
 from heteromia.errors import InputError, RunCancelled, RunFailed, unknown_name
@@ -18,6 +19,8 @@ COMMANDS = {
     module.__name__.rpartition(".")[2]: module
     for module in (run, inspect, heterogeneity, fdi, audit, compare, report, serve, cache)
 }
+# Or Typer escapes the brackets of "[default: 64]" for Rich, even with Rich's markup off.
+typer.core.HAS_RICH = False
 _app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,

@@ -116,7 +116,15 @@ def why_left_out(cells: Cells) -> str:
 
 def is_numeric(cells: Cells) -> bool:
     strays = cells.stray.sum()
-    return bool(cells.numbers.count() >= 4 * strays)
+    return bool(cells.numbers.count() >= 4 * strays) and not has_padded_codes(cells)
+
+
+def has_padded_codes(cells: Cells) -> bool:
+    """Whether reading its whole numbers as numbers would merge two, such as 0389 and 389."""
+    if cells.text.dtype != "str" or not cells.text.str.match(r"0\d").any():
+        return False
+    codes = pd.Series(cells.text[cells.numbers.notna()].unique())
+    return bool(codes.str.fullmatch(r"\d+").all() and not codes.str.lstrip("0").is_unique)
 
 
 def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, str, pd.Series]:
@@ -150,7 +158,12 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
             f"Column {name} has {distinct:,} categories; the limit is {limits.CATEGORIES:,}. "
             "Group them, or drop the column."
         )
-    if kind is None and numbers > strays:
+    if kind is None and has_padded_codes(cells):
+        notes.append(
+            f"Column {name} has codes that differ only by leading zeros, and was read as "
+            "categories. If they are numbers, give it `kind: numeric` in the card."
+        )
+    elif kind is None and numbers > strays:
         notes.append(f"Column {name} mixes numbers and words, and was read as categories.")
     return "categorical", "", to_categories(text, rule, notes)
 
@@ -219,7 +232,7 @@ def _why_not_categorical(text: pd.Series, numbers: int) -> str:
     is_personal = is_prose or named_like_id or are_people
     is_thin = distinct > limits.CATEGORIES and len(text) < 3 * distinct
     if is_varied or is_thin or (distinct > 50 and is_personal):
-        if numbers > 0.2 * len(text) and not named_like_id:
+        if 0.2 * len(text) < numbers < len(text) and not named_like_id:
             return LeftOut.MIXED
         return LeftOut.FREE_TEXT if is_prose else LeftOut.IDENTIFIER
     return ""

@@ -1,5 +1,6 @@
 """Columns by which leakage is broken down, such as sex or age. They need not be features."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -10,17 +11,19 @@ from heteromia.datasets.card import Column
 from heteromia.datasets.columns import is_numeric, present, to_categories
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
-from heteromia.names import quoted
+from heteromia.names import ID_NAME, quoted
 from heteromia.runtime import limits
 
 MISSING = "(missing)"
-_FEW_VALUES = 10
+_FEW_VALUES, _MOST_GROUPS = 10, 20
+_CODE_NAME = re.compile(r"(?i)(^|[\W_])(ward|site|centre|center|clinic|hospital|school)$|code$")
 
 
 def grouping_in(table: Joined, name: str, rule: Column | None = None) -> pd.Series:
     rule = rule or Column()
     cells = table.cells(name, rule.missing, is_name=True)
-    if is_numeric(cells) and rule.kind != "categorical" and _needs_bands(cells.numbers):
+    is_number = rule.kind == "numeric" or (rule.kind != "categorical" and is_numeric(cells))
+    if is_number and _needs_bands(cells.numbers):
         return as_groups(table.cells(name, rule.missing).numbers)
     return as_groups(to_categories(present(cells), rule, []))
 
@@ -32,7 +35,7 @@ def groupings_in(table: Joined, names: Sequence[str]) -> pd.DataFrame:
 
 
 def as_groups(values: pd.Series) -> pd.Series:
-    """A categorical without gaps. Numbers with few rows for each value are cut at quartiles."""
+    """A categorical without gaps. Numbers with many values are cut at quartiles."""
     if values.dtype.kind in "iuf" and _needs_bands(values):
         values = _bands(values.astype(float))
     elif values.dtype.kind == "f" and (values.dropna() % 1 == 0).all():
@@ -53,8 +56,12 @@ def as_groups(values: pd.Series) -> pd.Series:
 
 
 def _needs_bands(numbers: pd.Series) -> bool:
+    """If each value has few rows, or they are many and not named as those of wards or clinics."""
     counts = numbers.value_counts()
-    return bool(len(counts) > _FEW_VALUES and counts.median() < limits.SMALLEST_SITE)
+    is_thin = counts.median() < limits.SMALLEST_SITE
+    is_code = _CODE_NAME.search(str(numbers.name)) or ID_NAME.search(str(numbers.name))
+    is_measurement = len(counts) > _MOST_GROUPS and not is_code
+    return bool(len(counts) > _FEW_VALUES and (is_thin or is_measurement))
 
 
 def _bands(numbers: pd.Series) -> pd.Series:

@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 
 from heteromia.datasets.card import Column, Label
-from heteromia.datasets.columns import category_key, number_name, present, to_categories
+from heteromia.datasets.columns import (
+    category_key,
+    has_padded_codes,
+    number_name,
+    present,
+    to_categories,
+)
 from heteromia.datasets.joined import Cells, rows_of
 from heteromia.errors import InputError
 from heteromia.names import quoted
@@ -24,7 +30,8 @@ def to_classes(cells: Cells, label: Label, rule: Column, notes: list[str]) -> pd
         names = list(label.names or (f"below {cut}", f"at least {cut}"))
         codes = np.where(numbers.isna(), -1, numbers >= label.at_least)
         return pd.Series(pd.Categorical.from_codes(codes, names), numbers.index)
-    if cells.stray.any() or numbers.isna().all() or label.merge:
+    has_codes = rule.kind != "numeric" and has_padded_codes(cells)
+    if cells.stray.any() or numbers.isna().all() or label.merge or has_codes:
         text = present(cells)
         if 0 < 10 * cells.stray.sum() < numbers.count() and not label.merge:
             notes.append(f"Label {name} is numeric except in {rows_of(cells.stray)}.")

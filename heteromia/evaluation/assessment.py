@@ -19,6 +19,9 @@ from heteromia.evaluation.risk import RiskRow
 from heteromia.evaluation.verdict import Verdict
 from heteromia.runtime.provenance import versions
 
+Replies = Literal["weights", "gradients", "changes"]
+"""What a client returns: its trained weights, its gradient, or the trained less the sent."""
+
 
 @dataclass(frozen=True)
 class Examined:
@@ -41,6 +44,8 @@ class Examined:
     """The name of what the model predicts, if it has one."""
     note: str | None = None
     """The user's own text for the page to sign."""
+    records_sha256: str | None = None
+    """Of the records' values, which is the same whether they came in files or in memory."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,8 @@ class Attacker:
     rounds: int = 0
     coordinates: int | None = None
     """How many parameters each round uses, if not all."""
+    replies: Replies = "weights"
+    sees_only_shared_models: bool = False
 
 
 @dataclass(frozen=True)

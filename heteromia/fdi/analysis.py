@@ -11,6 +11,7 @@ from heteromia.arrays import Floats
 from heteromia.errors import InputError
 from heteromia.fdi import rates
 from heteromia.fdi.bayes import Bayes
+from heteromia.fdi.layouts import Named
 from heteromia.fdi.noise_fit import NoiseFit
 from heteromia.fdi.pairing import Pairing, read_pairing
 from heteromia.fdi.projection import FEWEST_USERS
@@ -42,6 +43,9 @@ def inferability(
     include: str | Sequence[str] = (),
     redraw: float | None = None,
     population: int | None = None,
+    user: str | None = None,
+    feature: str | None = None,
+    weight: str | None = None,
 ) -> Inferability:
     """How many users can be picked out of `history` by their features, and how many at most.
 
@@ -51,6 +55,7 @@ def inferability(
     table is a file, a long or wide DataFrame, or a SciPy or NumPy matrix. `weights` is "uniform",
     "idf", or a weight for each feature. Identifiers, dates and free text are left out, unless in
     `include`, as are `drop`. `population` is how many users the history is a random sample of.
+    `user`, and in a long table `feature` and `weight`, name those columns, if their names do not.
     """
     asked = {"k": np.atleast_1d(k).tolist(), "metric": metric, "order": order, "keep": keep}
     asked |= {"retain": retain, "draws": draws, "attack_accuracy": attack_accuracy, "seed": seed}
@@ -61,7 +66,13 @@ def inferability(
         )
     announce("Reading")
     pairing, naming = read_pairing(
-        history, target, question, layout, as_list(drop), as_list(include)
+        history,
+        target,
+        question,
+        layout,
+        as_list(drop),
+        as_list(include),
+        Named(user, feature, weight),
     )
     _check_population(question.population, pairing.history.shape[0])
     scale = feature_weights(weights, pairing.history, naming)

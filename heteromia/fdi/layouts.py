@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from heteromia.datasets.columns import LeftOut, are_seconds, doubt_about, why_left_out
+from heteromia.datasets.columns import LeftOut, are_seconds, doubt_about, present, why_left_out
 from heteromia.datasets.joined import Joined
+from heteromia.datasets.persons import is_named_like_person, repeats
 from heteromia.errors import InputError
 from heteromia.names import ID_NAME, fold, listed, quoted
 
@@ -15,8 +16,23 @@ _FEATURE_NAMES = ("feature", "item")
 _TIME = re.compile("(?i).*stamp.*|time|year|month|week|day|hour")
 _WEIGHT_NAMES = ("weight", "value", "count", "rating", "score", "amount", "quantity", "n")
 _INDEX_NAMES = ("unnamed:0", "index", "level_0", "")
+_VISIT = re.compile(
+    r"(?i)(admission|hadm|adm|visit|encounter|episode|stay|icustay|session|order|invoice|claim|event)"
+    r"[\W_]*(id|no|nr|num|number|key)?"
+)
+_CODE = re.compile(r"(?i)code|icd|snomed|loinc|ndc|atc|diag|^dx|procedure|drug|product|item")
 _NOT_NEEDED = "not needed"
+_MAY_BE_THE_FEATURE = (_NOT_NEEDED, LeftOut.IDENTIFIER, LeftOut.MIXED, LeftOut.FREE_TEXT)
 _JUDGED_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Named:
+    """The columns that the user has named. Any that is None is found by its name."""
+
+    user: str | None = None
+    feature: str | None = None
+    weight: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,19 +68,20 @@ class Layout:
 
 
 def find_layout(
-    table: Joined, layout: str, drop: Collection[str], include: Collection[str]
+    table: Joined, layout: str, drop: Collection[str], include: Collection[str], given: Named
 ) -> Layout:
-    cells = table.sheets[0].cells
+    cells, chosen = table.sheets[0].cells, _checked(given, layout, drop)
+    may_be_events = layout == "auto"
+    layout = "long" if given.feature or given.weight else layout
     left_out: dict[str, str] = dict.fromkeys(drop, LeftOut.DROPPED)
     names = [name for name in table.names if name not in drop]
-    if len(names) > 2 and names[0] not in include and _starts_with_row_ids(table, names, layout):
+    may_be_index = len(names) > 2 and names[0] not in (*include, *chosen)
+    if may_be_index and _starts_with_row_ids(table, names, layout):
         left_out[names.pop(0)] = "a saved index"
     if not names:
         raise InputError("the table has no feature column.")
     named = {fold(name): name for name in names}
-    user = next((named[key] for key in _USER_NAMES if key in named), None)
-    is_person = _PERSON.fullmatch(names[0]) and cells[names[0]].nunique() > 2
-    user = user or (names[0] if is_person or ID_NAME.search(names[0]) else None)
+    user = given.user or _user_by_name(table, [name for name in names if name not in chosen])
     if (
         layout == "auto"
         and "feature" not in named
@@ -72,15 +89,19 @@ def find_layout(
     ):
         layout = "wide"
     if layout != "wide":
-        long = _long(table, names, user, include)
+        long = _long(table, names, replace(given, user=user), include)
         is_narrow = len(names) in (2, 3) or (user and _NOT_NEEDED not in long.left_out.values())
         if layout == "long" or "feature" in named or (user and (is_narrow or "item" in named)):
+            _check_feature_is_plain(long, given, include)
             return replace(long, left_out=left_out | long.left_out)
         if is_narrow:
             raise InputError(
                 "it could be a long table (user, feature, weight) or a wide one (a row for each "
-                "user). Say which with --layout."
+                "user). Name a long one's columns with --user and --feature, or say which with "
+                "--layout."
             )
+    if user is None and may_be_events:
+        _check_rows_are_users(table, names)
     first = table.cells(names[0], is_name=True)
     if user is None and first.text.is_unique and first.stray.all() and names[0] not in include:
         user = names[0]
@@ -93,6 +114,57 @@ def find_layout(
             doubts[name] = doubt
     features = [name for name in names if name != user and name not in left_out]
     return Layout(user, features, left_out=left_out, doubts=doubts)
+
+
+def _checked(given: Named, layout: str, drop: Collection[str]) -> list[str]:
+    chosen = [name for name in (given.user, given.feature, given.weight) if name]
+    if twice := [name for name in chosen if chosen.count(name) > 1 or name in drop]:
+        raise InputError(
+            f"column {quoted(twice[0])} is given for two of --user, --feature, --weight and --drop."
+        )
+    if layout == "wide" and (given.feature or given.weight):
+        raise InputError("--feature and --weight are for a long table, and --layout says wide.")
+    return chosen
+
+
+def _user_by_name(table: Joined, names: list[str]) -> str | None:
+    named = {fold(name): name for name in names}
+    if user := next((named[key] for key in _USER_NAMES if key in named), None):
+        return user
+    for first in names[:1]:
+        is_person = _PERSON.fullmatch(first) and table.sheets[0].cells[first].nunique() > 2
+        if is_person or ID_NAME.search(first):
+            return first
+    return None
+
+
+def _check_rows_are_users(table: Joined, names: list[str]) -> None:
+    """To count each of a person's rows as a user gives a rate that means nothing."""
+    for name in filter(is_named_like_person, names):
+        if counts := repeats(present(table.cells(name, is_name=True))):
+            raise InputError(
+                f"column {quoted(name)} looks like a person's id, and repeats: {counts[0]:,} rows "
+                f"have {counts[1]:,} values. If each row is an event, name the columns with --user "
+                "and --feature. If each row is a user, set --layout to wide."
+            )
+
+
+def _check_feature_is_plain(long: Layout, given: Named, include: Collection[str]) -> None:
+    """With a visit beside the code, position cannot tell which is the feature, or what a weight."""
+    (feature,), weight = long.features, long.weight
+    if given.feature or fold(feature) in _FEATURE_NAMES or feature in include:
+        return
+    rivals = [name for name, why in long.left_out.items() if why in _MAY_BE_THE_FEATURE]
+    if weight and weight not in (given.weight, *include) and fold(weight) not in _WEIGHT_NAMES:
+        rivals.append(weight)
+    has_code_beside = any(
+        _CODE.search(name) and (name == weight or not _CODE.search(feature)) for name in rivals
+    )
+    if has_code_beside or (rivals and _VISIT.fullmatch(feature)):
+        raise InputError(
+            "it is a long table, and its column names do not show which holds the features. Name "
+            "its columns with --user and --feature, and any weight with --weight."
+        )
 
 
 def _starts_with_row_ids(table: Joined, names: list[str], layout: str) -> bool:
@@ -115,9 +187,10 @@ def _starts_with_row_ids(table: Joined, names: list[str], layout: str) -> bool:
     )
 
 
-def _long(table: Joined, names: list[str], user: str | None, include: Collection[str]) -> Layout:
-    user = user or next((name for name in names if fold(name) != "feature"), names[0])
-    others = [name for name in names if name != user]
+def _long(table: Joined, names: list[str], given: Named, include: Collection[str]) -> Layout:
+    free = [name for name in names if name not in (given.feature, given.weight)]
+    user = given.user or next((name for name in free if fold(name) != "feature"), names[0])
+    others = [name for name in names if name not in (user, given.weight)]
     if not others:
         raise InputError("a long table needs a user column and a feature column.")
     sheet = table.sheets[0]
@@ -125,11 +198,12 @@ def _long(table: Joined, names: list[str], user: str | None, include: Collection
     weighty = [name for name in others if fold(name) in _WEIGHT_NAMES]
     odd = {n: _no_weight(sample, n) for n in others[:20] if n not in (*weighty, *include)}
     named = [name for key in _FEATURE_NAMES for name in others if fold(name) == key]
-    feature = [*named, *(name for name in others if "stamp" not in fold(name)), *others][0]
+    undated = [name for name in others if "stamp" not in fold(name)]
+    feature = given.feature or [*named, *undated, *others][0]
     weights = [name for name in others if name != feature and not odd.get(name)]
-    if len(weights) > 1:
+    if len(weights) > 1 or given.feature:  # then a column of numbers may as well be a visit's
         weights = [name for name in weights if name in include] or weighty
-    weight = next((name for name in weights if name != feature), None)
+    weight = given.weight or next((name for name in weights if name != feature), None)
     unused = {
         name: odd.get(name) or _NOT_NEEDED for name in others if name not in (feature, weight)
     }

@@ -11,6 +11,7 @@ from scipy import sparse
 from heteromia.arrays import Floats, Ints
 from heteromia.errors import InputError, match_name
 from heteromia.fdi.columns import Columns
+from heteromia.fdi.layouts import Named
 from heteromia.fdi.noise import Keep, Noise, Redraw, Retain
 from heteromia.fdi.noise_fit import RealPairs
 from heteromia.fdi.overlap import holders, presence
@@ -93,12 +94,18 @@ def read_pairing(
     layout: str,
     drop: Sequence[str],
     include: Sequence[str],
+    named: Named,
 ) -> tuple[Pairing, Naming]:
     layout = match_name("layout", layout, ("auto", "long", "wide"))
     as_bits, redraws = question.metric in ("hamming", "bayes"), question.redraw is not None
-    known = later = to_profiles(history, layout, as_bits, drop, include, every_value=redraws)
+    known = later = to_profiles(
+        history, layout, as_bits, drop, include, every_value=redraws, named=named
+    )
     if target is not None:
-        later = to_profiles(target, layout, as_bits, like=known, every_value=redraws)
+        later = to_profiles(target, layout, as_bits, like=known, every_value=redraws, named=named)
+        if codes := later.codes - known.texts:  # only the target shows that they are no numbers
+            like = replace(known, texts=known.texts | codes)
+            known = to_profiles(history, layout, as_bits, drop, include, like, redraws, named)
         _check_match(known, later)
     features, truth = known.features.union(later.features), known.users.get_indexer(later.users)
     if (truth < 0).all():
@@ -136,7 +143,8 @@ def read_pairing(
 def _check_match(known: Profiles, later: Profiles) -> None:
     if known.by_position or later.by_position:
         raise InputError(
-            "To be matched, the history and the target each need a column called user."
+            "To be matched, the history and the target each need a column called user, or one "
+            "that --user names."
         )
     if known.users.dtype != later.users.dtype or known.features.dtype != later.features.dtype:
         raise InputError(

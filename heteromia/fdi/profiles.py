@@ -15,10 +15,10 @@ import pandas as pd
 from scipy import sparse
 
 from heteromia.arrays import Floats, Ints
-from heteromia.datasets.columns import category_key, number_name, present
+from heteromia.datasets.columns import category_key, has_padded_codes, number_name, present
 from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.errors import InputError
-from heteromia.fdi.layouts import Layout, find_layout
+from heteromia.fdi.layouts import Layout, Named, find_layout
 from heteromia.names import listed, quoted
 from heteromia.reading.fetching import fetch, unpack
 from heteromia.reading.options import Source
@@ -46,6 +46,8 @@ class Profiles:
     texts: frozenset[str] = frozenset()
     with_zeros: frozenset[str] = frozenset()
     with_blanks: frozenset[str] = frozenset()
+    codes: frozenset[str] = frozenset()
+    """Those of `texts` that hold nothing but numbers."""
 
     @property
     def by_position(self) -> bool:
@@ -69,6 +71,7 @@ def to_profiles(
     include: Collection[str] = (),
     like: Profiles | None = None,
     every_value: bool = False,
+    named: Named | None = None,
 ) -> Profiles:
     """`as_bits` makes each value of a wide table's numeric columns a feature of its own.
 
@@ -77,14 +80,15 @@ def to_profiles(
     A target is read `like` its history: it uses and leaves out the same columns, if it has them,
     and a column of text stays one where the target has only its numbers.
     """
+    named = named or Named()
     if isinstance(given, str | Path):
         given = Source.parse({"path": str(given)}).beside(Path())
     if isinstance(given, pd.DataFrame):
         table = Joined([Source(path="DataFrame")], [frame_sheet(given)])
     elif isinstance(given, Source) and not given.path.endswith(".npz"):
         table = Joined([given], [read_sheet(given)])
-    elif drop or include:
-        raise InputError("A matrix has no named columns to drop or include.")
+    elif drop or include or named != Named():
+        raise InputError("A matrix has no named columns to drop or include, or to give a role.")
     else:
         return _from_array(_load_matrix(given) if isinstance(given, Source) else given)
     try:
@@ -92,7 +96,9 @@ def to_profiles(
         if like and like.layout:
             dropped |= {name for name in like.layout.left_out if name in table.names}
             included |= {*like.layout.features, *filter(None, [like.layout.weight])}
-        found = find_layout(table, layout, [n for n in table.names if n in dropped], included)
+        roles = {role: table.find(f"{role} column", n) for role, n in vars(named).items() if n}
+        in_order = [name for name in table.names if name in dropped]
+        found = find_layout(table, layout, in_order, included, Named(**roles))
         how = as_bits, every_value, like.texts if like else frozenset()
         profiles = _long(table, found) if found.is_long else _wide(table, found, *how)
     except InputError as error:
@@ -172,7 +178,8 @@ def _long(table: Joined, layout: Layout) -> Profiles:
         values = table.cells(weight).numbers.to_numpy()
         if (bad := np.isnan(values) & is_named).any():
             raise InputError(
-                f"the weight {quoted(weight)} is not a number in row {sheet.cells.index[bad][0]}."
+                f"the weight {quoted(weight)} is not a number in row {sheet.cells.index[bad][0]}. "
+                "If it is no weight, name the columns with --user and --feature."
             )
     matrix = sparse.csr_array(
         (values[is_named], (rows[is_named], columns[is_named])), shape=(len(users), len(features))
@@ -193,7 +200,7 @@ def _wide(
     if len(users) < len(cells):
         raise InputError(
             f"a wide table has one row a user, but {quoted(str(user))} repeats. If it is a long "
-            "table, call its columns user, feature and weight."
+            "table, name its columns with --user and --feature."
         )
     read = {name: table.cells(name) for name in layout.features}
     texts |= {name for name, cells in read.items() if _is_text(cells)}
@@ -224,6 +231,7 @@ def _wide(
         valued=tuple(valued),
         column_of=column_of,
         texts=texts,
+        codes=frozenset(name for name in texts & read.keys() if not read[name].stray.any()),
         with_zeros=frozenset(name for name, numbers in numeric.items() if (numbers == 0).any()),
         with_blanks=frozenset(name for name, numbers in numeric.items() if numbers.hasnans),
     )
@@ -245,7 +253,16 @@ def _is_text(cells: Cells) -> bool:
     if stray.any() and (4 * stray.sum() <= cells.numbers.count() or cells.text.dtype != "str"):
         name = quoted(str(cells.text.name))
         raise InputError(f"numeric column {name} holds something else in {rows_of(stray)}.")
-    return bool(stray.any())
+    return bool(stray.any()) or _has_decimal_codes(cells) or has_padded_codes(cells)
+
+
+def _has_decimal_codes(cells: Cells) -> bool:
+    """Such as the diagnoses 250.1 and 250.10. A 5 beside a 5.0 is only a number, saved twice."""
+    if cells.text.dtype != "str":
+        return False
+    fractions = cells.numbers % 1 > 0
+    spellings = cells.text[fractions & cells.text.str.fullmatch(r"\d+[.,]\d+")]
+    return bool(spellings.nunique() > cells.numbers[spellings.index].nunique())
 
 
 def _wide_column(

@@ -1,11 +1,13 @@
 """Formats that name and type their own columns: Parquet, JSON, Stata, SPSS, SAS and DataFrames."""
 
+import codecs
 import io
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -22,6 +24,19 @@ STATISTICAL_MARKS = {
     "SAS": re.compile(b"\0{12}\xc2\xea\x81\x60"),
     "SAS transport": re.compile(rb"HEADER RECORD\*{7}LIB"),
 }
+_WHOLE_WITH_GAPS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+_EXACT = 2**53
+"""Up to here, a float holds every whole number."""
+_ICONV_NAMES = {"mac-roman": "macintosh", "utf-8-sig": "utf-8", "shift_jis": "shift_jis"}
+
+
+def _for_iconv(encoding: str) -> str:
+    """ReadStat knows encodings by iconv's names, which are spelt a little unlike Python's."""
+    try:
+        name = codecs.lookup(encoding).name
+    except LookupError:
+        return encoding
+    return _ICONV_NAMES.get(name) or name.replace("iso8859", "iso-8859").replace("_", "-")
 
 
 def read_statistical(
@@ -36,7 +51,7 @@ def read_statistical(
         "SAS": pyreadstat.read_sas7bdat,
         "SAS transport": pyreadstat.read_xport,
     }
-    read = readers[kind]
+    read, encoding = readers[kind], encoding and _for_iconv(encoding)
     try:
         about = read(io.BytesIO(content), metadataonly=True, encoding=encoding)[1]
         _check_cells((about.number_rows or 0) * about.number_columns, len(content))
@@ -120,7 +135,7 @@ def read_parquet(content: bytes) -> pd.DataFrame:
         check_width(len(file.schema_arrow))
         if any(size > allowed for size in _expanding_size(file)):
             raise MemoryError
-        frame = file.read().to_pandas()
+        frame = file.read().to_pandas(types_mapper=_WHOLE_WITH_GAPS.get)
     except MemoryError:
         raise InputError(
             f"it expands to more than {allowed // 1024**2:,} MB, the limit for a Parquet file of "
@@ -168,8 +183,11 @@ def typed_cells(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _typed_column(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "iu" and not column.hasnans:
+    is_whole = column.dtype.kind in "iu"
+    if is_whole and not column.hasnans and column.max() <= np.iinfo(np.int64).max:
         return column.astype("int64")
+    if is_whole and (column.dropna().astype(float).abs() >= _EXACT).any():
+        return column.astype("string").fillna("").astype("str")  # as floats, neighbours would merge
     if column.dtype.kind in "iuf":
         return column.astype("float64")
     if not isinstance(column.dtype, pd.StringDtype):

@@ -86,9 +86,17 @@ def _holds_records(attacker: Attacker, seed: int) -> str:
 
 
 def _sees_updates(attacker: Attacker) -> str:
-    text = (
-        f"The attacker sees this client's updates in {counted(attacker.rounds, 'round')}, as the "
-        "server does. It is assumed to hold all the records given, of which "
+    rounds = counted(attacker.rounds, "round")
+    text = f"The attacker sees this client's updates in {rounds}, as the server does."
+    if attacker.sees_only_shared_models:
+        text = (
+            "Every client's reply is the same, as under secure aggregation. So these are the "
+            f"shared models of {rounds}, and not one client's own updates."
+        )
+    if attacker.replies != "weights":
+        text += f" The replies were read as {attacker.replies}, since they fit as such."
+    text += (
+        " The attacker is assumed to hold all the records given, of which "
         f"{100 * attacker.member_share:.0f}% are members, without knowing which. If they are not "
         "the client's whole training set, it reads lower."
     )

@@ -63,7 +63,12 @@ def _finding(audit: Assessment) -> str:
 
 
 def _basis(audit: Assessment) -> Iterator[str]:
-    if audit.examined.is_of_updates:
+    if audit.attacker and audit.attacker.sees_only_shared_models:
+        yield (
+            "The attacker sees only the shared models, as under secure aggregation. Whoever saw "
+            "single updates could find far more."
+        )
+    elif audit.examined.is_of_updates:
         yield "The attacker sees the updates: it is the server, or the other client of two."
     elif audit.rehearsal:
         yield (
@@ -106,7 +111,9 @@ def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
     recipe_leaks = any(isinstance(each, kinds.ExpectedOverLimit) for each in audit.blockers)
     if (leaks or recipe_leaks) and outcome != "pass":
         lead = "Do not release it. Try" if outcome == "fail" else "To lower the leak, try"
-        if is_of_updates:
+        if audit.attacker and audit.attacker.sees_only_shared_models:
+            yield "To lower the leak, try DP-SGD."
+        elif is_of_updates:
             yield "To lower the leak, try DP-SGD or secure aggregation among many clients."
         else:
             yield f"{lead} a simpler model, and audit that on the same records."

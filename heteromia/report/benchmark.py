@@ -1,6 +1,6 @@
 """The report of a benchmark run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +82,7 @@ def _consortiums_sections(selection: Selection) -> list[Section]:
     study, groups = selection.study, who_section.groups(selection)
     named_attacks = attack_terms(selection, only={*selection.run.groups["attack"]})
     of_model = consortium_section.of_main_model(selection, selection.datasets[0])
-    folded = {
+    folded: dict[tuple[str, str], Iterable[Block]] = {
         ("leakage", "Every attack"): [
             of_model,
             *consortium_section.attacks_and_accuracy(selection),

@@ -12,6 +12,7 @@ _ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}"}  # these would be read as arguments of the previous \\
     | {"–": "--", "−": "$-$", "×": r"$\times$", "≥": r"$\geq$", "≤": r"$\leq$"}
+    | {"→": r"$\to$", "…": r"\ldots{}"}
     | {"ε": r"$\varepsilon$", "δ": r"$\delta$", "Γ": r"$\Gamma$"}
 )
 

@@ -33,8 +33,8 @@ def _described(value: Any, hides_mappings: bool) -> str:
         return _described(item, hides_mappings)
 
     match value:
-        case {"estimator": str(path), **rest}:
-            params = dict(rest.get("params") or {})
+        case {"estimator": str(path)}:
+            params = dict(value.get("params") or {})
             if steps := _estimators_in(params.pop("steps", None)):
                 return " → ".join(map(inner, steps))
             settings = ", ".join(f"{name}={inner(item)}" for name, item in params.items())

@@ -47,7 +47,7 @@ def sightings(run: Run, scenario: Any) -> list[Sighting]:
     rank = attacks["observer"].map([*NAMES].index)
     if has_two_clients(run, scenario):
         rank = rank.clip(upper=1)
-    found = []
+    found: list[Sighting] = []
     for level in sorted({*rank}):
         within = attacks[rank <= level]
         best = within.nlargest(1, "auc_membership").iloc[0]

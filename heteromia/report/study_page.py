@@ -7,7 +7,7 @@ from typing import Any
 
 from heteromia.datasets.card import Card
 from heteromia.evaluation.decision import FEWEST_REFERENCES
-from heteromia.evaluation.groups import LABEL, SITE
+from heteromia.evaluation.groups import LABEL, SITE, is_exposed
 from heteromia.evaluation.risk import RiskRow
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed, quoted

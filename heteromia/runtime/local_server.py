@@ -23,6 +23,7 @@ _STARTUP_SECONDS = 600
 FLUSH_SECONDS = 1
 _ORIGINS = "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"
 _SERVER_DEFAULTS = {
+    # `serve` adds those that notify. The rest are of no use here, and have logos on other hosts.
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
     # One task run a transaction, the default, costs more than many of our tasks do.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",

@@ -1,4 +1,4 @@
-"""Where pure functions run: threads, local processes, or a Dask cluster."""
+"""Where pure functions run: threads or local processes. cluster.py has Dask."""
 
 import os
 import signal
@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
-from heteromia.errors import InputError
 from heteromia.runtime.processes import when_orphaned
-from heteromia.runtime.provenance import code_digest
 
 Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -35,6 +33,9 @@ class Pool(ABC):
 
     def warm_up(self, function: Callable[[], object]) -> None:  # noqa: B027
         """Start workers that are yet to start, and have them call this. It does not wait."""
+
+    def raise_if_lost(self) -> None:  # noqa: B027
+        """For a pool that can be gone for good, which is no fault of any one call."""
 
     def map(
         self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]
@@ -120,48 +121,3 @@ class LocalPool(Pool):
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     when_orphaned(parent, lambda: os._exit(1))
-
-
-class DaskPool(Pool):
-    """Arguments and results travel with each call, so the cluster needs no shared file system."""
-
-    def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise InputError("--dask needs the `dask` extra: pip install '.[dask]'.") from None
-        try:
-            self._client = Client(address, set_as_default=False, timeout=15)
-            self._client.wait_for_workers(1, timeout=60)
-        except (OSError, ValueError, TimeoutError) as error:
-            raise InputError(f"No Dask scheduler with workers at {address}: {error}") from None
-        self.workers = sum(self._client.nthreads().values())
-        self._executor: Executor = self._client.get_executor(pure=False)
-
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        # One closure, because Dask would look inside dataclasses and tuples for its own keys.
-        work = _OnCluster(code_digest(), lambda: function(*arguments))
-        result: Result = self._executor.submit(work).result()
-        return result
-
-    def close(self) -> None:
-        self.is_closed = True
-        self._client.close()
-
-
-class _OnCluster:
-    def __init__(self, expected: str, work: Callable[[], Any]) -> None:
-        self._expected, self._work = expected, work
-
-    def __call__(self) -> Any:
-        import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the limit covers it)
-        from threadpoolctl import threadpool_limits
-
-        if code_digest() != self._expected:
-            raise RuntimeError("a Dask worker has other versions of heteromia or its libraries")
-        threadpool_limits(1)
-        return self._work()
-
-
-def open_pool(workers: int, dask: str) -> Pool:
-    return DaskPool(dask) if dask else LocalPool(workers)

@@ -7,14 +7,17 @@ an address is only ever looked up in one zip's index, so no address leads to ano
 import base64
 import hmac
 import mimetypes
+import secrets
 import zipfile
 from pathlib import Path
 from uuid import UUID
 
 from starlette.applications import Starlette
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from heteromia.runtime.home import private_folder
 
@@ -28,6 +31,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_COOKIE = "heteromia-reports"
 _SHOWN_IN_BROWSER = (".html", ".png")
 
 
@@ -35,16 +39,49 @@ def archive_of(flow_run: UUID | str, state: Path | None = None) -> Path:
     return (state or private_folder("prefect")) / "reports" / f"{flow_run}.zip"
 
 
-def _knows(password: str, request: Request) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    # A browser's prompt adds a colon to a password that has no user name.
-    forms = (base64.b64encode(each.encode()) for each in (password, f"{password}:", f":{password}"))
-    return scheme == "Basic" and any(hmac.compare_digest(given.encode(), form) for form in forms)
+class Gate:
+    """The UI keeps the password in its page, so a plain link to a report comes without it.
+
+    Each request that does have the password therefore earns a cookie, which opens reports and
+    nothing else.
+    """
+
+    def __init__(self, password: str) -> None:
+        self._password, self._pass = password, secrets.token_hex()
+
+    def _has_password(self, headers: Headers) -> bool:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        # A browser's prompt adds a colon to a password that has no user name.
+        forms = self._password, f"{self._password}:", f":{self._password}"
+        return scheme == "Basic" and any(
+            hmac.compare_digest(given.encode(), base64.b64encode(form.encode())) for form in forms
+        )
+
+    def admits(self, request: Request) -> bool:
+        shown = request.cookies.get(_COOKIE, "").encode()
+        has_pass = hmac.compare_digest(shown, self._pass.encode())
+        return not self._password or has_pass or self._has_password(request.headers)
+
+    def handing_out_passes(self, app: ASGIApp) -> ASGIApp:
+        # Lax, since a sandboxed report counts as another site when it links to its own tables.
+        cookie = f"{_COOKIE}={self._pass}; Path=/api{ROUTE}/; Max-Age=3600; HttpOnly; SameSite=Lax"
+
+        async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+            async def with_pass(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    MutableHeaders(scope=message).append("Set-Cookie", cookie)
+                await send(message)
+
+            is_locked = self._password and scope["type"] == "http"
+            has_earned = is_locked and self._has_password(Headers(scope=scope))
+            await app(scope, receive, with_pass if has_earned else send)
+
+        return answer
 
 
-def reports_app(state: Path, password: str) -> Starlette:
+def reports_app(state: Path, gate: Gate) -> Starlette:
     def answer(request: Request) -> Response:
-        if password and not _knows(password, request):
+        if not gate.admits(request):
             ask = {"WWW-Authenticate": 'Basic realm="heteromia", charset="UTF-8"'}
             return PlainTextResponse("Sign in as for the Prefect UI.", 401, ask)
         path, name = archive_of(request.path_params["run"], state), request.path_params["name"]

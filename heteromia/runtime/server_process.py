@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from heteromia.runtime.processes import loading, when_orphaned
-from heteromia.runtime.served_reports import ROUTE, reports_app
+from heteromia.runtime.served_reports import ROUTE, Gate, reports_app
 
 
 def is_loopback(host: str) -> bool:
@@ -71,9 +71,14 @@ def _app() -> ASGIApp:
     from prefect.server.api.server import create_app
     from prefect.settings import get_current_settings
 
+    from heteromia.runtime.busy_database import use_waiting_database, waiting_for_the_lock
+
     api = get_current_settings().server.api
     password = api.auth_string.get_secret_value() if api.auth_string else ""
-    prefect, reports = create_app(), reports_app(Path.cwd(), password)
+    use_waiting_database()
+    gate = Gate(password)
+    prefect = gate.handing_out_passes(waiting_for_the_lock(create_app()))
+    reports = reports_app(Path.cwd(), gate)
 
     async def both(scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")

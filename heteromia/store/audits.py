@@ -114,12 +114,18 @@ def compare_audits(before: StoredAudit, after: StoredAudit) -> Comparison:
         if was != after.settings[name]
     ]
     changed = {key for key, was in old.examined.items() if new.examined.get(key, was) != was}
-    differences += ["The data changed: it has another checksum."] * ("data_sha256" in changed)
+    changed -= {key for key in ("data_sha256", "model_sha256") if not _comparable(key, old, new)}
+    records = {_records_checksum(old), _records_checksum(new)}
+    has_other_data = "data_sha256" in changed or (len(records) > 1 and None not in records)
+    if has_other_data:
+        differences.append("The data changed: it has another checksum.")
+    elif None in records and not _comparable("data_sha256", old, new):
+        differences.append("One has only its files' checksums, so the data could not be compared.")
     if "model" in changed:
         differences.append(
             f"The model went from {old.examined['model']} to {new.examined['model']}."
         )
-    elif "model_sha256" in changed and "data_sha256" not in changed:
+    elif "model_sha256" in changed and not has_other_data:
         differences.append("The model has the same settings, and another checksum.")
     if "versions" in changed:
         differences += version_changes(old.examined["versions"], new.examined["versions"])
@@ -138,8 +144,22 @@ def compare_audits(before: StoredAudit, after: StoredAudit) -> Comparison:
     z = (figures["mean_after"] - figures["mean_before"]).abs() / figures["error"].clip(LEAST_NOISE)
     figures["p_value"] = np.minimum(1, 2 * special.ndtr(-z.astype(float)) * len(figures))
     shifts = figures[figures["p_value"] <= statistics.ALPHA].drop(columns="error")
-    has_changed = "data_sha256" in changed or len(outcomes) > 1 or gone + len(shifts) > 0
+    has_changed = has_other_data or len(outcomes) > 1 or gone + len(shifts) > 0
     return Comparison(differences, shifts, len(figures), has_changed)
+
+
+def _comparable(checksum: str, old: _Result, new: _Result) -> bool:
+    """A file's checksum is of its bytes, and that of an object in memory is of its values."""
+    source = "data_files" if checksum == "data_sha256" else "model_file"
+    return bool(old.examined.get(source)) == bool(new.examined.get(source))
+
+
+def _records_checksum(result: _Result) -> str | None:
+    """Older audits have it only if their records came from memory."""
+    examined = result.examined
+    in_memory = [] if examined.get("data_files") else examined.get("data_sha256", [])
+    found: str | None = examined.get("records_sha256") or next(iter(in_memory), None)
+    return found
 
 
 def _figures(before: StoredAudit, after: StoredAudit) -> Iterator[tuple[Any, ...]]:

@@ -20,7 +20,7 @@ from heteromia.errors import InputError, match_name
 from heteromia.fdi.settings import BenchmarkFdi
 from heteromia.models.blueprints import look_in
 from heteromia.models.recipe import Model
-from heteromia.names import quoted
+from heteromia.names import listed, quoted
 from heteromia.reading.yaml_files import read_yaml
 from heteromia.runtime import limits
 from heteromia.runtime.files import user_path
@@ -187,12 +187,27 @@ def load_study(path: str | Path | None = None, **overrides: Any) -> Study:
         if "source" in given:
             raise InputError(f"{path.name} is a dataset card, not a study. Give it with --data.")
         given.setdefault("name", path.stem)
-    given = _overridden(given, {k: value for k, value in overrides.items() if value is not None})
-    study = Study.parse(given, Path(path).name if path else "")
+    settings = {key: value for key, value in overrides.items() if value is not None}
+    preset = settings.pop("preset", None) if path else None
+    study = Study.parse(_overridden(given, settings), Path(path).name if path else "")
+    if path and preset:
+        study = _with_preset(study, preset, settings, Path(path).name)
     if path and any(model.estimator for model in study.every_model):
         look_in(Path(path).parent)
     from_file = path and overrides.get("datasets") is None
     return anchored(study, Path(str(path)).parent if from_file else Path.cwd())
+
+
+def _with_preset(study: Study, preset: str, settings: dict[str, Any], file: str) -> Study:
+    """A preset that changed only the study's label would make its report say what is not so."""
+    changed = study.with_settings(settings | {"preset": preset})
+    if changed.preset != study.preset and dict(changed) | {"preset": study.preset} == dict(study):
+        keys = [*PRESETS[changed.preset]] or [*PRESETS[study.preset]]
+        raise InputError(
+            f"The preset {changed.preset} would change nothing, because {file} has its own "
+            f"{listed(keys)}. Take those out of the file, or leave --preset as the file has it."
+        )
+    return changed
 
 
 def anchored(study: Study, folder: Path) -> Study:
