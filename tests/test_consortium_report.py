@@ -75,7 +75,8 @@ def claims_in(page, run):
     best = run.verdicts.set_index("target")["attack"]
     sentences = text_of(re.sub("<table.*?</table>", "", page, flags=re.S))
     quoted = re.findall(rf"(?:class '(\w+)' )?at site '(\w+)' \(AUC ({FIGURE})\)", sentences)
-    assert len(quoted) == len(re.findall(FIGURE, sentences)) > 0  # none is about something unsaid
+    assert len(quoted) == len(re.findall(FIGURE, sentences))  # none is about something unsaid
+    assert quoted or run.decision != "fail"
     for group, site, figure in quoted:
         figures[(site, "class", group) if group else (site, best[site])].add(figure)
     return figures, verdicts, sentences

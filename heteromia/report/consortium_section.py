@@ -44,8 +44,9 @@ def finding(selection: Selection, dataset: str) -> str:
         aucs = sorted(show.number(verdict.auc) for verdict in by_site.values())
         leaks = sum(verdict.is_clear_leak for verdict in by_site.values())
         span = aucs[0] if aucs[0] == aucs[-1] else f"{aucs[0]} to {aucs[-1]}"
+        share = "all" if leaks == len(sites) else f"{leaks or 'none'} of the"
         sentences.append(
-            f"{observer} reaches AUC {span}, clearly above chance at {leaks or 'none'} of the "
+            f"{observer} reaches AUC {span}, clearly above chance at {share} "
             f"{counted(len(sites), 'site')}."
         )
     return " ".join(sentences)

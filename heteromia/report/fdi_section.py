@@ -69,7 +69,7 @@ def _why_the_papers_bound_is_zero(selection: Selection, retain: float) -> str:
     text = (
         f"The paper's bound is 0% on {listed(cases)}: true, but it says nothing. It starts from "
         "100%, and takes off a generous chance of a mix-up for each rival record. That chance is "
-        "small only if records differ in hundreds of bits."
+        "small only if records differ in very many bits."
     )
     for dataset, columns in cases.items():
         least = min(1.0, float(rival_bound(np.array(2.0 * columns), retain)))

@@ -72,6 +72,6 @@ def most_exposed_site(selection: Selection, dataset: str) -> str:
     else:
         remedy = f"At today's gaps, that would take over {_MOST_SEEDS:,}."
     return (
-        f"No site stands out: with {counted(len(aucs), 'seed')}, the highest cannot be told apart. "
-        f"{remedy}{doubt}"
+        f"No site stands out: with {counted(len(aucs), 'seed')}, the highest sites cannot be "
+        f"told apart. {remedy}{doubt}"
     )

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -67,6 +68,17 @@ def _newest_artifacts_first(receive: Receive) -> Receive:
     return altered
 
 
+def _do_not_wait_for_unsent_events() -> None:
+    """A run's events are held until the one before has come, and the scheduler sends none.
+
+    So an automation would hear of a run on a new schedule a quarter of an hour late. Our events all
+    pass through one process, in which they are never far out of order.
+    """
+    from prefect.server.events.ordering import memory
+
+    vars(memory)["PRECEDING_EVENT_LOOKBACK"] = timedelta(seconds=10)
+
+
 def _app() -> ASGIApp:
     from prefect.server.api.server import create_app
     from prefect.settings import get_current_settings
@@ -76,6 +88,7 @@ def _app() -> ASGIApp:
     api = get_current_settings().server.api
     password = api.auth_string.get_secret_value() if api.auth_string else ""
     use_waiting_database()
+    _do_not_wait_for_unsent_events()
     gate = Gate(password)
     prefect = gate.handing_out_passes(waiting_for_the_lock(create_app()))
     reports = reports_app(Path.cwd(), gate)
