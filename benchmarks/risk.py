@@ -17,7 +17,8 @@ from heteromia.datasets.card import load_card
 from heteromia.datasets.encoding import to_dataset
 from heteromia.datasets.table import read_table
 from heteromia.evaluation.references import train_references
-from heteromia.models.estimators import Classes, Refits
+from heteromia.models.estimators import Refits
+from heteromia.models.outputs import Classes
 
 
 def measured(trees=100, references=64, fresh=40):

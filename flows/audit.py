@@ -4,6 +4,7 @@ from typing import Annotated
 
 from prefect import flow
 
+from heteromia.auditing.formats import MODEL_FORMATS, TRAIN
 from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import OverLimit
@@ -40,8 +41,8 @@ def audit_flow(
         str,
         form_field(
             "Model file",
-            "Absolute path of a fitted model, saved with skops, joblib or pickle. The last two run "
-            "code when loaded. With no file at all: a forest on Students, to try it out.",
+            "Absolute path of a fitted model. With no file at all: a forest on Students, to try "
+            f"it out. {MODEL_FORMATS}",
         ),
     ] = "",
     members: Annotated[
@@ -84,6 +85,15 @@ def audit_flow(
     ] = 0.0,
     compare_with_previous: CompareField = False,
     note: NoteField = "",
+    event: Annotated[
+        str,
+        form_field(
+            "Event column", "For a survival model: 1 if the event was seen. The label is the time."
+        ),
+    ] = "",
+    train: Annotated[
+        str, form_field("Recipe", f"As /absolute/path/FILE.py:FUNCTION. {TRAIN}")
+    ] = "",
 ) -> Ending:
     """What a model that you trained gives away about the people it was trained on."""
     request = AuditRequest(
@@ -104,6 +114,8 @@ def audit_flow(
         by=parse_list(by),
         limit=limit or None,
         note=note or None,
+        event=event,
+        train=train,
     )
     folder = new_folder(runs_parent(runs_folder), name := name or "audit")
     document, unmet = audit(request, folder)
@@ -114,4 +126,12 @@ def audit_flow(
     return Ending(folder, document.status, error)
 
 
-show_after(audit_flow, by="drop", limit="by", note="limit", compare_with_previous="name")
+show_after(
+    audit_flow,
+    event="label",
+    train="event",
+    by="drop",
+    limit="by",
+    note="limit",
+    compare_with_previous="name",
+)

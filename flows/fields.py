@@ -21,7 +21,7 @@ from heteromia.tasks.wording import field_titles
 Arguments = ParamSpec("Arguments")
 _OTHER_NAMES = {"out": "runs_folder", "model": "models"}
 _PATHS = {"data", "history", "target", "study_file", "runs_folder"}
-_PATHS |= {"model", "members", "non_members", "predictions"}
+_PATHS |= {"model", "members", "non_members", "predictions", "train"}
 
 
 def form_field(title: str, description: str, **schema: Any) -> Any:

@@ -20,6 +20,7 @@ _ADVICE = re.compile(
     | (the\ read\ setting\ |\ba\ )?`(?P<key>\w+)`(\ beside\ it\ in\ the\ card)?
     | (^|(?<=\.\ ))(?P<place>[\w.]+):\ (?=[A-Za-z])
     | give\ (it|its|the\ column)\ `kind(:\ (?P<kind>\w+))?`(\ in\ the\ card)?
+    | (?P<python>\ \(\w+=[\w=\ ]*\))
     | `heteromia\ inspect\ FILE`\ lists\ them | ;\ see\ `heteromia\ inspect`""",
     re.VERBOSE,
 )
@@ -34,6 +35,8 @@ def in_form_words(message: str) -> str:
 
     def reworded(found: re.Match[str]) -> str:
         text = found[0]
+        if found["python"]:
+            return ""
         if found["noise"] and "noise" in titles:
             chance = f" with a probability of {found['chance']}" if found["chance"] else ""
             return f"“{found['noise']}” as the noise model{chance}"

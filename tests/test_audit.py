@@ -17,13 +17,15 @@ from sklearn.tree import DecisionTreeClassifier
 from support import patients
 
 from heteromia import audit
+from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import all_attacks, built_in
 from heteromia.errors import InputError
 from heteromia.evaluation.references import train_references
-from heteromia.models.estimators import Classes, Refits, is_plain_mlp
+from heteromia.models.estimators import Refits
 from heteromia.models.learner import learner_like
 from heteromia.models.observed import margins
+from heteromia.models.outputs import Classes
 
 rng = np.random.default_rng
 X, Y = rng(0).normal(size=(240, 8)), rng(1).integers(2, size=240)
@@ -90,8 +92,8 @@ def test_stacked_references_behave_like_sklearns():
     model = MLPClassifier(
         (32,), learning_rate_init=0.01, max_iter=60, alpha=0.3, random_state=0
     ).fit(X[:120], Y[:120])
-    assert is_plain_mlp(model)
-    assert not is_plain_mlp(MLPClassifier(activation="tanh", max_iter=2).fit(X, Y))
+    assert ScikitLearn(model).is_plain_mlp
+    assert not ScikitLearn(MLPClassifier(activation="tanh", max_iter=2).fit(X, Y)).is_plain_mlp
     found = [
         train_references(
             learner(model, X, Y, Classes([0, 1])),

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
+import families
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,6 +146,21 @@ def test_a_column_with_a_comma_in_its_name_can_be_dropped():
     table.to_csv("t.csv", index=False)
     folder = trigger(fdi_flow, history="t.csv", drop='a, "weight, kg"').result()
     assert [*pd.read_csv(Path(folder, "features.csv"))["feature"]] == ["b"]
+
+
+@pytest.mark.slow
+def test_the_audit_form_takes_a_survival_model_and_a_recipe():
+    X, y = families.cohort(200)
+    families.audit_words(families.lifelines_cox(X[:100], y[:100], leaky=False), X, y, 100)
+    Path("recipe.py").write_text(
+        "import lifelines\n"
+        "def fit(X, y, seed): return lifelines.CoxPHFitter().fit(X.join(y), 'time', 'event')"
+    )
+    form = {"model": "m.joblib", "members": "in.csv", "non_members": "out.csv", "label": "days"}
+    assert "give the field “Event column”, and the time" in trigger(audit_flow, **form).message
+    state = trigger(audit_flow, **form, event="died", train="recipe.py:fit", reference_models=4)
+    report = Path(state.result(), "report.md").read_text()
+    assert ("concordance" in report, "refitted by recipe.py:fit" in report) == (True, True)
 
 
 def test_the_fdi_form_gives_the_ceiling_the_projection_and_the_columns(server):

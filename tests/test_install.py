@@ -13,6 +13,10 @@ import pytest
 from support import ROOT
 
 pytestmark = pytest.mark.slow
+OPTIONAL = (
+    *("xgboost", "lightgbm", "catboost", "statsmodels", "lifelines", "sksurv", "imblearn"),
+    *("onnx", "onnxruntime", "skl2onnx"),
+)
 
 
 def pip(*words):
@@ -39,6 +43,10 @@ def test_the_readmes_three_commands_work_in_an_installed_copy(server, tmp_path):
     # Dependencies are borrowed. A folder added this way has its own .pth files ignored, so the
     # editable checkout stays out of reach.
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    # A plain install has none of the libraries that only adapters and tests use.
+    (packages / "plain.pth").write_text(
+        f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL!r}))"
+    )
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     # As `prefect deploy` loads a flow in a checkout: with the working directory first.
     loading = "from prefect.flows import load_flow_from_entrypoint as load; load(input())"

@@ -11,7 +11,7 @@ from lightgbm import LGBMClassifier
 from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -27,7 +27,8 @@ from xgboost import XGBClassifier
 
 import heteromia
 from heteromia.errors import InputError
-from heteromia.models.estimators import Classes, Refits
+from heteromia.models.estimators import Refits
+from heteromia.models.outputs import Classes
 
 TABLE = patients(450)
 FRAME, Y = TABLE[["age", "income", "dose", "ward"]][:300], (TABLE["outcome"][:300] == "ill") * 1
@@ -282,12 +283,16 @@ def test_references_beat_the_squared_error_on_wine():
 @pytest.mark.parametrize(
     ("model", "settings", "message"),
     [
-        (LinearSVC(), {}, "no predict_proba"),
+        (VotingClassifier([("a", LinearSVC())]), {}, "neither predict_proba nor decision_f"),
         (LogisticRegression(), {"attacks": ["lria"]}, "Did you mean"),
         (LogisticRegression(), {"attacks": ["nasr"]}, "'nasr' cannot run here"),
         (LogisticRegression(), {"attacks": "lira", "reference_models": 0}, "needs reference"),
         (LinearRegression(), {"attacks": ["rmia"]}, "it is for classifiers"),
-        (LogisticRegression(), {"train": lambda X, y, seed: None}, "train= did not give a model"),
+        (
+            LogisticRegression(),
+            {"train": lambda X, y, seed: None},
+            "train= in Python) did not give",
+        ),
     ],
 )
 def test_refusals_name_their_cause(model, settings, message):

@@ -169,7 +169,7 @@ def test_a_skops_file_runs_no_code(refusal, answer, cli):
         (TABLE.drop(columns="dose"), [], "which the model was fitted on, 'dose'"),
         (TABLE, ["--label", "outcome"], "none of the model's classes ('0', '1') in rows in.csv:2,"),
         (TABLE, ["--drop", "dose"], "fitted on 'dose', so it cannot be dropped"),
-        (TABLE, ["--model", "in.csv"], "in.csv: it does not open as a joblib or pickle file"),
+        (TABLE, ["--model", "in.csv"], "in.csv: it is a table"),
         (TABLE, ["--model", "absent.pkl"], "absent.pkl"),
         (TABLE, ["--person", "hospital"], "3 persons are among both"),
         (TABLE, ["in.csv"], "Saved predictions do not go with --model"),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from heteromia.adapters.protocol import Adapter
 from heteromia.arrays import Floats, Ints, generator
 from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import built_in
@@ -17,18 +18,23 @@ from heteromia.errors import InputError, RunCancelled
 from heteromia.evaluation.concerns import RefitFault
 from heteromia.evaluation.references import train_on, train_references
 from heteromia.evaluation.views import AttackFailed, Knowledge, TrainedTarget, run_attack, view_for
-from heteromia.models.estimators import Outcome, Outputs, Refits
+from heteromia.models.estimators import Refits
 from heteromia.models.learner import Learner, learner_like
 from heteromia.models.observed import References
+from heteromia.models.outputs import Classes, Outputs
+from heteromia.names import counted, quoted
 from heteromia.report.audit_notes import all_attacks_failed
 from heteromia.report.concerns import cannot_refit
+from heteromia.report.voice import EITHER
 from heteromia.runtime.pool import Pool, ThreadPool
 from heteromia.runtime.progress import announce
+
+_SMALL_CLASS = 30
 
 
 class CannotRefit(InputError):
     def __init__(self, problem: str, fault: RefitFault) -> None:
-        super().__init__(cannot_refit(problem, fault))
+        super().__init__(cannot_refit(problem, fault, EITHER))
         self.problem, self.fault = problem, fault
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -37,10 +43,10 @@ class CannotRefit(InputError):
 
 class Bench:
     def __init__(
-        self, estimator: Any, outputs: Outputs, settings: AuditSettings, pool: Pool
+        self, model: Adapter, outputs: Outputs, settings: AuditSettings, pool: Pool
     ) -> None:
-        self.estimator, self.outputs, self.settings, self.pool = estimator, outputs, settings, pool
-        self.attacks = settings.chosen_attacks(isinstance(outputs, Outcome))
+        self.model, self.outputs, self.settings, self.pool = model, outputs, settings, pool
+        self.attacks = settings.chosen_attacks(not isinstance(outputs, Classes))
         """Those that have not failed."""
         self.failures: dict[str, AttackFailed] = {}
 
@@ -110,7 +116,7 @@ class Bench:
         train, rows = self.settings.train, (sample.features, sample.labels)
         try:
             with threadpool_limits(1):
-                learner = learner_like(self.estimator, *rows, self.outputs, train)
+                learner = learner_like(self.model, *rows, self.outputs, train)
                 pool = self.pool if isinstance(learner, Refits) else ThreadPool(self.pool.workers)
                 yield learner, None if self.settings.workers == 1 else pool
         except (RunCancelled, MemoryError):
@@ -119,4 +125,20 @@ class Bench:
             problem = f"{type(error).__name__}: {' '.join(str(error).split())[:500]}".rstrip(".")
             if isinstance(error, PickleError):
                 raise CannotRefit(problem, "workers") from error
-            raise CannotRefit(problem, "train" if train else "clone") from error
+            raise self._why_not_refitted(sample, problem) from error
+
+    def _why_not_refitted(self, sample: Sample, problem: str) -> CannotRefit:
+        """If all the members can be fitted, the recipe is known, and the fault is in the part."""
+        train, members = self.settings.train, np.flatnonzero(sample.is_member)
+        whole = Refits(self.model, sample.features, sample.labels, self.outputs, train)
+        try:
+            whole.fit_and_predict(
+                [[members]], np.arange(len(sample.records)), [generator(0, "try")]
+            )
+        except Exception:
+            return CannotRefit(problem, "train" if train else "clone")
+        sizes = sample.records["label"].iloc[members].value_counts()
+        if isinstance(self.outputs, Classes) and sizes.iloc[-1] < _SMALL_CLASS:
+            few = f"class {quoted(str(sizes.index[-1]))} has {counted(sizes.iloc[-1], 'member')}"
+            return CannotRefit(f"{few}; {problem}", "small-class")
+        return CannotRefit(problem, "part")

@@ -1,5 +1,6 @@
 """A table's cells, handed to a model with the columns and types that it was fitted on."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from heteromia.adapters.protocol import Adapter, FittedCategories
+from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.arrays import Mask
-from heteromia.auditing.asking import classes_in, is_regressor
-from heteromia.auditing.fitted_categories import FittedCategories, fitted_categories
 from heteromia.auditing.inputs import Sides
 from heteromia.auditing.origins import shown
-from heteromia.auditing.saved import require
+from heteromia.auditing.saved import keys_of, require
 from heteromia.datasets.columns import category_key, is_numeric, present
 from heteromia.datasets.joined import Cells, Joined
 from heteromia.errors import InputError
@@ -21,8 +22,7 @@ from heteromia.names import listed, quoted
 
 _TRUTHS = {"true": True, "false": False}
 _GAPS_TO_PANDAS = ["", "None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A"]
-_UNNAMED = ("Column_", "")
-"""How LightGBM and CatBoost number the columns of an array."""
+_EVENTS = _TRUTHS | {"1": True, "0": False, "yes": True, "no": False}
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,16 @@ class Features:
     columns: list[str]
     """Of the table."""
     concerns: list[Concern]
+    is_by_position: bool
 
 
-def labels_for(model: Any, table: Joined, name: str, is_member: Mask) -> Any:
-    if is_regressor(model):
+def labels_for(model: Adapter, table: Joined, name: str, is_member: Mask) -> Any:
+    if model.task != "classes":
         numbers = table.cells(name).numbers
-        require(numbers.notna(), f"the model is a regressor, and {name} is not a number")
+        kind = "regressor" if model.task == "number" else "survival model"
+        require(numbers.notna(), f"the model is a {kind}, and {name} is not a number")
         return numbers.to_numpy()
-    classes = classes_in(model)
+    classes = model.classes
     labels = _matched(table.cells(name, is_name=True), classes)
     require(labels.notna(), f"{name} is empty")
     problem = f"{name} is none of the model's classes ({listed(quoted(str(c)) for c in classes)})"
@@ -46,23 +48,54 @@ def labels_for(model: Any, table: Joined, name: str, is_member: Mask) -> Any:
     return labels.infer_objects().to_numpy()
 
 
+def events_in(table: Joined, name: str) -> Mask:
+    events = keys_of(table, name).map(_EVENTS)
+    require(events.notna(), f"{name} is not 1 or 0, true or false, or yes or no,")
+    return np.asarray(events, bool)
+
+
+def _names_and_columns(
+    model: Adapter, table: Joined, others: Collection[str]
+) -> tuple[list[Any], list[str]]:
+    """What the model calls each of its features, and the table's column for it."""
+    names, offered = model.columns, [name for name in table.names if name not in others]
+    try:
+        if names:
+            kind = "column, which the model was fitted on,"
+            return names, [table.find(kind, _as_in(table, str(name))) for name in names]
+    except InputError:
+        if not isinstance(model, ScikitLearn) or model.names_its_own_columns:
+            raise
+        return offered, offered  # a first step makes the columns that the later one names
+    if (wanted := model.width or len(offered)) != len(offered):
+        raise InputError(
+            f"the model was fitted on {wanted:,} columns without names, and the tables have "
+            f"{len(offered):,} to offer. Leave out the others with --drop."
+        )
+    return [], offered
+
+
+def _as_in(table: Joined, name: str) -> str:
+    """An ONNX export writes an underscore for each character that a name may not have."""
+    alike = [column for column in table.names if re.sub(r"\W", "_", column) == name]
+    return alike[0] if len(alike) == 1 and name not in table.names else name
+
+
 def features_for(
-    model: Any, table: Joined, is_member: Mask, label: str, others: Collection[str]
+    model: Adapter, table: Joined, is_member: Mask, outcomes: list[str], others: Collection[str]
 ) -> Features:
-    """`others` are no features, unless the model names them."""
-    names = list(getattr(model, "feature_names_in_", getattr(model, "feature_names_", ())))
-    if names in ([f"{prefix}{i}" for i in range(len(names))] for prefix in _UNNAMED):
-        names, columns = [], [name for name in table.names if name not in (label, *others)]
-        if (wanted := getattr(model, "n_features_in_", 0) or len(columns)) != len(columns):
-            raise InputError(
-                f"the model was fitted on {wanted:,} columns without names, and the tables have "
-                f"{len(columns):,} to offer. Leave out the others with --drop."
-            )
-    else:
-        columns = [table.find("column, which the model was fitted on,", str(n)) for n in names]
-    if label in columns:
-        raise InputError(f"the model was fitted on {quoted(label)}, so that is not its label.")
-    fitted = fitted_categories(model, names)
+    """`outcomes` are the label, and any event. `others` are no features, unless it names them."""
+    names, columns = _names_and_columns(model, table, [*outcomes, *others])
+    if used := [name for name in outcomes if name in columns]:
+        raise InputError(f"the model was fitted on {quoted(used[0])}, so that is not its label.")
+    column_of = dict(zip(names, columns, strict=False))
+
+    def spellings(name: Any) -> set[str]:
+        if name not in column_of:
+            return set()
+        return {*present(table.cells(column_of[name], is_name=True))[is_member].dropna().unique()}
+
+    fitted = model.categories(spellings)
     concerns: list[Concern] = []
     sides: tuple[dict[Any, Any], ...] = {}, {}
     for name, column in zip(names or columns, columns, strict=True):
@@ -74,13 +107,17 @@ def features_for(
             order = known or sorted(values[is_member].dropna().unique())
             order = order + [v for v in values[is_member].dropna().unique() if v not in order]
             sides[0][name] = pd.Categorical(sides[0][name], order)
-    members, outsiders = (pd.DataFrame(s) if names else pd.DataFrame(s).to_numpy() for s in sides)
-    return Features((members, outsiders), columns, concerns)
+    members, outsiders = map(pd.DataFrame, sides)
+    if not names and isinstance(model, ScikitLearn):  # which was fitted on an array, and wants one
+        members, outsiders = members.to_numpy(), outsiders.to_numpy()
+    return Features((members, outsiders), columns, concerns, is_by_position=not names)
 
 
 def _column(table: Joined, column: str, name: Any, fitted: FittedCategories) -> pd.Series:
-    is_category = name in fitted.known or name in fitted.typed
+    is_category = name in (*fitted.known, *fitted.typed, *fitted.texts)
     cells = table.cells(column, is_name=is_category)
+    if name in fitted.texts:
+        return cells.text if cells.text.dtype == "str" else present(cells).fillna("")
     if name in fitted.known:
         values = _matched(cells, fitted.known[name])
     else:

@@ -15,6 +15,7 @@ from heteromia.datasets.persons import is_named_like_person, repeats
 from heteromia.errors import InputError
 from heteromia.evaluation.concerns import Concern, RepeatedPerson
 from heteromia.evaluation.evidence import one_row_each
+from heteromia.evaluation.groups import CENSORED, EVENT
 from heteromia.models.estimators import take
 from heteromia.names import quoted
 
@@ -49,6 +50,18 @@ class Sample:
     def member_share(self) -> float:
         return float(one_row_each(self.records)["member"].mean())
 
+    @property
+    def has_events(self) -> bool:
+        """Then `labels` is a frame of `time` and `event`, and a record's class is its event."""
+        return isinstance(self.labels, pd.DataFrame)
+
+    def without_new_categories(self) -> Any:
+        """The features, for a model that refuses a category it has not met. Those become gaps."""
+        features = self.features.copy()
+        for name, known in self.member_categories.items():
+            features[name] = features[name].cat.set_categories(known)
+        return features
+
     def take(self, rows: Ints) -> Self:
         per_row = "features", "labels", "records", "groupings"
         return replace(self, **{name: take(getattr(self, name), rows) for name in per_row})
@@ -59,9 +72,18 @@ class Sample:
 
 
 def sample_of(
-    features: Sides, labels: Sides, *, sites: Sides, persons: Sides, groups: Sides = (None, None)
+    features: Sides,
+    labels: Sides,
+    *,
+    sites: Sides,
+    persons: Sides,
+    groups: Sides = (None, None),
+    events: Sides = (None, None),
 ) -> Sample:
-    given = {"y": labels, "sites": sites, "persons": persons, "groups": groups}
+    if len(fields := getattr(getattr(labels[0], "dtype", None), "names", None) or ()) == 2:
+        # scikit-survival's own form of y
+        events, labels = ([y if y is None else y[name] for y in labels] for name in fields)
+    given = {"y": labels, "sites": sites, "persons": persons, "groups": groups, "events": events}
     if features[1] is None:
         if extra := [name for name, sides in given.items() if sides[1] is not None]:
             raise InputError(f"{extra[0]}_non_members is given, and X_non_members is not.")
@@ -79,8 +101,21 @@ def sample_of(
     check_sides(records, has_non_members=len(sizes) == 2)
     if isinstance(table, pd.DataFrame) and isinstance(labels[0], pd.Series):
         outcomes = pd.Series(outcomes, table.index, name=labels[0].name)
+    if any(side is not None for side in given["events"]):
+        outcomes = _follow_up(outcomes, _per_row("events", given["events"], sizes), table)
+        records["label"] = np.where(outcomes["event"], EVENT, CENSORED)
     groupings = _groupings(given["groups"], sizes)
     return Sample(table, outcomes, records, groupings, categories, _name_of(labels[0]))
+
+
+def _follow_up(times: Any, events: Any, table: Any) -> pd.DataFrame:
+    if not pd.Series(events).astype(object).isin([0, 1]).all():
+        raise InputError("An event must be 1 or true, and 0 or false where it was not seen.")
+    times = pd.to_numeric(np.asarray(times), errors="coerce").astype(float)
+    if not (np.isfinite(times).all() and times.min() >= 0 and times.max() > 0):
+        raise InputError("With events, the label is the follow-up time: a number from 0 up.")
+    index = table.index if isinstance(table, pd.DataFrame) else None
+    return pd.DataFrame({"time": times, "event": events.astype(bool)}, index)
 
 
 def _name_of(labels: Any) -> str | None:

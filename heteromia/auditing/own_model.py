@@ -1,4 +1,4 @@
-"""`heteromia.audit`: attack a fitted scikit-learn-style classifier or regressor."""
+"""`heteromia.audit`: attack a fitted classifier, regressor or survival model."""
 
 import warnings
 from collections.abc import Sequence
@@ -38,6 +38,8 @@ def audit(
     groups_non_members: Any = None,
     limit: float | None = None,
     note: str | None = None,
+    events_members: Any = None,
+    events_non_members: Any = None,
 ) -> Audit:
     """How well attacks tell the rows that `estimator` was fitted on from rows that it never saw.
 
@@ -45,6 +47,9 @@ def audit(
     `train(X, y, seed)`, which returns a fitted model. With 0 of them nothing is refitted, and only
     the attacks that need none run. If the non-members have drifted, or there are none, the verdict
     rests on a rehearsal among the members.
+
+    For a survival model, y is the follow-up time, and the events say whether it ended in the event.
+    `train` then gets y as a DataFrame of `time` and `event`.
 
     With each row's site, membership is separated from site recognition. With each row's person,
     their rows stay together and every statistic counts people. The groups are DataFrames with a
@@ -59,6 +64,7 @@ def audit(
             sites=(sites_members, sites_non_members),
             persons=(persons_members, persons_non_members),
             groups=(groups_members, groups_non_members),
+            events=(events_members, events_non_members),
         )
         settings = AuditSettings(reference_models, seed, workers, attacks, train, limit, note)
         found = audit_sample(estimator, sample, settings, inputs.unnamed_persons(sample))

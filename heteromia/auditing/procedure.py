@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from heteromia.adapters.registry import adapter_for
 from heteromia.arrays import Floats
 from heteromia.auditing import asking, controls, shift
 from heteromia.auditing.bench import Bench, CannotRefit
@@ -26,7 +27,7 @@ from heteromia.evaluation.resemblance import resemblance
 from heteromia.evaluation.risk import RiskRow, Risks
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.observed import References
-from heteromia.runtime.limits import SMALLEST_GROUP
+from heteromia.runtime.limits import SMALLEST_GROUP, VALUES
 from heteromia.runtime.pool import LocalPool
 
 _FEW_REFERENCES = 8
@@ -62,16 +63,31 @@ class _DriftCheck:
 def audit_sample(
     estimator: Any, given: Sample, settings: AuditSettings, from_reading: Sequence[Concern] = ()
 ) -> Assessment:
-    outputs = asking.outputs_of(estimator, given, has_train=bool(settings.train))
+    model, has_train = adapter_for(estimator), bool(settings.train)
+    model = model.knowing(given.records["label"][given.is_member])
+    outputs = asking.outputs_of(model, given, has_train)
+    no_recipe = []
+    if settings.reference_models and not has_train and (forgotten := model.forgotten):
+        if given.is_member.all():
+            raise InputError(
+                f"Without non-members an audit refits the model, which does not remember "
+                f"{forgotten}. Give --non-members, or --train (train= in Python)."
+            )
+        no_recipe, settings = [kinds.NoRecipe(forgotten)], settings.without_references()
     if given.is_member.all() and not settings.reference_models:
         raise InputError(
             "Without non-members an audit refits the model, which 0 reference models forbids. "
             "Give one or the other."
         )
     sample = given.shuffled(settings.seed)  # so that position says nothing about membership
-    target = asking.target_of(estimator, outputs, sample)
+    target = asking.target_of(model, outputs, sample, has_train)
+    if settings.reference_models * target.outputs.size > VALUES:
+        raise InputError(
+            f"The references' answers would be over the limit of {VALUES:,} values. Use fewer "
+            "reference models."
+        )
     with LocalPool(settings.workers) as pool:
-        bench = Bench(estimator, outputs, settings, pool)
+        bench = Bench(model, outputs, settings, pool)
         if sample.is_member.all():
             direct, check = None, _DriftCheck(rehearsal=_rehearse_alone(bench, target, sample))
         else:
@@ -82,6 +98,7 @@ def audit_sample(
         # Drift does not excuse a target that is unlike its references, so they still check it.
         expected, mismatches = _expect(bench, shown)
 
+    weak = weak_attacks((attack.name for attack in bench.attacks), settings.reference_models)
     concerns = [
         *from_reading,
         *_about_non_members(direct, is_set_aside=check.rehearsal is not None),
@@ -90,20 +107,21 @@ def audit_sample(
         *([kinds.RememberingRefits()] if check.refits_remember else _unlike(basis, settings)),
         *mismatches,
         *(kinds.FailedAttack(str(error), name) for name, error in bench.failures.items()),
-        *weak_attacks((attack.name for attack in bench.attacks), settings.reference_models),
+        *no_recipe,
+        *([kinds.WeakAttacks("no-recipe")] if no_recipe else weak),
     ]
     return Assessment(
         table=shown.evidence.table,
         records=_records(sample, shown, basis),
         verdict=basis.evidence.verdict,
         concerns=concerns,
-        examined=examined(estimator, target, sample, settings),
+        examined=examined(model, target, sample, settings),
         measured=direct.evidence if direct else None,
         rehearsal=check.rehearsal.evidence if check.rehearsal else None,
         placebo=check.placebo,
         expected=expected,
         risk_counts=_risk_counts(basis) if settings.reference_models >= FEWEST_REFERENCES else [],
-        utility=asking.utility_of(estimator, target, sample.is_member) if direct else None,
+        utility=asking.utility_of(model, target, sample) if direct else None,
         attacker=_attacker(basis),
         failed_attacks={name: error.traceback for name, error in bench.failures.items()},
     ).concluded(settings.limit)

@@ -12,7 +12,7 @@ from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
 from heteromia.reading.options import Source
 
-_FOR_A_MODEL = ("members", "non_members", "label", "drop", "trust", "attacks")
+_FOR_A_MODEL = ("members", "non_members", "label", "drop", "trust", "attacks", "event", "train")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class AuditRequest:
     by: Sequence[str] | None = None
     limit: float | None = None
     note: str | None = None
+    event: str | None = None
+    train: str | None = None
 
     def carry_out(self) -> Assessment:
         how = self.reference_models, self.seed, self.workers, self.attacks or None
@@ -52,7 +54,9 @@ class AuditRequest:
         model, members = self._source(self.model), self._source(self.members)
         others = self._source(self.non_members) if self.non_members else None
         columns = self.label, self.site, self.person, self.drop or ()
-        saved = SavedModel(model, members, others, *columns, self.trust or (), by)
+        saved = SavedModel(
+            model, members, others, *columns, self.trust or (), by, self.event, self.train
+        )
         return audit_saved_model(saved, settings)
 
     def _source(self, path: str) -> Source:

@@ -7,18 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from heteromia.adapters.files import open_model, version_advice
 from heteromia.arrays import Mask
 from heteromia.auditing import inputs
+from heteromia.auditing.asking import CannotPredict, check_events
+from heteromia.auditing.bench import CannotRefit
 from heteromia.auditing.examined import read_with_hashes, sha256
-from heteromia.auditing.fitted_columns import features_for, labels_for
-from heteromia.auditing.model_file import load_model
+from heteromia.auditing.fitted_columns import events_in, features_for, labels_for
 from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
 from heteromia.auditing.procedure import audit_sample
+from heteromia.auditing.recipe_file import load_recipe
 from heteromia.auditing.settings import AuditSettings
 from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment, Reading
+from heteromia.evaluation.concerns import Concern, LoadingWarning
+from heteromia.models.blueprints import look_in
 from heteromia.models.estimators import take
 from heteromia.names import fold, listed, quoted
 from heteromia.reading.fetching import fetch
@@ -39,15 +44,22 @@ class SavedModel:
     trust: Sequence[str] = ()
     """Further types that a skops file may hold."""
     by: Sequence[str] = ()
+    event: str | None = None
+    train: str | None = None
+    """As FILE.py:FUNCTION."""
 
 
 def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
     announce("Reading the model and the tables")
+    look_in(Path.cwd())
+    if recipe := given.train and load_recipe(given.train):
+        settings = replace(settings, train=recipe.train)
     try:
         content = fetch(given.model)
-        model, concerns = load_model(Path(given.model.path), content, given.trust)
+        opened = open_model(given.model.name, content, given.trust)
     except InputError as error:
         raise InputError(f"{given.model.name}: {error}") from None
+    concerns: list[Concern] = [LoadingWarning(opened.warning)] if opened.warning else []
     if given.members == given.non_members:
         raise InputError("--members and --non-members are the same file.")
     sources = [source for source in (given.members, given.non_members) if source]
@@ -56,30 +68,38 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
     is_member = np.asarray(table.index.get_level_values(0) == table.files[0])
     try:
         label = table.find("label column", given.label)
+        event = given.event and table.find("event column", given.event)
+        model = opened.adapter.knowing(table.cells(label, is_name=True).text[is_member])
+        check_events(model, has_events=bool(event))
         site = given.site and table.find("site column", given.site)
         person = given.person and table.find("person column", given.person)
         dropped = [table.find("column to drop", name) for name in given.drop]
         others = [name for name in (site, person, *dropped) if name]
-        features = features_for(model, table, is_member, label, others)
+        features = features_for(model, table, is_member, [label, *filter(None, [event])], others)
         if needed := [quoted(name) for name in dropped if name in features.columns]:
             raise InputError(f"the model was fitted on {listed(needed)}, so it cannot be dropped.")
         wholes = (
             labels_for(model, table, label, is_member),
             sites_in(table, site) if site else None,
             persons_in(table, person) if person else None,
+            events_in(table, event) if event else None,
         )
         groupings = groupings_in(table, given.by)
     except InputError as error:
         raise InputError(table.discreet(f"{', '.join(table.files)}: {error}")) from None
-    labels, sites, persons = (_sides(whole, is_member) for whole in wholes)
+    labels, sites, persons, events = (_sides(whole, is_member) for whole in wholes)
     rows = features.sides if given.non_members else (features.sides[0], None)
-    sample = replace(
-        inputs.sample_of(rows, labels, sites=sites, persons=persons), groupings=groupings
-    )
+    sample = inputs.sample_of(rows, labels, sites=sites, persons=persons, events=events)
+    sample = replace(sample, groupings=groupings)
     sample.records["row"] = sample.records["id"] = table.index.get_level_values(1)
     concerns += features.concerns
     concerns += [] if person else unnamed_persons(table, [label, site])
-    found = audit_sample(model, sample, settings, concerns)
+    try:
+        found = audit_sample(model, sample, settings, concerns)
+    except (CannotPredict, CannotRefit, AttributeError) as error:
+        if not opened.other_version:
+            raise
+        raise InputError(f"{given.model.name}: {version_advice(opened.other_version)}") from error
     examined = replace(
         found.examined,
         model_file=given.model.name,
@@ -87,11 +107,13 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
         data_files=table.files,
         data_sha256=hashes,
         label=label,
+        train=recipe.name if recipe else None,
+        train_sha256=recipe.sha256 if recipe else None,
     )
     reading = Reading(
         label=shown(table, label),
         columns=[shown(table, name) for name in features.columns],
-        is_by_position=not hasattr(sample.features, "columns"),
+        is_by_position=features.is_by_position,
         notes=table.notes,
     )
     return replace(found, examined=examined, reading=reading)

@@ -1,6 +1,6 @@
 """What can be chosen about an audit, and which attacks follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -9,7 +9,7 @@ from heteromia.attacks.registry import all_attacks, by_name
 from heteromia.errors import InputError
 from heteromia.models.estimators import Train
 from heteromia.names import quoted
-from heteromia.runtime.limits import NOTE_CHARACTERS
+from heteromia.runtime.limits import NOTE_CHARACTERS, REFERENCES
 from heteromia.settings import as_list
 
 _RECORD_COLUMNS = ("member", "row", "label", "site", "person", "id", "risk")
@@ -31,6 +31,11 @@ class AuditSettings:
                 "Online attacks need at least 2 reference models, one with each record and one "
                 "without. 0 skips them."
             )
+        if self.reference_models > REFERENCES:
+            raise InputError(
+                f"{self.reference_models:,} reference models are over the limit of {REFERENCES:,}. "
+                "64 are usually enough."
+            )
         if self.seed < 0 or self.workers < 0:
             raise InputError("seed and workers cannot be negative.")
         if not (self.train is None or callable(self.train)):
@@ -41,6 +46,12 @@ class AuditSettings:
             )
         if not isinstance(self.note, str | None) or len(self.note or "") > NOTE_CHARACTERS:
             raise InputError(f"The note must be text of at most {NOTE_CHARACTERS:,} characters.")
+
+    def without_references(self) -> "AuditSettings":
+        """For a model that cannot be refitted: those of the attacks that can still run."""
+        chosen = by_name(as_list(self.attacks)).values()
+        left = [attack for attack in chosen if not attack.reference_style]
+        return replace(self, reference_models=0, attacks=left or None)
 
     def chosen_attacks(self, is_regression: bool) -> list[Attack]:
         offered = {"outputs", *("online", "offline") * bool(self.reference_models)}

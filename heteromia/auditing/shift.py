@@ -37,7 +37,7 @@ def different_shares(records: pd.DataFrame, is_regression: bool = False) -> list
     """For classes and sites whose shares differ between the two sides by 10 points or more."""
     people = one_row_each(records)
     is_member, labels = people["member"].to_numpy(), people["label"]
-    if is_regression:
+    if is_regression and labels.dtype.kind in "iuf":
         labels = (5 * labels.rank(pct=True)).clip(upper=4.5) // 1
     found: list[Concern] = []
     if gap := share_gap(labels, is_member):

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from heteromia.auditing.formats import MODEL_FORMATS, TRAIN
 from heteromia.cli.shared import (
     By,
     Drop,
@@ -33,8 +34,7 @@ def command(
         Text,
         flag(
             "FILE",
-            "A fitted model, saved with skops, joblib or pickle. Loading a joblib or pickle file "
-            "runs code, so give only one that you trust.",
+            f"A fitted model. {MODEL_FORMATS}",
         ),
     ] = None,
     members: Annotated[Text, flag("FILE", "All the rows that the model was fitted on.")] = None,
@@ -42,6 +42,10 @@ def command(
         Text, flag("FILE", "Rows like them that it never saw, if there are any.")
     ] = None,
     label: Label = None,
+    event: Annotated[
+        Text, flag("COL", "For a survival model: 1 if the event was seen. The label is the time.")
+    ] = None,
+    train: Annotated[Text, flag("FILE.py:FUNCTION", TRAIN)] = None,
     site: Site = None,
     person: Person = None,
     drop: Drop = None,
@@ -90,6 +94,8 @@ def command(
         by=by,
         limit=limit,
         note=note,
+        event=event,
+        train=train,
     )
     with optional_results(out) as results, progress_bar("Reading"):
         result = request.carry_out()

@@ -138,6 +138,11 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
         # A declared column keeps its stray words, so that validation fails and names their rows.
         as_read = cells.numbers.map(repr, na_action="ignore").mask(cells.stray, "not a number")
         return "numeric", "", as_read.astype("str") if strays else cells.numbers
+    if kind is None and has_padded_codes(cells):
+        notes.append(
+            f"Column {name} has values that differ only by leading zeros, so they were read as "
+            "codes. If they are numbers, give it `kind: numeric` in the card."
+        )
     if kind is None and (reason := why_left_out(cells)):
         return "ignored", reason, cells.text
     if kind is None and is_numeric(cells):
@@ -158,12 +163,7 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
             f"Column {name} has {distinct:,} categories; the limit is {limits.CATEGORIES:,}. "
             "Group them, or drop the column."
         )
-    if kind is None and has_padded_codes(cells):
-        notes.append(
-            f"Column {name} has codes that differ only by leading zeros, and was read as "
-            "categories. If they are numbers, give it `kind: numeric` in the card."
-        )
-    elif kind is None and numbers > strays:
+    if kind is None and numbers > strays > 0:
         notes.append(f"Column {name} mixes numbers and words, and was read as categories.")
     return "categorical", "", to_categories(text, rule, notes)
 

@@ -16,7 +16,10 @@ from heteromia.runtime import limits
 
 MISSING = "(missing)"
 _FEW_VALUES, _MOST_GROUPS = 10, 20
-_CODE_NAME = re.compile(r"(?i)(^|[\W_])(ward|site|centre|center|clinic|hospital|school)$|code$")
+_CODE_NAME = re.compile(
+    r"(?i)(^|[\W_])(ward|site|cent(re|er)|[ck]lini[ck]|hospital|school|department|dept|unit|region"
+    r"|state|county|country|district|category|type)$|code$"
+)
 
 
 def grouping_in(table: Joined, name: str, rule: Column | None = None) -> pd.Series:

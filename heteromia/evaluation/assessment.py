@@ -46,6 +46,9 @@ class Examined:
     """The user's own text for the page to sign."""
     records_sha256: str | None = None
     """Of the records' values, which is the same whether they came in files or in memory."""
+    train: str | None = None
+    """The function that fitted the references, as FILE.py:FUNCTION, if it came in a file."""
+    train_sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Utility:
 
     model: str
     """The name of its class."""
-    metric: Literal["auroc", "r2"]
+    metric: Literal["auroc", "r2", "concordance"]
     value: float
     accuracy: float | None = None
     baseline_accuracy: float | None = None

@@ -143,7 +143,7 @@ class Drift(Difference):
     p_value: float
 
 
-RefitFault = Literal["clone", "train", "workers", "too-few-members"]
+RefitFault = Literal["clone", "train", "workers", "too-few-members", "small-class", "part"]
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,15 @@ class UncheckedDrift(Quoting, Caution, Blocker):
 @dataclass(frozen=True)
 class WeakAttacks(Blocker):
     code = "weak-attacks"
-    cause: Literal["attacks", "references", "saved-predictions", "quick-preset"]
+    cause: Literal["attacks", "references", "saved-predictions", "quick-preset", "no-recipe"]
+
+
+@dataclass(frozen=True)
+class NoRecipe(Caution):
+    """The model cannot be refitted from what it remembers, and no function was given to."""
+
+    code = "no-recipe"
+    forgotten: str
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ LABEL, SITE = "label", "site"
 POOLED = "(small sites, pooled)"
 LOWEST, MIDDLE, HIGHEST = "(lowest outcomes)", "(middle outcomes)", "(highest outcomes)"
 VERY_LOWEST, VERY_HIGHEST = "(lowest 2% of outcomes)", "(highest 2% of outcomes)"
+EVENT, CENSORED = "(had the event)", "(censored)"
 _FEW_OUTCOMES = 10
 _TAIL_SHARE, _TAIL_PEOPLE, _WIDEST_TAIL = 0.02, 100, 0.2
 
@@ -77,9 +78,9 @@ def outcome_classes(outcomes: pd.Series, people: float) -> pd.Series:
     A tail holds 2% of the rows. It is widened, up to a fifth, until it has the hundred people that
     a test needs. Equal outcomes stay together.
     """
-    numbers = pd.to_numeric(outcomes).astype(float)
-    if numbers.nunique() <= _FEW_OUTCOMES:
+    if outcomes.nunique() <= _FEW_OUTCOMES:
         return outcomes
+    numbers = pd.to_numeric(outcomes).astype(float)
     share = np.clip(_TAIL_PEOPLE / people, _TAIL_SHARE, _WIDEST_TAIL)
     low = numbers.quantile(share, interpolation="lower")
     high = numbers.quantile(1 - share, interpolation="higher")

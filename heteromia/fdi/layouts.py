@@ -17,10 +17,10 @@ _TIME = re.compile("(?i).*stamp.*|time|year|month|week|day|hour")
 _WEIGHT_NAMES = ("weight", "value", "count", "rating", "score", "amount", "quantity", "n")
 _INDEX_NAMES = ("unnamed:0", "index", "level_0", "")
 _VISIT = re.compile(
-    r"(?i)(admission|hadm|adm|visit|encounter|episode|stay|icustay|session|order|invoice|claim|event)"
-    r"[\W_]*(id|no|nr|num|number|key)?"
+    r"(?i)(admission|hadm|visit|encounter|episode|(icu)?stay|session|order|invoice|claim)"
+    r"([\W_]*occurrence)?[\W_]*(id|no|nr|num|number|key)?|event[\W_]*id"
 )
-_CODE = re.compile(r"(?i)code|icd|snomed|loinc|ndc|atc|diag|^dx|procedure|drug|product|item")
+_CODE = re.compile(r"(?i)(code|icd\d*|snomed|loinc|ndc|atc|diagnosis|concept)([\W_]*id)?$")
 _NOT_NEEDED = "not needed"
 _MAY_BE_THE_FEATURE = (_NOT_NEEDED, LeftOut.IDENTIFIER, LeftOut.MIXED, LeftOut.FREE_TEXT)
 _JUDGED_ROWS = 2_000
@@ -60,6 +60,8 @@ class Layout:
                 f"Left out: {listed(columns, most=30)}. Someone who knows these can pick out more "
                 "users; to count one, give it with --include."
             )
+        if self.is_long and not weight and _NOT_NEEDED in self.left_out.values():
+            notes.append("If one of those is a weight, such as a count, name it with --weight.")
         return notes + [
             f"Warning: column {quoted(name)} is likely {doubt}, which alone makes users unique. "
             "Unless an adversary knows it, leave it out with --drop."
@@ -157,10 +159,11 @@ def _check_feature_is_plain(long: Layout, given: Named, include: Collection[str]
     rivals = [name for name, why in long.left_out.items() if why in _MAY_BE_THE_FEATURE]
     if weight and weight not in (given.weight, *include) and fold(weight) not in _WEIGHT_NAMES:
         rivals.append(weight)
-    has_code_beside = any(
-        _CODE.search(name) and (name == weight or not _CODE.search(feature)) for name in rivals
+    is_no_weight = weight in rivals and (
+        _VISIT.fullmatch(weight or "") or _CODE.search(weight or "")
     )
-    if has_code_beside or (rivals and _VISIT.fullmatch(feature)):
+    has_code_beside = any(map(_CODE.search, rivals)) and not _CODE.search(feature)
+    if is_no_weight or has_code_beside or (rivals and _VISIT.fullmatch(feature)):
         raise InputError(
             "it is a long table, and its column names do not show which holds the features. Name "
             "its columns with --user and --feature, and any weight with --weight."

@@ -1,6 +1,7 @@
 """Users and their features as a sparse matrix, from long tables, wide tables or arrays."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -25,6 +26,7 @@ from heteromia.reading.options import Source
 from heteromia.reading.sheets import frame_sheet, read_sheet
 from heteromia.runtime import limits
 
+_CODE_NAME = re.compile("(?i)code|icd|diag|^dx")
 _DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -223,18 +225,27 @@ def _wide(
     column_of = dict(zip(names, columns, strict=True))
     valued = {column for name, column in column_of.items() if name != column} & {*names}
     numeric = {name: cells.numbers for name, cells in read.items() if name not in texts}
+    codes = [name for name in read if name in texts and not read[name].stray.any()]
     return Profiles(
         matrix.tocsr(),
         users,
         pd.Index(names),
-        notes=_spelling_notes(cells for name, cells in read.items() if name in texts),
+        notes=(*_spelling_notes(read[name] for name in read if name in texts), *_code_notes(codes)),
         valued=tuple(valued),
         column_of=column_of,
         texts=texts,
-        codes=frozenset(name for name in texts & read.keys() if not read[name].stray.any()),
+        codes=frozenset(codes),
         with_zeros=frozenset(name for name, numbers in numeric.items() if (numbers == 0).any()),
         with_blanks=frozenset(name for name, numbers in numeric.items() if numbers.hasnans),
     )
+
+
+def _code_notes(names: list[str]) -> tuple[str, ...]:
+    note = (
+        f"The numbers in {listed(map(quoted, names))} were read as codes, such as 0389 and 389 or "
+        "250.1 and 250.10 are. If they are measurements, write equal ones alike."
+    )
+    return (note,) if names else ()
 
 
 def _spelling_notes(columns: Iterable[Cells]) -> tuple[str, ...]:
@@ -257,12 +268,14 @@ def _is_text(cells: Cells) -> bool:
 
 
 def _has_decimal_codes(cells: Cells) -> bool:
-    """Such as the diagnoses 250.1 and 250.10. A 5 beside a 5.0 is only a number, saved twice."""
+    """Such as the diagnoses 250.1 and 250.10. A stray 23.40, or 5.0 beside 5, is only a number."""
     if cells.text.dtype != "str":
         return False
-    fractions = cells.numbers % 1 > 0
-    spellings = cells.text[fractions & cells.text.str.fullmatch(r"\d+[.,]\d+")]
-    return bool(spellings.nunique() > cells.numbers[spellings.index].nunique())
+    spellings = cells.text[(cells.numbers % 1 > 0) & cells.text.str.fullmatch(r"\d+[.,]\d+")]
+    counts = spellings.groupby(cells.numbers[spellings.index]).value_counts()
+    spelt_otherwise = counts.sum() - counts.groupby(level=0).max().sum()
+    is_named_so = _CODE_NAME.search(str(cells.text.name))
+    return bool(spelt_otherwise > (0 if is_named_so else 0.01 * len(cells.text)))
 
 
 def _wide_column(

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from heteromia.adapters.parts import copy_with_parts
 from heteromia.arrays import generator
 from heteromia.errors import InputError
 from heteromia.models import blueprints
-from heteromia.models.estimators import Refits, copy_with_parts
+from heteromia.models.estimators import Refits
 from heteromia.models.recipe import Features, Model
 from heteromia.names import quoted
 
@@ -32,11 +33,12 @@ def classifier_of(model: Model) -> Any:
             built = blueprints.build({"estimator": model.estimator, "params": model.params})
     except Exception as error:
         raise _refusal(model, f"cannot be made: {type(error).__name__}: {error}") from error
-    if not (hasattr(built, "fit") and hasattr(built, "predict_proba")):
+    has_scores = hasattr(built, "predict_proba") or hasattr(built, "decision_function")
+    if not (hasattr(built, "fit") and has_scores):
         raise _refusal(
             model,
-            "lacks fit or predict_proba. A study takes classifiers; a fitted regressor can go to "
-            "`heteromia audit`",
+            "lacks fit, or both predict_proba and decision_function. A study takes classifiers; a "
+            "fitted regressor or survival model can go to `heteromia audit`",
         )
     return built
 

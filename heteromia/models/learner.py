@@ -5,9 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from heteromia.adapters.registry import adapter_for
+from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.arrays import Floats, Ints
 from heteromia.models.classifiers import classifier_of
-from heteromia.models.estimators import Classes, Outputs, Refits, Train, is_plain_mlp
+from heteromia.models.estimators import Refits, Train
+from heteromia.models.outputs import Classes, Outputs
 from heteromia.models.recipe import Model
 
 
@@ -35,8 +38,12 @@ def learner_like(
     estimator: Any, features: Any, labels: Any, outputs: Outputs, train: Train | None = None
 ) -> Learner:
     """Refits of a user's estimator or, many times faster, our networks if they train alike."""
-    if train or not (isinstance(outputs, Classes) and is_plain_mlp(estimator)):
-        return Refits(None if train else estimator, features, labels, outputs, train)
+    adapter = adapter_for(estimator)
+    is_plain_mlp = isinstance(adapter, ScikitLearn) and adapter.is_plain_mlp
+    if train or not (isinstance(outputs, Classes) and is_plain_mlp):
+        return Refits(None if train else adapter, features, labels, outputs, train)
     from heteromia.models.training import Networks
 
-    return Networks.like(estimator, features, outputs.encode(labels), len(outputs.names))
+    return Networks.like(
+        adapter.model, adapter.picked(features), outputs.encode(labels), len(outputs.names)
+    )

@@ -14,9 +14,20 @@ from heteromia.store.runs import Run
 from heteromia.store.summary import of_scenario
 from heteromia.store.tables import TABLES
 
+BESIDE = ", without "
+
 
 def as_shown(run: Run) -> Run:
-    return _with_models_named(_with_one_interval(run))
+    return _with_federations_apart(_with_models_named(_with_one_interval(run)))
+
+
+def _with_federations_apart(run: Run) -> Run:
+    """Each third party makes another federation of the other sites, with results of its own."""
+    if not run.manifest["study"].get("each_target") or run.results["third_party"].nunique() < 2:
+        return run
+    tables = {name: getattr(run, name) for name in TABLES}
+    apart = {n: t.assign(target=t["target"] + BESIDE + t["third_party"]) for n, t in tables.items()}
+    return replace(run, **apart)
 
 
 def is_the_target(groups: pd.DataFrame) -> pd.Series:

@@ -34,4 +34,5 @@ def audit_json(audit: Assessment, voice: Voice) -> dict[str, Any]:
         ],
         "expected": audit.expected and asdict(audit.expected),
         "decision": decision and decision.to_dict(),
+        "utility": outgoing.utility and asdict(outgoing.utility),
     }

@@ -62,6 +62,8 @@ def _utility(utility: Utility) -> str:
     lead = f"On the non-members, this {utility.model}"
     if utility.metric == "r2":
         return f"{lead} has an R² of {show.number(utility.value)}."
+    if utility.metric == "concordance":
+        return f"{lead} has a concordance of {show.number(utility.value)}."
     auroc = f"{lead} has an AUROC of {show.number(utility.value)}"
     if utility.accuracy is None:
         return f"{auroc}."

@@ -134,6 +134,8 @@ def _to_strengthen(blocker: kinds.Blocker, voice: Voice) -> str | None:
                 f"Audit the model itself, with {voice.option('--model')}: that adds strong attacks "
                 "and a drift check."
             )
+        case kinds.WeakAttacks("no-recipe"):
+            return f"For strong attacks, give the model's recipe with {voice.option('--train')}."
         case kinds.WeakAttacks("references") | kinds.UncheckedLists():
             return f"For strong attacks, set {voice.option('--reference-models')} to 64."
         case kinds.WeakAttacks():
@@ -177,6 +179,8 @@ def _analysed(audit: Assessment) -> str:
             "their values" if examined.is_of_updates else "its answers"
         )
         model = f"{settings} ({source}, {words.short_hashes([examined.model_sha256])})"
+    if examined.train and examined.train_sha256:
+        model += f", refitted by {examined.train} ({words.short_hashes([examined.train_sha256])})"
     label = f"Label {quoted(examined.label)}" if examined.label else "A label without a name"
     people = ", counting people" if "person" in audit.records else ""
     files = [*examined.data_files, words.short_hashes(examined.data_sha256)]

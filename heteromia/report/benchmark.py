@@ -127,7 +127,7 @@ def _data_quality(run: Run) -> Iterator[Block]:
             f"{roles['third_party'] or 'none'}."
         )
         if study.get("each_target"):
-            cast = "Each site is the target in turn."
+            cast = "Each site of the federation is the target in turn."
         yield (
             f"{name}: {counted(about['rows'], 'row')} and "
             f"{counted(len(about['features']), 'feature column')}; all "

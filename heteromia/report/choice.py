@@ -1,13 +1,14 @@
 """Which of a study's models to release: the least leaky of those that are no less useful."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
 
 from heteromia import statistics
 from heteromia.attacks.registry import built_in
-from heteromia.names import quoted
 from heteromia.report import formats as show
+from heteromia.report.model_names import quoted_model
 from heteromia.report.observers import Sighting, observer_of, sightings
 from heteromia.report.selection import Selection
 from heteromia.store.decisions import stored_verdict
@@ -49,7 +50,12 @@ def choice(selection: Selection, dataset: str) -> str | None:
             leaks=[each.leaks for each in found],
         )
     tried = rows.groupby("model")["attack"].agg(set)
-    return choose(verdicts.set_index("model"), by_seed, tried) + aside
+    failed = {
+        each.scenario["model"]
+        for each in selection.run.decisions
+        if each.decision.outcome == "fail" and each.scenario["dataset"] == dataset
+    }
+    return choose(verdicts.set_index("model"), by_seed, tried, failed) + aside
 
 
 def to_a_user(selection: Selection, model: Any) -> Sighting:
@@ -59,7 +65,9 @@ def to_a_user(selection: Selection, model: Any) -> Sighting:
     return max((sightings(selection.run, site)[0] for site in sites), key=lambda s: s.verdict.auc)
 
 
-def choose(verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series) -> str:
+def choose(
+    verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series, failed: Collection[str] = ()
+) -> str:
     """`auroc` is seeds × models. Models that share a seed share their rows, so they are paired."""
     lead = f"of the {len(verdicts)} models,"
     if len(auroc) < _FEWEST_SEEDS:
@@ -77,13 +85,15 @@ def choose(verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series) -> s
     utility += (
         "the highest"
         if name == best
-        else f"against {show.number(auroc[best].mean())} for {quoted(best)} and at worst "
+        else f"against {show.number(auroc[best].mean())} for {quoted_model(best)} and at worst "
         f"{show.number(at_worst)} less"
     )
     leakage = (
         f"its membership AUC is {show.interval(found, 'auc_membership')}, where the leakiest "
         f"model's is {show.number(verdicts['auc_membership'].max())}."
     )
+    if name in failed:
+        leakage += " It fails the strict limit too."
     white_box = {each.name for each in built_in().values() if each.observer != "user"}
     untried = sorted({*verdicts["attack"]} - attacks[name] - white_box)
     doubt = ""
@@ -92,11 +102,13 @@ def choose(verdicts: pd.DataFrame, auroc: pd.DataFrame, attacks: pd.Series) -> s
     elif untried:
         doubt = f"{' and '.join(untried)}, the best attack on another model, was not run on it"
     if doubt:
-        return f"{lead} {quoted(name)} may be the best choice, but {doubt}. {utility}; {leakage}"
+        return (
+            f"{lead} {quoted_model(name)} may be the best choice, but {doubt}. {utility}; {leakage}"
+        )
     caution = (
         "It still leaks." if stored_verdict(found).is_clear_leak else "That does not prove it safe."
     )
     return (
-        f"{lead} the one to prefer is {quoted(name)}: the least leaky of those that predict no "
-        f"worse than the best, within noise. {utility}; {leakage} {caution}"
+        f"{lead} the one to prefer is {quoted_model(name)}: the least leaky of those that "
+        f"predict no worse than the best, within noise. {utility}; {leakage} {caution}"
     )

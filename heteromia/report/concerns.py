@@ -10,13 +10,11 @@ from heteromia.report import formats as show
 from heteromia.report.group_names import group_name
 from heteromia.report.voice import Voice
 
-_GIVE_TRAIN = (
-    "give `heteromia.audit` train=, a function (X, y, seed) that fits a model as yours was"
-)
 _WEAKNESSES = {
     "attacks": "only weak attacks ran",
     "references": "only weak attacks ran",
     "saved-predictions": "saved predictions allow only weak attacks",
+    "no-recipe": "the model cannot be refitted, so only weak attacks ran",
     "quick-preset": "the quick preset is only a first look",
 }
 _REASONS: dict[type[kinds.Blocker], str] = {
@@ -68,7 +66,11 @@ def message(blocker: kinds.Blocker, voice: Voice) -> str:
 
 def warning(caution: kinds.Caution, voice: Voice) -> str:
     """What was seen, its likely causes, and what to do."""
-    found = _about_input(caution, voice) or _about_sides(caution) or _about_attacks(caution, voice)
+    found = (
+        _about_input(caution, voice)
+        or _about_sides(caution, voice)
+        or _about_attacks(caution, voice)
+    )
     assert found, caution
     return found
 
@@ -128,7 +130,7 @@ def _wrong_lists(found: kinds.WrongLists, voice: Voice) -> str:
     )
 
 
-def _about_sides(caution: kinds.Caution) -> str | None:
+def _about_sides(caution: kinds.Caution, voice: Voice) -> str | None:
     match caution:
         case kinds.DifferentShares(of, gap):
             cure = "Sample both in the same way."
@@ -165,7 +167,8 @@ def _about_sides(caution: kinds.Caution) -> str | None:
                 "each row's person is given."
             )
         case kinds.UncheckedDrift(problem, fault):
-            return f"Refitting on a part of the members failed. {cannot_refit(problem, fault)}"
+            cause = cannot_refit(problem, fault, voice)
+            return f"Refitting on a part of the members failed. {cause}"
     return None
 
 
@@ -174,13 +177,18 @@ def _about_attacks(caution: kinds.Caution, voice: Voice) -> str | None:
         case kinds.FailedAttack(problem, attack):
             return f"The attack {attack} failed, and is left out{_aside(problem)}."
         case kinds.UnlikeReferences():
-            return _unlike(caution)
+            return _unlike(caution, voice)
+        case kinds.NoRecipe(forgotten):
+            return (
+                f"The model does not remember {forgotten}, so it could not be refitted, and the "
+                f"strong attacks did not run. For those, {_give_train(voice)}."
+            )
         case kinds.RememberingRefits():
             return (
                 "The reference models do not resemble the target: training adds far less to a "
                 "member than to a non-member. Either the drift is severe, or a refit starts from "
                 "this model's weights, and then the rehearsal reads far too low. Check that a "
-                "clone, or train=, starts afresh."
+                f"clone, or {voice.option('--train')}, starts afresh."
             )
         case kinds.ExcessLeak(auc, expected):
             return (
@@ -210,9 +218,11 @@ def _about_attacks(caution: kinds.Caution, voice: Voice) -> str | None:
     return None
 
 
-def _unlike(found: kinds.UnlikeReferences) -> str:
+def _unlike(found: kinds.UnlikeReferences, voice: Voice) -> str:
     losses, size = found.resemblance, found.size_ratio
-    recipe = "that train= fits a new model as yours was fitted" if found.has_train else _GIVE_TRAIN
+    recipe = _give_train(voice)
+    if found.has_train:
+        recipe = f"that {voice.option('--train')} fits a new model as yours was fitted"
     evidence = "they give the same answers whatever they are trained on"
     if len(losses.target) == 1:  # the members' alone
         if not losses.is_frozen:
@@ -245,21 +255,38 @@ def _unlike(found: kinds.UnlikeReferences) -> str:
     )
 
 
-def cannot_refit(problem: str, fault: kinds.RefitFault) -> str:
+def _give_train(voice: Voice) -> str:
+    return f"give {voice.option('--train')}, a function (X, y, seed) that fits a model as yours was"
+
+
+def cannot_refit(problem: str, fault: kinds.RefitFault, voice: Voice) -> str:
+    train = voice.option("--train")
     match fault:
         case "too-few-members":
             return "There are too few of them."
         case "workers":
             return (
-                f"The model or train= cannot be sent to the workers{_aside(problem)}. Give "
-                "workers=1."
+                f"The model or its recipe cannot be sent to the workers{_aside(problem)}. Set "
+                f"{voice.option('--workers')} to 1."
             )
         case "train":
-            return f"train= did not give a model that can predict these rows{_aside(problem)}."
+            return f"{train} did not give a model that can predict these rows{_aside(problem)}."
+        case "small-class":
+            return (
+                "The model can be fitted on all its members, but not on a part of the records, "
+                f"which has too few of the smallest class{_aside(problem)}. Merge that class with "
+                "another, or lower the setting that needs several, as SMOTE's k_neighbors does."
+            )
+        case "part":
+            return (
+                "The model can be fitted on all its members, but not on every part of the records"
+                f"{_aside(problem)}. A rare value or stratum is the usual cause: merge it."
+            )
         case "clone":
             return (
                 f"A clone of the estimator cannot be fitted{_aside(problem)}. If fitting needs "
-                f"more than X and y, as early stopping, groups and weights do, {_GIVE_TRAIN}."
+                f"more than X and y, as early stopping, groups and weights do, "
+                f"{_give_train(voice)}."
             )
     assert_never(fault)
 

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from heteromia.evaluation.verdict import Verdict
-from heteromia.names import counted, quoted, slug
+from heteromia.names import counted, slug
 from heteromia.report import formats as show
+from heteromia.report.as_shown import BESIDE
 from heteromia.report.choice import compared_models
 from heteromia.report.document import Block, Table
 from heteromia.report.glossary import attack_terms
+from heteromia.report.model_names import quoted_model
 from heteromia.report.observers import NAMES, sightings, who
 from heteromia.report.plots import Axis, Series, chart
 from heteromia.report.selection import Selection
@@ -45,6 +47,9 @@ def finding(selection: Selection, dataset: str) -> str:
         leaks = sum(verdict.is_clear_leak for verdict in by_site.values())
         span = aucs[0] if aucs[0] == aucs[-1] else f"{aucs[0]} to {aucs[-1]}"
         share = "all" if leaks == len(sites) else f"{leaks or 'none'} of the"
+        if sites["seeds"].max() < 2:
+            sentences.append(f"{observer} reaches AUC {span}; one seed cannot say how surely.")
+            continue
         sentences.append(
             f"{observer} reaches AUC {span}, clearly above chance at {share} "
             f"{counted(len(sites), 'site')}."
@@ -67,16 +72,20 @@ def _sites_table(selection: Selection, dataset: str, sites: pd.DataFrame) -> Tab
     observers = dict.fromkeys(name for each in models.values() for name in each)
     rows = [
         ({"Model": site["model"]} if len(models) > 1 else {})
-        | {"Site": site["target"], "Rows": show.count(sizes.get(site["target"]))}
+        | {
+            "Site": site["target"],
+            "Rows": show.count(sizes.get(site["target"].partition(BESIDE)[0])),
+        }
         | {name: _cell(models[site["model"]].get(name, {}), site["target"]) for name in observers}
         | verdict_cell(stored_verdict(site), selection.outcome(site))
         for site in sites.to_dict("records")
     ]
     caption = (
         "Each site's members against its own held-out rows, under the best attack that each "
-        "observer can run. A user has the finished model's answers. Another site also sees each "
-        "round's shared model, and the server each site's updates."
+        "observer can run. A user has the finished model's answers."
     )
+    if len(observers) > 1:
+        caption += " Another site also sees each round's shared model, and the server every update."
     if selection.run.decisions:
         caption += " A decision counts every observer, and each of the site's classes."
     title = f"Membership AUC by site, {dataset}"
@@ -116,7 +125,9 @@ def of_main_model(selection: Selection, dataset: str) -> str:
     """Where several models were compared, which of them a figure is for."""
     models = compared_models(selection, dataset)
     first = where(models, main_model=True)["model"]
-    return f"Figures are for {quoted(first.iloc[0])}." if len(models) > 1 and len(first) else ""
+    return (
+        f"Figures are for {quoted_model(first.iloc[0])}." if len(models) > 1 and len(first) else ""
+    )
 
 
 def attacks_and_accuracy(selection: Selection) -> Iterator[Block]:

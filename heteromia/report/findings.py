@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from heteromia.names import counted, quoted
+from heteromia.names import counted
 from heteromia.report import formats as show
 from heteromia.report.choice import choice, compared_models
 from heteromia.report.limits import weakness
+from heteromia.report.model_names import quoted_model
 from heteromia.report.observers import sightings, who
 from heteromia.report.selection import Selection
 from heteromia.report.verdict import verdict_text
@@ -59,7 +60,7 @@ def _leakage(selection: Selection, dataset: str) -> str:
             f" {who(selection.run, row, first.observer)} can run it; a user of the model cannot."
         )
     is_one_of_several = len(compared_models(selection, dataset)) > 1
-    return f"with {quoted(row['model'])}, {text}" if is_one_of_several else text
+    return f"with {quoted_model(row['model'])}, {text}" if is_one_of_several else text
 
 
 def _site_recognition(selection: Selection, dataset: str) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from heteromia.evaluation.groups import (
+    CENSORED,
+    EVENT,
     HIGHEST,
     LABEL,
     LOWEST,
@@ -18,6 +20,8 @@ from heteromia.names import listed, quoted
 UNNAMED = "(under five people each)"
 """The `value` of the row that stands for all groups that are too small to name to outsiders."""
 _PHRASES = {
+    EVENT: "those who had the event",
+    CENSORED: "those who were censored",
     POOLED: "the small sites together",
     LOWEST: "those with the lowest outcomes",
     MIDDLE: "those with middling outcomes",

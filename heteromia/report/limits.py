@@ -6,6 +6,7 @@ from typing import Any
 from heteromia.evaluation.decision import FEWEST_REFERENCES, weak_attacks
 from heteromia.names import listed, quoted
 from heteromia.report.group_names import sites_named
+from heteromia.report.model_names import quoted_model
 from heteromia.report.page_to_sign import decision_text
 from heteromia.report.plain_words import group_auc, named_auc
 from heteromia.report.status import Status
@@ -85,14 +86,24 @@ def strict_check(run: Run) -> tuple[Status, str] | None:
     places = {
         "dataset": f" in {row['dataset']}",
         "split": f" in the {row['split']} split",
-        "model": f" with model {quoted(row['model'])}",
+        "model": f" with model {quoted_model(row['model'])}",
     }
     where = "".join(text for column, text in places.items() if verdicts[column].nunique() > 1)
     if is_consortium and run.decision == "fail":
-        return Status.FAIL, _failed_sites(run, found, where)
+        return Status.FAIL, _failed_sites(run, found, where) + _others_that_fail(run, found)
     if verdicts["main_roles"].nunique() > 1:
         where += f" {'at site' if is_consortium else 'with target'} {quoted(row['target'])}"
-    return Status(run.decision), decision_text(found.decision, run.groups, where)
+    return Status(run.decision), decision_text(
+        found.decision, run.groups, where
+    ) + _others_that_fail(run, found)
+
+
+def _others_that_fail(run: Run, worst: Decided) -> str:
+    failed = (each.scenario["model"] for each in run.decisions if each.decision.outcome == "fail")
+    others = [
+        quoted_model(name) for name in dict.fromkeys(failed) if name != worst.scenario["model"]
+    ]
+    return f" It also fails with {listed(others, 4)}." if others else ""
 
 
 def _failed_sites(run: Run, worst: Decided, where: str) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from heteromia.models.recipe import Model
+from heteromia.names import printable
 
 
 def shown_names(manifest: dict[str, Any]) -> dict[str, str]:
@@ -17,6 +18,11 @@ def shown_names(manifest: dict[str, Any]) -> dict[str, str]:
     names = {model.label: _name(model, hides_mappings) for model in models}
     uses = Counter(names.values())
     return {label: name if uses[name] == 1 else f"{name}, {label}" for label, name in names.items()}
+
+
+def quoted_model(name: str) -> str:
+    """Whole, since two models may differ only in their last setting."""
+    return f"'{printable(name)}'"
 
 
 def _name(model: Model, hides_mappings: bool) -> str:

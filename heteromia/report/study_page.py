@@ -151,10 +151,10 @@ def _remedies(run: Run, voice: Voice) -> Iterator[str]:
     if not on_training:
         yield f"Try simpler models with {voice.option('--model')}."
         return
-    yield (
-        "The leak is largest to those who watch the training. Try DP-SGD, with `epsilon` for the "
-        "model in a study file."
-    )
+    remedy = "Try DP-SGD, with `epsilon` for the model in a study file."
+    if run.results["epsilon"].notna().any():
+        remedy = "Try a lower `epsilon`."
+    yield f"The leak is largest to those who watch the training. {remedy}"
     if not all(has_two_clients(run, row) for row in run.verdicts.to_dict("records")):
         yield "Secure aggregation would hide single updates, but not what the model gives away."
 

@@ -24,9 +24,13 @@ PYTHON = Voice(
         "--person": "persons_members and persons_non_members",
         "--reference-models": "reference_models=",
         "--attacks": "attacks=",
+        "--train": "train=",
+        "--workers": "workers=",
     }
 )
 """That of `heteromia.audit`."""
+EITHER = Voice({"--train": "--train (train= in Python)", "--workers": "--workers (workers=)"})
+"""For an error, which is raised without knowing who asked."""
 
 
 def of_form(titles: Mapping[str, str]) -> Voice:

@@ -1,6 +1,8 @@
 """Sizes above which input is refused at once. docs/own-data.md lists them for users."""
 
 FILE_BYTES = 2 * 1024**3
+MODEL_BYTES = 1024**3
+REFERENCES = 10_000
 COLUMNS = 20_000
 ENCODED_FEATURES = 5_000
 VALUES = 500_000_000

@@ -43,6 +43,11 @@ class _Attack(BaseModel):
     attack: str
 
 
+class _Utility(BaseModel):
+    metric: str
+    value: float | None
+
+
 class _Result(BaseModel):
     """What a comparison reads of audit.json. Older audits lack the keys with defaults."""
 
@@ -54,6 +59,7 @@ class _Result(BaseModel):
     limit: float | None = None
     groups: list[_Group] = []
     examined: dict[str, Any] = {}
+    utility: _Utility | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +133,9 @@ def compare_audits(before: StoredAudit, after: StoredAudit) -> Comparison:
         )
     elif "model_sha256" in changed and not has_other_data:
         differences.append("The model has the same settings, and another checksum.")
+    if "train_sha256" in changed:
+        differences.append("The recipe that fits the references changed.")
+    differences += _utility_change(old.utility, new.utility)
     if "versions" in changed:
         differences += version_changes(old.examined["versions"], new.examined["versions"])
     decisions = [f"{each.verdict.decision} at a limit of {each.limit}" for each in (old, new)]
@@ -146,6 +155,14 @@ def compare_audits(before: StoredAudit, after: StoredAudit) -> Comparison:
     shifts = figures[figures["p_value"] <= statistics.ALPHA].drop(columns="error")
     has_changed = has_other_data or len(outcomes) > 1 or gone + len(shifts) > 0
     return Comparison(differences, shifts, len(figures), has_changed)
+
+
+def _utility_change(old: _Utility | None, new: _Utility | None) -> list[str]:
+    if not (old and new and old.metric == new.metric) or old.value is None or new.value is None:
+        return []
+    name = {"auroc": "AUROC", "r2": "R²"}.get(new.metric, new.metric)
+    before, after = f"{old.value:.3f}", f"{new.value:.3f}"
+    return [] if before == after else [f"The model's {name} went from {before} to {after}."]
 
 
 def _comparable(checksum: str, old: _Result, new: _Result) -> bool:

@@ -1,0 +1,1 @@
+"""One adapter for each family of model. docs/development.md says how to add one."""

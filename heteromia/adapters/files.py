@@ -1,0 +1,156 @@
+"""Opening a model's file: in its library's own format, or saved with skops, joblib or pickle."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Collection
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from heteromia.adapters.protocol import Adapter, not_installed
+from heteromia.adapters.registry import adapter_or_none, all_adapters
+from heteromia.errors import InputError
+from heteromia.names import listed
+from heteromia.runtime.limits import MODEL_BYTES
+
+# Parts of ordinary models that skops does not accept by itself.
+_USUAL_TYPES = re.compile(
+    r"""collections\.OrderedDict | functools\.partial | builtins\.object
+    | numpy\.(dtype | number | integer | floating | object_ | log | log1p | exp | expm1 | sqrt)
+    | xgboost\.(core\.Booster | sklearn\.XGB(RF)?(Classifier|Regressor))
+    | lightgbm\.(basic\.Booster | sklearn\.LGBM(Classifier|Regressor))
+    | imblearn\.(pipeline\.Pipeline
+        | (over_sampling|under_sampling|combine|ensemble)[\w.]*\.[A-Z]\w+)
+    | scipy\.(interpolate\._bsplines\._?BSpline | _lib\.array_api_compat\.numpy\._aliases\.asarray
+        | stats\._distn_infrastructure\.rv_(continuous|discrete)_frozen
+        | stats\._(continuous|discrete)_distns\.(uniform|reciprocal|norm|expon|randint)_gen)
+    | sklearn\.(
+        tree\._tree\.Tree | ensemble\._hist_gradient_boosting\.predictor\.TreePredictor
+        | utils\.(validation\.check_array | _bunch\.Bunch
+            | _metadata_requests\.(Method)?MetadataRequest)
+        | compose\._column_transformer\.make_column_selector
+        | feature_selection\.(_univariate_selection\.(f_classif|f_regression|r_regression|chi2)
+            | _mutual_info\.mutual_info_(classif|regression))
+        | gaussian_process\.kernels\.[A-Z]\w+
+        | neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer
+        | neighbors\._(kd_tree\.KDTree|ball_tree\.BallTree)
+        | calibration\._(CalibratedClassifier|SigmoidCalibration|TemperatureScaling)
+        | model_selection\._split\.\w*(KFold|ShuffleSplit)
+        | metrics\.(_dist_metrics\.\w+Distance(32|64) | _scorer\._(Passthrough|Curve)?Scorer)
+        | metrics\._(ranking|classification|regression)\.\w+_(score|loss|error)
+    )""",
+    re.VERBOSE,
+)
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".sav", ".dta", ".sas7bdat")
+_A_TABLE = "it is a table, and not a model. Are --model and --members swapped?"
+_SAVED_VERSION = re.compile(rb"_sklearn_version.{1,8}?(\d+\.\d+\.\d+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Opened:
+    adapter: Adapter
+    warning: str | None
+    """The first that opening it drew."""
+    other_version: str | None
+    """Of the scikit-learn that saved it, if that is not the one installed."""
+
+
+def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened:
+    if PurePath(name).suffix.lower() in _TABLES:
+        raise InputError(_A_TABLE)
+    with warnings.catch_warnings(record=True, action="ignore") as caught:
+        warnings.simplefilter("default", UserWarning)
+        try:
+            model = _in_own_format(name, content) or _from_python(name, content, trust)
+        except InputError:
+            raise
+        except Exception as error:
+            raise _refusal(name, error, _other_version(content, caught)) from None
+    if isinstance(model, pd.DataFrame | np.ndarray):
+        raise InputError(_A_TABLE)
+    if not (adapter := adapter_or_none(model)):
+        raise InputError(f"it holds a {type(model).__name__}, which is not a fitted estimator.")
+    warning = next((" ".join(str(each.message).split()) for each in caught), None)
+    return Opened(adapter, warning, _other_version(content, caught))
+
+
+def _in_own_format(name: str, content: bytes) -> Adapter | None:
+    for adapter in all_adapters():
+        try:
+            if opened := adapter.open(name, content):
+                return opened
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"its library cannot open it ({_brief(error)}).") from None
+    return None
+
+
+def _is_skops(name: str, content: bytes = b"") -> bool:
+    """A file that only calls itself skops must never be unpickled."""
+    return name.lower().endswith(".skops") or content.startswith(b"PK\x03\x04")
+
+
+def _from_python(name: str, content: bytes, trust: Collection[str]) -> Any:
+    import joblib
+
+    if _is_skops(name, content):
+        return _from_skops(content, trust)
+    if name.lower().endswith((".json", ".ubj", ".txt", ".cbm")):  # nor these, which run no code
+        raise InputError("it is not a model that XGBoost, LightGBM or CatBoost saved.")
+    return joblib.load(io.BytesIO(content))
+
+
+def _from_skops(content: bytes, trust: Collection[str]) -> Any:
+    import skops.io
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        size, names = sum(each.file_size for each in archive.infolist()), archive.namelist()
+    if "schema.json" not in names:
+        raise InputError("it is an archive that skops did not write. Export the model as ONNX.")
+    if size > MODEL_BYTES:
+        raise InputError(
+            f"it unpacks to {size / 1024**3:.1f} GB; the limit is {MODEL_BYTES // 1024**3} GB."
+        )
+    found = skops.io.get_untrusted_types(data=content)
+    if others := [name for name in found if name not in trust and not _USUAL_TYPES.fullmatch(name)]:
+        raise InputError(
+            f"it holds types that could run code: {listed(others, 20)}. If you know them to be "
+            "harmless, name each with --trust."
+        )
+    return skops.io.loads(content, trusted=found)
+
+
+def _other_version(content: bytes, caught: list[warnings.WarningMessage]) -> str | None:
+    told = (getattr(each.message, "original_sklearn_version", None) for each in caught)
+    written = _SAVED_VERSION.search(content)
+    saved = next(filter(None, told), written and written[1].decode())
+    return str(saved) if saved and saved != version("scikit-learn") else None
+
+
+def version_advice(saved: str) -> str:
+    return (
+        f"it was saved with scikit-learn {saved}, and {version('scikit-learn')} is installed here. "
+        "Fit and save it again with this version, or install that one."
+    )
+
+
+def _refusal(name: str, error: Exception, other_version: str | None) -> InputError:
+    if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
+        return not_installed(error.name)
+    if other_version:
+        return InputError(f"{version_advice(other_version)} ({_brief(error)})")
+    return InputError(
+        f"it does not open as a {'skops' if _is_skops(name) else 'joblib or pickle'} file "
+        f"({_brief(error)}), and is not in the own format of XGBoost, LightGBM, CatBoost or ONNX."
+    )
+
+
+def _brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"

@@ -1,0 +1,114 @@
+"""lifelines' regression models. A Cox model remembers enough to be refitted."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from heteromia.adapters.protocol import (
+    Adapter,
+    FittedCategories,
+    Spellings,
+    Task,
+    in_batches,
+    is_from,
+)
+from heteromia.arrays import Floats
+from heteromia.errors import InputError
+
+_COX_SETTINGS = (
+    "penalizer",
+    "l1_ratio",
+    "baseline_estimation_method",
+    "n_baseline_knots",
+    "knots",
+    "breakpoints",
+)
+
+
+class Lifelines(Adapter):
+    @classmethod
+    def takes(cls, model: Any) -> bool:
+        return is_from(model, "lifelines")
+
+    @property
+    def task(self) -> Task:
+        if not all(hasattr(self.model, a) for a in ("predict_cumulative_hazard", "regressors")):
+            raise InputError(
+                f"This {type(self.model).__name__} gives no cumulative hazard for a person's "
+                "features. It must be a fitted regression model, with one row for each person."
+            )
+        return "survival"
+
+    @property
+    def _strata(self) -> list[str]:
+        strata = getattr(self.model, "strata", None) or []
+        return [strata] if isinstance(strata, str) else list(strata)
+
+    @property
+    def columns(self) -> list[Any]:
+        specs = self.model.regressors.mappings.values()
+        lists = (
+            each if isinstance(each, list) else sorted(each.required_variables) for each in specs
+        )
+        named = [str(name) for names in lists for name in names if name != "Intercept"]
+        return list(dict.fromkeys([*named, *self._strata]))
+
+    def categories(self, spellings: Spellings) -> FittedCategories:
+        found = FittedCategories()
+        for spec in self.model.regressors.mappings.values():
+            for term, (_, state) in getattr(spec, "encoder_state", {}).items():
+                name = term.removeprefix("C(").removesuffix(")")
+                if name in self.columns and "categories" in state:
+                    found.known[name] = list(state["categories"])
+        return found
+
+    def describe(self, unnamed: set[Any]) -> str:
+        settings = {name: getattr(self.model, name, None) for name in ("penalizer", "formula")}
+        shown = [f"{k}={v!r}" for k, v in settings.items() if isinstance(v, str | float) and v]
+        shown += [f"strata={self._strata!r}"] if self._strata else []
+        return f"{type(self.model).__name__}({', '.join(shown)})"
+
+    def _frame(self, X: Any) -> pd.DataFrame:
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=self.columns)
+        return self.picked(frame).reset_index(drop=True)
+
+    def cumulative_hazards(self, X: Any, times: Floats) -> Floats:
+        found = np.zeros(len(times))
+        for rows, part in in_batches(self._frame(X)):
+            at, place = np.unique(times[part], return_inverse=True)
+            # With strata, the library returns its rows in another order.
+            hazards = self.model.predict_cumulative_hazard(rows, times=at)[rows.index]
+            found[part] = hazards.to_numpy()[place, np.arange(len(rows))]
+        return found
+
+    def concordance(self, X: Any, y: pd.DataFrame) -> float:
+        from lifelines.utils import concordance_index
+
+        risks = self.cumulative_hazards(X, np.full(len(y), y["time"].median()))
+        return float(concordance_index(y["time"], -risks, y["event"]))
+
+    @property
+    def forgotten(self) -> str | None:
+        if type(self.model).__name__ != "CoxPHFitter":
+            return "how it was fitted"
+        if self.model.weights_col or self.model.entry_col:
+            return "the weights or times of entry of other people"
+        return None
+
+    def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:
+        cox, names = self.model, {"time": self.model.duration_col, "event": "(event)"}
+        outcomes = {str(names[key]): y[key].to_numpy() for key in names}
+        settings = {name: vars(cox)[name] for name in _COX_SETTINGS}
+        if settings["knots"] is not None:  # the library takes one or the other
+            settings["n_baseline_knots"] = None
+        formula = getattr(cox, "formula", None)
+        return type(cox)(**settings).fit(
+            self._frame(X).assign(**outcomes),
+            *outcomes,
+            strata=self._strata or None,
+            formula=formula,
+        )
+
+
+ADAPTERS = [Lifelines]

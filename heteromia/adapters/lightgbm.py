@@ -1,0 +1,140 @@
+"""LightGBM's estimators, its Booster, and its text files, which keep the training settings."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from heteromia.adapters.protocol import (
+    Adapter,
+    FittedCategories,
+    Spellings,
+    Task,
+    is_from,
+    library,
+    named_unless_numbered,
+)
+from heteromia.adapters.scikit_learn import ScikitLearn
+from heteromia.arrays import Floats, sklearn_seed
+from heteromia.errors import InputError
+
+_CLASSIFYING = ("binary", "multiclass", "multiclassova", "cross_entropy")
+_NO_LABEL = ("lambdarank", "rank_xendcg", "custom")
+_NOT_THE_RECIPES = ("num_iterations", "early_stopping_round", "categorical_feature", "metric")
+
+
+class LightGBMBooster(Adapter):
+    gives_class_numbers = True
+
+    @classmethod
+    def takes(cls, model: Any) -> bool:
+        return is_from(model, "lightgbm") and hasattr(model, "model_to_string")
+
+    @classmethod
+    def open(cls, name: str, content: bytes) -> Adapter | None:
+        if content.split(maxsplit=2)[:1] != [b"tree"] or b"num_tree_per_iteration" not in content:
+            return None
+        return cls(library("lightgbm").Booster(model_str=content.decode().replace("\r\n", "\n")))
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """As its text has them: all, and under one name each."""
+        return dict(library("lightgbm").Booster(model_str=self.model.model_to_string()).params)
+
+    @property
+    def _objective(self) -> str:
+        return str(self.model.dump_model(num_iteration=1).get("objective", "custom")).split()[0]
+
+    @property
+    def task(self) -> Task:
+        if self._objective in _NO_LABEL:
+            raise InputError(
+                f"With the objective {self._objective}, LightGBM's Booster does not say what its "
+                "answers mean. Audit the estimator that holds it, or saved predictions."
+            )
+        return "classes" if self._objective in _CLASSIFYING else "number"
+
+    @property
+    def columns(self) -> list[Any]:
+        return named_unless_numbered(self.model.feature_name(), "Column_", "")
+
+    @property
+    def width(self) -> int | None:
+        return int(self.model.num_feature())
+
+    @property
+    def categorical(self) -> list[int]:
+        """The places of the columns that it splits by category, whether named in `fit` or typed."""
+        return list(self.settings.get("categorical_feature") or ())
+
+    def categories(self, spellings: Spellings) -> FittedCategories:
+        """It lists the categories of each typed column, in order, and does not say whose they are.
+
+        An ordered one is typed and not split by category, and one named in `fit` the reverse.
+        """
+        lists, found = self.model.pandas_categorical or [], FittedCategories()
+        found.words = {word for known in lists for word in known if isinstance(word, str)}
+        places, start = self.categorical, 0
+        for number, known in enumerate(lists if self.columns else ()):
+            texts = {str(value).lower() for value in known}
+
+            def likeness(place: int, texts: set[str] = texts) -> tuple[float, bool]:
+                own = {text.lower() for text in spellings(self.columns[place])}
+                return len(own & texts) / len(own | texts or {""}), place in places
+
+            last = len(self.columns) - len(lists) + number
+            start = max(range(start, last + 1), key=likeness) + 1
+            found.known[self.columns[start - 1]] = known
+        found.typed = {*found.known}
+        return found
+
+    def describe(self, unnamed: set[Any]) -> str:
+        named = ("num_leaves", "learning_rate", "min_data_in_leaf")
+        shown = [f"{name}={self.settings[name]}" for name in named if name in self.settings]
+        rounds = f"{self.model.current_iteration()} rounds"
+        return f"LightGBM Booster({', '.join([self._objective, rounds, *shown])})"
+
+    def predictions(self, X: Any) -> Floats:
+        return np.asarray(self.model.predict(self.picked(X), num_threads=1), np.float64)
+
+    def probabilities(self, X: Any) -> Floats:
+        given = self.predictions(X)
+        return given / given.sum(axis=1, keepdims=True) if given.ndim == 2 else given
+
+    @property
+    def forgotten(self) -> str | None:
+        return None if "learning_rate" in self.settings else "its training settings"
+
+    def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:
+        lightgbm = library("lightgbm")
+        settings = {
+            name: value
+            for name, value in self.settings.items()
+            if name not in _NOT_THE_RECIPES and not name.endswith("seed")
+        }
+        settings |= {"seed": sklearn_seed(rng), "num_threads": 1, "verbosity": -1}
+        # As text, a setting could name a file to read, or other machines to train with.
+        settings |= {"tree_learner": "serial", "device_type": "cpu", "num_machines": 1}
+        settings = {k: v for k, v in settings.items() if "file" not in k and k != "machines"}
+        rows = lightgbm.Dataset(self.picked(X), y, categorical_feature=self.categorical)
+        rounds = self.model.best_iteration if self.model.best_iteration > 0 else None
+        return lightgbm.train(settings, rows, rounds or self.model.current_iteration())
+
+
+class LightGBMEstimator(ScikitLearn):
+    @classmethod
+    def takes(cls, model: Any) -> bool:
+        return is_from(model, "lightgbm") and hasattr(model, "get_params")
+
+    @cached_property
+    def booster(self) -> LightGBMBooster | None:
+        return LightGBMBooster(self.model.booster_) if self.model.__sklearn_is_fitted__() else None
+
+    def own_categories(self, spellings: Spellings) -> FittedCategories:
+        return self.booster.categories(spellings) if self.booster else FittedCategories()
+
+    def fit_arguments(self) -> dict[str, Any]:
+        return {"categorical_feature": self.booster.categorical} if self.booster else {}
+
+
+ADAPTERS = [LightGBMEstimator, LightGBMBooster]

@@ -1,0 +1,170 @@
+"""ONNX graphs, which is how PyTorch's and other frameworks' models come in."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from heteromia.adapters.protocol import (
+    Adapter,
+    FittedCategories,
+    Spellings,
+    Task,
+    in_batches,
+    is_from,
+    library,
+)
+from heteromia.arrays import Floats
+from heteromia.errors import InputError
+
+_TYPES = {"float": np.float32, "double": np.float64, "string": object, "float16": np.float16}
+
+
+class Onnx(Adapter):
+    """Its model is an `onnx.ModelProto`, or an ONNX Runtime session."""
+
+    gives_class_numbers = True
+    _has_two_labels = False
+
+    @classmethod
+    def takes(cls, model: Any) -> bool:
+        is_session = is_from(model, "onnxruntime") and hasattr(model, "get_inputs")
+        return is_session or type(model).__name__ == "ModelProto"
+
+    @classmethod
+    def open(cls, name: str, content: bytes) -> Adapter | None:
+        # A protocol buffer has no mark. A model's first field is its version, a small number.
+        if not (name.lower().endswith(".onnx") or re.match(rb"\x08[\x03-\x1f]\x12", content)):
+            return None
+        adapter = cls(library("onnx").load_model_from_string(content))
+        _ = adapter._session
+        return adapter
+
+    @cached_property
+    def proto(self) -> Any:
+        if not hasattr(self.model, "get_inputs"):
+            return self.model
+        content = self.model._model_bytes or Path(self.model._model_path).read_bytes()
+        return library("onnx").load_model_from_string(content)
+
+    @cached_property
+    def _session(self) -> Any:
+        if hasattr(self.model, "get_inputs"):
+            return self.model
+        if any(tensor.external_data for tensor in self.proto.graph.initializer):
+            raise InputError(
+                "it keeps its weights in another file, which its checksum would not cover. Save "
+                "it as one file: onnx.save(onnx.load(path), new_path)."
+            )
+        return session_of(self.proto)
+
+    def _operators(self) -> set[str]:
+        return {node.op_type for node in self.proto.graph.node}
+
+    @property
+    def _scores(self) -> Any:
+        """The output that holds probabilities or numbers, and not the predicted class."""
+        outputs = self._session.get_outputs()
+        usable = [each for each in outputs if re.search("float|double", each.type)]
+        if not usable:
+            raise InputError("The ONNX model gives only a class, and every attack needs scores.")
+        return next((each for each in usable if "prob" in each.name.lower()), usable[0])
+
+    @property
+    def task(self) -> Task:
+        """One bare number is a logit if the label has two values, and otherwise a prediction."""
+        if any(operator.endswith("Regressor") for operator in self._operators()) and (
+            len(self._session.get_outputs()) == 1
+        ):
+            return "number"
+        shape = self._scores.shape
+        has_several = "map" in self._scores.type or (len(shape) == 2 and shape[1] not in (1, None))
+        is_classifier = any(operator.endswith("Classifier") for operator in self._operators())
+        return "classes" if has_several or is_classifier or self._has_two_labels else "number"
+
+    def knowing(self, labels: Any) -> Self:
+        known = type(self)(self.model)
+        vars(known).update(vars(self), _has_two_labels=pd.Series(labels).nunique() == 2)
+        return known
+
+    @property
+    def classes(self) -> list[Any]:
+        for node in reversed(self.proto.graph.node):
+            for each in (each for each in node.attribute if each.name.startswith("classlabels_")):
+                return [*map(bytes.decode, each.strings)] or [*each.ints]
+        return []
+
+    @property
+    def columns(self) -> list[Any]:
+        """Only a graph that has an input for each column names them."""
+        inputs = self._session.get_inputs()
+        return [each.name for each in inputs] if len(inputs) > 1 else []
+
+    @property
+    def width(self) -> int | None:
+        last = (self._session.get_inputs()[0].shape or [None])[-1]
+        return last if isinstance(last, int) else None
+
+    def categories(self, spellings: Spellings) -> FittedCategories:
+        inputs = self._session.get_inputs()
+        return FittedCategories(texts={each.name for each in inputs if "string" in each.type})
+
+    def describe(self, unnamed: set[Any]) -> str:
+        return f"ONNX graph of {len(self.proto.graph.node)} nodes, from {self.proto.producer_name}"
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        return {"onnxruntime": library("onnxruntime").__version__}
+
+    def feeds(self, X: Any) -> dict[str, Any]:
+        inputs, X = self._session.get_inputs(), self.picked(X)
+        table = np.asarray(
+            X.toarray() if hasattr(X, "toarray") else X, object if self.columns else None
+        )
+        parts = np.hsplit(table, len(inputs)) if self.columns else [table]
+        found = {}
+        for each, part in zip(inputs, parts, strict=True):
+            kind = each.type.removeprefix("tensor(").removesuffix(")")
+            part = np.where(pd.isna(part), "", part).astype(str) if kind == "string" else part
+            values = part.astype(_TYPES.get(kind, kind))
+            found[each.name] = values.ravel() if len(each.shape) == 1 else values
+        return found
+
+    def predictions(self, X: Any) -> Floats:
+        fixed = (self._session.get_inputs()[0].shape or [None])[0]
+        size, found = fixed if isinstance(fixed, int) and fixed > 0 else None, []
+        for rows, _ in in_batches(X, size or 10_000):
+            count, feeds = rows.shape[0], self.feeds(rows)
+            if size:  # an export without a dynamic axis takes batches of one size only
+                feeds = {k: np.resize(v, (size, *v.shape[1:])) for k, v in feeds.items()}
+            (given,) = self._session.run([self._scores.name], feeds)
+            if isinstance(given, list):
+                given = [[row[name] for name in self.classes] for row in given]
+            found.append(np.asarray(given, np.float64).reshape(size or count, -1)[:count])
+        return np.concatenate(found)
+
+    def probabilities(self, X: Any) -> Floats:
+        given = self.predictions(X)
+        if given.shape[1] == 1:
+            last = next(n for n in self.proto.graph.node if self._scores.name in n.output)
+            is_share = last.op_type == "Sigmoid" or (
+                "Sigmoid" in self._operators() and given.min() >= 0 and given.max() <= 1
+            )
+            return given[:, 0] if is_share else np.hstack([expit(-given), expit(given)])
+        are_shares = given.min() > -1e-4 and np.allclose(given.sum(axis=1), 1, atol=1e-3)
+        return given.clip(0, 1) if are_shares else np.asarray(softmax(given, axis=1))
+
+
+def session_of(proto: Any) -> Any:
+    runtime = library("onnxruntime")
+    runtime.disable_telemetry_events()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return runtime.InferenceSession(proto.SerializeToString(), options, ["CPUExecutionProvider"])
+
+
+ADAPTERS = [Onnx]
