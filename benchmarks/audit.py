@@ -25,7 +25,11 @@ if __name__ == "__main__":
             inside, outside = np.split(np.random.default_rng(seed).permutation(len(y))[:648], 2)
             model.set_params(random_state=seed).fit(X[inside], y[inside])
             sides = X[inside], y[inside], X[outside], y[outside]
-            tables.append(heteromia.audit(model, *sides, reference_models=100, seed=seed).table)
+            tables.append(
+                heteromia.audit(
+                    model, *sides, reference_models=100, seed=seed, sharing="answers"
+                ).table
+            )
         print(type(model).__name__)
         by_attack = pd.concat(tables).groupby("attack")[["auc", "tpr_at_1pct_fpr"]]
         print(by_attack.agg(["mean", "sem"]).round(3), flush=True)

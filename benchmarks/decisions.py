@@ -167,7 +167,7 @@ def audits(folder, kind, m, n, seed):
     else:
         lists["swapped"], lists["strangers"] = (others, members), (strangers, others)
         lists["merged"] = np.split(members, [m * m // (m + n)])
-    how = {"seed": seed, "workers": 1, "train": train, "limit": 1.0}
+    how = {"seed": seed, "workers": 1, "train": train, "limit": 1.0, "sharing": "answers"}
     return truth, {
         name: heteromia.audit(model, X[ins], y[ins], X[outs], y[outs], **how)
         for name, (ins, outs) in lists.items()
@@ -210,7 +210,9 @@ def passes_with(folder, rows, seed):
     ins, outs = np.split(rng.permutation(len(y))[:rows], [4 * rows // 5])
     sides = train(X[ins], y[ins], 0), X[ins], y[ins], X[outs], y[outs]
     with warnings.catch_warnings(action="ignore"):
-        audit = heteromia.audit(*sides, seed=seed, workers=1, train=train, limit=1.0)
+        audit = heteromia.audit(
+            *sides, seed=seed, workers=1, train=train, limit=1.0, sharing="answers"
+        )
     found = {limit: audit.concluded(limit).verdict.decision == "pass" for limit in LIMITS}
     return {"rows": rows, "expected": max(group.auc for group in audit.expected.groups)} | found
 

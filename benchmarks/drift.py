@@ -36,7 +36,7 @@ def audited(model, drift, seed, size=800, **settings):
     flipped = labels ^ (rng.random(size) < 0.3)
     labels = {"none": labels, "flipped": flipped, "easier": plain, "absent": None}[drift]
     sides = X, y, None if labels is None else others, labels
-    settings = {"reference_models": 16, "seed": seed, "workers": 1} | settings
+    settings = {"reference_models": 16, "seed": seed, "workers": 1, "sharing": "answers"} | settings
     with warnings.catch_warnings(action="ignore"):
         return heteromia.audit(MODELS[model]().fit(X, y), *sides, **settings)
 

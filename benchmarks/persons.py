@@ -30,7 +30,7 @@ def audit_of_strangers(seed, with_persons, people=60, trees=10, **settings):
     (X_in, y_in, inside), (X_out, y_out, outside) = visits(people, rng), visits(people, rng)
     if with_persons:
         settings |= {"persons_members": inside, "persons_non_members": outside + people}
-    settings = {"reference_models": 16, "seed": seed, "workers": 1} | settings
+    settings = {"reference_models": 16, "seed": seed, "workers": 1, "sharing": "answers"} | settings
     with warnings.catch_warnings(action="ignore"):
         found = heteromia.audit(model, X_in, y_in, X_out, y_out, **settings)
     table, (low, high) = found.table.set_index("attack"), found.verdict.interval

@@ -67,7 +67,13 @@ def is_warned(case, X, y, share, seed):
         fitted = handed_over(clone(model).fit(X[inside], y[inside]))
         sides = X[inside], y[inside], X[outside], y[outside]
         found = heteromia.audit(
-            fitted, *sides, reference_models=16, seed=seed, attacks="lira", workers=1
+            fitted,
+            *sides,
+            reference_models=16,
+            seed=seed,
+            attacks="lira",
+            workers=1,
+            sharing="answers",
         )
     return any("do not resemble" in warning for warning in found.warnings)
 

@@ -24,7 +24,7 @@ MODELS = {
 def audit(make, trained, members, others, **settings):
     model = make().fit(X.iloc[trained], Y[trained])
     sides = X.iloc[members], Y[members], X.iloc[others], Y[others]
-    return heteromia.audit(model, *sides, workers=1, **settings)
+    return heteromia.audit(model, *sides, workers=1, sharing="answers", **settings)
 
 
 if __name__ == "__main__":

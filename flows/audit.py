@@ -4,7 +4,8 @@ from typing import Annotated
 
 from prefect import flow
 
-from heteromia.auditing.formats import MODEL_FORMATS, TRAIN
+from heteromia.attacks.protocol import Sharing
+from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SHARING, TRAIN
 from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import OverLimit
@@ -31,7 +32,7 @@ from heteromia.store.runs import new_folder
 from heteromia.tasks.audit import audit
 from heteromia.tasks.publishing import compare_with_previous_audit, publish_artifacts
 
-_BLACK_BOX = [attack.name for attack in AuditSettings().chosen_attacks(is_regression=False)]
+_BLACK_BOX = [attack.name for attack in AuditSettings().chosen_attacks(False, has_totals=True)]
 
 
 @flow(name="heteromia-audit", validate_parameters=False, persist_result=False)
@@ -94,6 +95,8 @@ def audit_flow(
     train: Annotated[
         str, form_field("Recipe", f"As /absolute/path/FILE.py:FUNCTION. {TRAIN}")
     ] = "",
+    sharing: Annotated[Sharing, form_field("Sharing", SHARING)] = "file",
+    min_count: Annotated[int, form_field("Least count", f"{MIN_COUNT} 0: no such rule.")] = 0,
 ) -> Ending:
     """What a model that you trained gives away about the people it was trained on."""
     request = AuditRequest(
@@ -116,6 +119,8 @@ def audit_flow(
         note=note or None,
         event=event,
         train=train,
+        sharing=sharing or "file",
+        min_count=min_count or None,
     )
     folder = new_folder(runs_parent(runs_folder), name := name or "audit")
     document, unmet = audit(request, folder)
@@ -132,6 +137,8 @@ show_after(
     train="event",
     by="drop",
     limit="by",
-    note="limit",
+    sharing="limit",
+    min_count="sharing",
+    note="min_count",
     compare_with_previous="name",
 )

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, ParamSpec, get_args
+from typing import Annotated, Any, Literal, ParamSpec, get_args
 
 from prefect import Flow
 from prefect.context import FlowRunContext
@@ -79,6 +79,14 @@ StrictLimitField = Annotated[
         "Strict limit",
         "An AUC, such as 0.6. The run passes only if each class and attacked site is surely under "
         "it. 0: no decision.",
+    ),
+]
+SharingField = Annotated[
+    Literal["auto", "file", "answers"],
+    form_field(
+        "Sharing",
+        "What leaves the building. file: a tree model's file is attacked too. answers: the model "
+        "stays behind a service. auto: as a study file says, or else the file.",
     ),
 ]
 EachTargetField = Annotated[

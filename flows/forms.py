@@ -32,6 +32,7 @@ from heteromia.flows.fields import (
     Reading,
     RunsFolder,
     SeedsField,
+    SharingField,
     StrictLimitField,
     WorkersField,
     form,
@@ -63,6 +64,8 @@ def _run(
     }
     if given["preset"] == AUTO or isinstance(given["preset"], NotChosen):
         del given["preset"]
+    if given["sharing"] == AUTO:
+        del given["sharing"]
     study = load_study(study_file, **given)
     how = {
         "workers": workers or 0,
@@ -110,11 +113,12 @@ def benchmark_flow(
     each_target: EachTargetField = False,
     largest: LargestField = 0,
     note: NoteField = "",
+    sharing: SharingField = "auto",
 ) -> Ending:
     """Membership inference across sites on the bundled tables, or any study file."""
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"models": models, "strict_limit": strict_limit, "by": by}
-    keys |= {"each_target": each_target, "largest": largest, "note": note}
+    keys |= {"each_target": each_target, "largest": largest, "note": note, "sharing": sharing}
     how = runs_folder, workers, dask, compare_with_previous
     return _run(study_file, *how, datasets=datasets, attacks=attacks, ratios=ratios, **keys)
 
@@ -183,6 +187,7 @@ def own_dataset_flow(
     each_target: EachTargetField = False,
     largest: LargestField = 0,
     note: NoteField = "",
+    sharing: SharingField = "auto",
 ) -> Ending:
     """The same tables and report for a table of your own. Add a schedule to watch it over time."""
     if not data:
@@ -205,7 +210,7 @@ def own_dataset_flow(
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"name": name or card.name, "datasets": [card], "attacks": attacks, "ratios": ratios}
     keys |= {"models": models, "strict_limit": strict_limit, "by": by}
-    keys |= {"each_target": each_target, "largest": largest, "note": note}
+    keys |= {"each_target": each_target, "largest": largest, "note": note, "sharing": sharing}
     return _run(
         "", runs_folder, workers, dask, compare_with_previous, roles=own_roles(data, roles), **keys
     )
@@ -219,7 +224,8 @@ show_after(
     person="drop",
     models="person",
     strict_limit="leakage_limit",
-    by="strict_limit",
+    sharing="strict_limit",
+    by="sharing",
     note="by",
     compare_with_previous="note",
     name="compare_with_previous",
@@ -234,6 +240,7 @@ show_after(
     each_target="models",
     largest="each_target",
     strict_limit="leakage_limit",
-    by="strict_limit",
+    sharing="strict_limit",
+    by="sharing",
     note="by",
 )

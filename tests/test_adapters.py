@@ -16,12 +16,12 @@ import skops.io
 from catboost import CatBoostClassifier
 from families import FAMILIES, Fitted, audit_words, cohort
 from lightgbm import LGBMClassifier
-from scipy import stats
 from sklearn import (
     calibration,
     compose,
     ensemble,
     feature_selection,
+    metrics,
     model_selection,
     preprocessing,
 )
@@ -41,8 +41,8 @@ from heteromia.errors import InputError
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
 X, Y = cohort(400)
-QUICK = {"reference_models": 4, "workers": 1, "attacks": ["loss", "lira"]}
-FLAGS = ["--reference-models", 4, "--attacks", "loss,lira"]
+QUICK = {"sharing": "answers", "reference_models": 4, "workers": 1, "attacks": ["loss", "lira"]}
+FLAGS = ["--sharing", "answers", "--reference-models", 4, "--attacks", "loss,lira"]
 every_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda each: each.__name__)
 
 
@@ -103,7 +103,14 @@ def test_a_leaky_model_fails_and_a_smooth_one_does_not(family, leaky, members, n
     words = audit_words(fitted, features, outcomes, members)
     files = {*Path().glob("*")}
     status, out, err = cli(
-        *words, "--reference-models", 16, "--limit", 0.6 if leaky else 0.65, "--json"
+        *words,
+        "--sharing",
+        "answers",
+        "--reference-models",
+        16,
+        "--limit",
+        0.6 if leaky else 0.65,
+        "--json",
     )
     found = json.loads(out or pytest.fail(err))
     assert found["verdict"]["decision"] in (["fail"] if leaky else ["pass", "undecided"])
@@ -129,7 +136,7 @@ def test_lightgbm_reads_alike_as_an_estimator_a_booster_and_a_text_file(answer):
 def test_a_file_that_forgot_its_recipe_cannot_pass_without_one(family, answer, cli):
     fitted = family(X[:200], Y[:200], leaky=False)
     words = audit_words(fitted, X, Y, 200)
-    status, out, _ = cli(*words[:-2], "--limit", 1, "--json")
+    status, out, _ = cli(*words[:-2], "--sharing", "answers", "--limit", 1, "--json")
     found = json.loads(out)
     assert (status, [each["code"] for each in found["blockers"]]) == (1, ["weak-attacks"])
     assert "give --train" in found["warnings"][0]
@@ -269,7 +276,9 @@ def test_formulas_keep_their_categories_and_strata(answer):
     table.loc[[0, 399], "post"] = "rare", "unseen"
     glm = smf.glm("state ~ band + post + dose", table[:200], family=sm.families.Binomial()).fit()
     found = audited(glm, table[["post", "dose", "band"]], table["state"])
-    assert found.utility.value > 0.6
+    seen = table[200:].replace({"post": {"unseen": table["post"].min()}})
+    own = metrics.roc_auc_score(seen["state"] == "ill", glm.predict(seen))
+    assert found.utility.value == pytest.approx(own) and own > 0.55
     cox = CoxPHFitter().fit(table[:200], "days", "died", formula="dose + band", strata="ill")
     Path("m.pkl").write_bytes(pickle.dumps(cox))
     found = answer(*audit_words(Fitted(cox, "m.pkl", None, "days"), table, Y[[]], 200), *FLAGS)
@@ -309,7 +318,9 @@ def test_on_a_real_survival_table_a_fine_forest_fails_and_a_cox_model_does_not()
     sides = features[::2], y[::2], features[1::2], y[1::2]
     forest = RandomSurvivalForest(20, min_samples_leaf=3, random_state=0).fit(*sides[:2])
     found = [
-        heteromia.audit(model, *sides, reference_models=16, limit=0.65).verdict.decision
+        heteromia.audit(
+            model, *sides, reference_models=16, limit=0.65, sharing="answers"
+        ).verdict.decision
         for model in (forest, CoxPHSurvivalAnalysis().fit(*sides[:2]))
     ]
     assert found[0] == "fail" != found[1]
@@ -330,9 +341,7 @@ ORDINARY = [
     ),
     ensemble.VotingClassifier([("a", TREE), ("b", LOGISTIC)], voting="soft"),
     ensemble.StackingClassifier([("a", TREE)], cv=2),
-    model_selection.RandomizedSearchCV(
-        LOGISTIC, {"C": stats.loguniform(0.1, 1), "max_iter": stats.randint(50, 99)}, n_iter=2, cv=2
-    ),
+    model_selection.RandomizedSearchCV(LOGISTIC, {"C": np.logspace(-1, 1, 5)}, n_iter=2, cv=2),
     calibration.CalibratedClassifierCV(TREE, method="isotonic", cv=2),
     model_selection.TunedThresholdClassifierCV(LOGISTIC, cv=2),
     ensemble.HistGradientBoostingClassifier(max_iter=2),
@@ -344,6 +353,41 @@ ORDINARY = [
 def test_ordinary_skops_files_open(model):
     skops.io.dump(model := sklearn.clone(model).fit(X, Y["ill"]), "m.skops")
     np.testing.assert_array_equal(opened("m.skops").probabilities(X), model.predict_proba(X))
+
+
+def test_more_models_as_people_fit_them(answer):
+    import lightgbm
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+    from lifelines import CoxPHFitter
+    from skl2onnx import to_onnx
+    from sklearn.svm import SVC
+
+    table, rows = X.join(Y), X.to_numpy("float32")
+    svm = SVC().fit(rows[:200], Y["ill"][:200])
+    exported = adapter_for(to_onnx(svm, rows[:1])).probabilities(rows)
+    np.testing.assert_allclose(exported, adapter_for(svm).probabilities(rows), atol=1e-4)
+
+    logit = sm.Logit(Y["ill"][:200], X[:200].assign(intercept=1)).fit(disp=0)
+    expected = logit.predict(X.assign(intercept=1))
+    logit.save("m.pickle", remove_data=True)
+    np.testing.assert_allclose(opened("m.pickle").probabilities(X), expected)
+
+    assert "lira" in audited(smf.logit("ill ~ bs(age, df=4)", table[:200]).fit(disp=0)).records
+    cox = CoxPHFitter(penalizer=0.01).fit(table[:200], "days", "died", formula="bs(age, df=4)")
+    events = {"events_members": Y["died"][:200], "events_non_members": Y["died"][200:]}
+    assert "lira" in audited(cox, X, Y["days"], **events).records
+    with pytest.raises(InputError, match="unit that it was fitted on"):
+        audited(cox, X, Y["days"] / 365, **events)
+    with pytest.raises(InputError, match="an offset or an exposure"):
+        audited(smf.poisson("died ~ age", table, exposure=table["days"]).fit(disp=0), X, Y["died"])
+
+    stopping = {"eval_set": [(X[200:], Y["ill"][200:])], "callbacks": [lightgbm.early_stopping(3)]}
+    stopped = LGBMClassifier(verbose=-1).fit(X[:200], Y["ill"][:200], **stopping)
+    refit = adapter_for(stopped).refit(X, Y["ill"], np.random.default_rng(0))
+    assert refit.booster_.current_iteration() == stopped.best_iteration_ < 100
+    wrapped = calibration.CalibratedClassifierCV(CatBoostClassifier(**CATBOOST), cv=2)
+    assert adapter_for(wrapped.fit(X, Y["ill"])).columns == ["age", "dose"]
 
 
 def test_a_pipelines_cache_gets_no_records():

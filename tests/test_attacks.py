@@ -27,7 +27,9 @@ from heteromia.splits.roles import Assignment
 from heteromia.study.plan import Scenario, Trial
 
 MODEL = Model(hidden=[64], rounds=60, learning_rate=0.005, observed_rounds=6)
-every_attack = pytest.mark.parametrize("attack", all_attacks().values(), ids=all_attacks())
+ON_NETWORKS = {name: each for name, each in all_attacks().items() if "file" not in each.needs}
+"""Those on a tree model's file are in test_file_attacks.py."""
+every_attack = pytest.mark.parametrize("attack", ON_NETWORKS.values(), ids=ON_NETWORKS)
 rng = np.random.default_rng
 
 

@@ -16,7 +16,7 @@ import heteromia
 from heteromia.errors import InputError
 
 SIMULATION = runpy.run_path(ROOT / "benchmarks/drift.py")
-QUICK = {"reference_models": 8, "attacks": ["loss", "lira"], "workers": 1}
+QUICK = {"reference_models": 8, "attacks": ["loss", "lira"], "workers": 1, "sharing": "answers"}
 X, Y, _ = SIMULATION["patients"](600, np.random.default_rng(0))
 pytestmark = pytest.mark.filterwarnings("ignore")
 

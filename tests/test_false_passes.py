@@ -89,7 +89,9 @@ def test_a_tail_that_had_to_be_widened_hides_no_extremes():
     cost = np.exp(0.5 * X[:, 0] + 1.5 * rng.normal(size=1_000))
     model = HistGradientBoostingRegressor(max_iter=10, max_depth=2).fit(X[:500], cost[:500])
     sides = X[:500], cost[:500], X[500:], cost[500:]
-    found = heteromia.audit(model, *sides, limit=0.72, **QUICK | {"attacks": ["loss", "lira"]})
+    found = heteromia.audit(
+        model, *sides, limit=0.72, sharing="answers", **QUICK | {"attacks": ["loss", "lira"]}
+    )
     assert [each.value for each in found.blockers] == ["(highest 2% of outcomes)"]
 
 

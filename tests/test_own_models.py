@@ -26,6 +26,7 @@ from support import ORIGINALS, TINY, needs_originals, patients
 from xgboost import XGBClassifier
 
 import heteromia
+from heteromia.adapters.registry import adapter_for
 from heteromia.errors import InputError
 from heteromia.models.estimators import Refits
 from heteromia.models.outputs import Classes
@@ -80,7 +81,7 @@ def test_the_contract_in_an_audit(name, capsys):
     capsys.readouterr()
     before, given = pickle.dumps((model, features)), model.predict_proba(features)
     with warnings.catch_warnings(action="error"):
-        found = audited(model, features, train=train)
+        found = audited(model, features, train=train, sharing="answers")
     assert pickle.dumps((model, features)) == before
     assert capsys.readouterr().out == ""
     aucs = found.table.set_index("attack")["auc"]
@@ -166,8 +167,14 @@ def grouped_search(X, y, seed):
     return search.fit(X, y, groups=TABLE["hospital"][X.index])
 
 
-@pytest.mark.parametrize("train", [early_stopping, grouped_search])
-def test_what_a_clone_cannot_express_goes_through_train(train):
+def test_a_model_that_stopped_early_is_refitted_with_its_rounds():
+    model = early_stopping(NUMBERS[:150], Y[:150], 0)
+    refit = adapter_for(model).refit(NUMBERS, Y, np.random.default_rng(0))
+    assert refit.get_booster().num_boosted_rounds() == model.best_iteration + 1 < 100
+
+
+def test_what_a_clone_cannot_express_goes_through_train():
+    train = grouped_search
     model = train(NUMBERS[:150], Y[:150], 0)
     with pytest.raises(InputError, match=r"cannot be fitted.*train="):
         audited(model)
@@ -253,7 +260,7 @@ def test_an_estimator_that_sklearn_cannot_clone():
 def test_a_regressor_is_attacked_on_its_residuals_in_any_units():
     outcome = NUMBERS["age"] + np.random.default_rng(0).normal(0, 10, 300)
     model = fitted(RandomForestRegressor(10, min_samples_leaf=3, random_state=0), labels=outcome)
-    found = audited(model, labels=outcome, reference_models=16)
+    found = audited(model, labels=outcome, reference_models=16, sharing="answers")
     aucs, predicted = found.table.set_index("attack")["auc"], model.predict(NUMBERS)
     assert aucs["loss"] == pytest.approx(
         roc_auc_score(outcome.index < 150, -abs(outcome - predicted))

@@ -184,6 +184,7 @@ SAMPLES = {
     "fault": "clone",
     "cause": "attacks",
     "of": "sites",
+    "kind": "rows",
     "groups": [{"by": "label", "value": "a"}],
     "by": None,
     "resemblance": Resemblance([0.1, 0.5], [0.4, 0.5], False, False, True),

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from heteromia.adapters.protocol import (
     Adapter,
     FittedCategories,
@@ -12,11 +14,13 @@ from heteromia.adapters.protocol import (
     library,
 )
 from heteromia.adapters.scikit_learn import ScikitLearn
+from heteromia.adapters.trees import Boosted, Ensemble, Loss, Tree
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
 _CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")
 _NUMERIC = ("RMSE", "MAE", "Quantile", "MAPE", "Poisson", "Huber", "Tweedie", "Expectile", "Lq")
+_LOSSES: dict[str, Loss] = {"Logloss": "logistic", "RMSE": "squared"}
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 _NOT_THE_RECIPES = (
     *("verbose", "silent", "logging_level", "verbose_eval", "metric_period"),
@@ -32,6 +36,8 @@ class CatBoost(ScikitLearn):
 
     @classmethod
     def open(cls, name: str, content: bytes) -> Adapter | None:
+        if name.lower().endswith(".json") and b'"oblivious_trees"' in content:
+            raise InputError("it is CatBoost's JSON. Save the model in its own format, as .cbm.")
         if not content.startswith(b"CBM1"):
             return None
         catboost = library("catboost")
@@ -92,6 +98,35 @@ class CatBoost(ScikitLearn):
         settings |= {"allow_writing_files": False, "verbose": False, "thread_count": 1}
         unfitted = type(self.model)()
         return unfitted.set_params(**{k: v for k, v in settings.items() if v is not None})
+
+    def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
+        model, used = self.model, self.model.get_all_params()
+        rows = library("catboost").Pool(
+            self.picked(X), cat_features=model.get_cat_feature_indices()
+        )
+        count, sizes = min(most_trees, model.tree_count_), model.get_tree_leaf_counts()
+        reached = model.calc_leaf_indexes(rows, ntree_end=count).reshape(X.shape[0], -1)
+        values = model.get_leaf_values().reshape(sizes.sum(), -1)[:, 0]
+        ends = np.cumsum(sizes)[:-1]
+        parts = (np.split(each, ends) for each in (values, model.get_leaf_weights()))
+        trees = [Tree(*each) for each in zip(reached.T.astype(np.int32), *parts, strict=False)]
+        is_one_step = used["leaf_estimation_iterations"] == 1 and (
+            used["leaf_estimation_method"] == "Newton" or self.loss == "RMSE"
+        )
+        weights = used.get("class_weights")
+        return Boosted(
+            trees=trees,
+            start=np.full((X.shape[0], 1), np.ravel(model.get_scale_and_bias()[1])[0]),
+            outputs=[0] * count,
+            trees_a_round=1,
+            loss=_LOSSES.get(self.loss) if is_one_step else None,
+            eta=used["learning_rate"],
+            l2=used["l2_leaf_reg"],
+            class_weights=dict(enumerate(weights)) if weights else None,
+            has_weighted_counts=True,
+            # It also keeps sums of the label for each category, which are not read.
+            is_whole=count == model.tree_count_ and not model.get_cat_feature_indices(),
+        )
 
 
 ADAPTERS = [CatBoost]

@@ -27,9 +27,7 @@ _USUAL_TYPES = re.compile(
     | lightgbm\.(basic\.Booster | sklearn\.LGBM(Classifier|Regressor))
     | imblearn\.(pipeline\.Pipeline
         | (over_sampling|under_sampling|combine|ensemble)[\w.]*\.[A-Z]\w+)
-    | scipy\.(interpolate\._bsplines\._?BSpline | _lib\.array_api_compat\.numpy\._aliases\.asarray
-        | stats\._distn_infrastructure\.rv_(continuous|discrete)_frozen
-        | stats\._(continuous|discrete)_distns\.(uniform|reciprocal|norm|expon|randint)_gen)
+    | scipy\.(interpolate\._bsplines\._?BSpline | _lib\.array_api_compat\.numpy\._aliases\.asarray)
     | sklearn\.(
         tree\._tree\.Tree | ensemble\._hist_gradient_boosting\.predictor\.TreePredictor
         | utils\.(validation\.check_array | _bunch\.Bunch

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from heteromia.adapters.formulas import splined_in
 from heteromia.adapters.protocol import (
     Adapter,
     FittedCategories,
@@ -69,13 +70,25 @@ class Lifelines(Adapter):
         shown += [f"strata={self._strata!r}"] if self._strata else []
         return f"{type(self.model).__name__}({', '.join(shown)})"
 
+    @property
+    def coefficients(self) -> int | None:
+        return len(self.model.params_)
+
     def _frame(self, X: Any) -> pd.DataFrame:
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=self.columns)
         return self.picked(frame).reset_index(drop=True)
 
+    def _within_splines(self, frame: pd.DataFrame) -> pd.DataFrame:
+        for spec in self.model.regressors.mappings.values():
+            for term, state in getattr(spec, "transform_state", {}).items():
+                for name in splined_in(term, self.columns):
+                    ends = state.get("lower_bound"), state.get("upper_bound")
+                    frame = frame.assign(**{name: frame[name].clip(*ends)})
+        return frame
+
     def cumulative_hazards(self, X: Any, times: Floats) -> Floats:
         found = np.zeros(len(times))
-        for rows, part in in_batches(self._frame(X)):
+        for rows, part in in_batches(self._within_splines(self._frame(X))):
             at, place = np.unique(times[part], return_inverse=True)
             # With strata, the library returns its rows in another order.
             hazards = self.model.predict_cumulative_hazard(rows, times=at)[rows.index]

@@ -1,5 +1,7 @@
 """LightGBM's estimators, its Booster, and its text files, which keep the training settings."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,10 +17,21 @@ from heteromia.adapters.protocol import (
     named_unless_numbered,
 )
 from heteromia.adapters.scikit_learn import ScikitLearn
+from heteromia.adapters.trees import (
+    Boosted,
+    ClassWeights,
+    Ensemble,
+    Loss,
+    Tree,
+    UnreadTrees,
+    class_weights_by_number,
+)
 from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
 
 _CLASSIFYING = ("binary", "multiclass", "multiclassova", "cross_entropy")
+_LOSSES: dict[str, Loss] = {"binary": "logistic", "multiclass": "softmax", "regression": "squared"}
+_STOPPING = ("early_stopping", "n_iter_no_change")
 _NO_LABEL = ("lambdarank", "rank_xendcg", "custom")
 _NOT_THE_RECIPES = ("num_iterations", "early_stopping_round", "categorical_feature", "metric")
 
@@ -120,6 +133,62 @@ class LightGBMBooster(Adapter):
         rounds = self.model.best_iteration if self.model.best_iteration > 0 else None
         return lightgbm.train(settings, rows, rounds or self.model.current_iteration())
 
+    def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
+        settings, outputs = self.settings, self.model.num_model_per_iteration()
+        if "learning_rate" not in settings:
+            raise UnreadTrees
+        rounds = min(self.model.current_iteration(), max(1, most_trees // outputs))
+        saved = self.model.dump_model(num_iteration=rounds)
+        reached = self.model.predict(self.picked(X), pred_leaf=True, num_iteration=rounds)
+        trees, start = [], np.zeros((X.shape[0], outputs))
+        for number, each in enumerate(saved["tree_info"]):
+            root = each["tree_structure"]
+            first = 0.0  # the first round's values include the start, which its root then shows
+            if number < outputs and settings["boost_from_average"]:
+                start[:, number] = first = root.get("internal_value", root.get("leaf_value"))
+            leaves = sorted(self._leaves(root, saved), key=lambda leaf: leaf[0])
+            _, values, counts, covers, penalties = np.array(leaves).T
+            trees.append(Tree(reached[:, number], values - first, counts, covers, penalties))
+        is_plain = (settings["boosting"], settings["sigmoid"]) == ("gbdt", 1) and not (
+            settings["linear_tree"] or settings["data_sample_strategy"] == "goss"
+        )
+        weights: ClassWeights = {0: 1.0, 1: settings["scale_pos_weight"]}
+        sampled = settings["bagging_fraction"] if settings["bagging_freq"] else 1.0
+        # With these, the first root holds a step of its own besides the start.
+        is_start_hidden = (
+            settings["is_unbalance"] or settings["scale_pos_weight"] != 1 or sampled < 1
+        )
+        found = Boosted(
+            trees=trees,
+            start=start,
+            outputs=[number % outputs for number in range(len(trees))],
+            trees_a_round=outputs,
+            loss=_LOSSES.get(self._objective) if is_plain else None,
+            eta=settings["learning_rate"],
+            l2=settings["lambda_l2"],
+            l1=settings["lambda_l1"],
+            curvature=outputs / (outputs - 1) if outputs > 1 else 1.0,
+            class_weights="unbalance" if settings["is_unbalance"] else weights,
+            sampled=sampled,
+            unknown_rounds=int(is_start_hidden),
+            is_whole=rounds == self.model.current_iteration(),
+        )
+        return [found if self._objective == "binary" else replace(found, class_weights=None)]
+
+    def _leaves(self, root: dict[str, Any], saved: dict[str, Any]) -> Iterator[tuple[float, ...]]:
+        """Each one's number, value, count, cover, and the λ that a split by categories adds."""
+        waiting = [(root, 0.0)]
+        while waiting:
+            node, penalty = waiting.pop()
+            if "left_child" not in node:
+                stored = (node.get(f"leaf_{name}", 0) for name in ("value", "count", "weight"))
+                yield node.get("leaf_index", 0), *stored, penalty
+                continue
+            about = saved["feature_infos"][saved["feature_names"][node["split_feature"]]]
+            has_many = len(about["values"]) > self.settings["max_cat_to_onehot"]
+            penalty = self.settings["cat_l2"] if node["decision_type"] == "==" and has_many else 0.0
+            waiting += [(node["left_child"], penalty), (node["right_child"], penalty)]
+
 
 class LightGBMEstimator(ScikitLearn):
     @classmethod
@@ -133,8 +202,20 @@ class LightGBMEstimator(ScikitLearn):
     def own_categories(self, spellings: Spellings) -> FittedCategories:
         return self.booster.categories(spellings) if self.booster else FittedCategories()
 
+    def unfitted(self) -> Any:
+        """After early stopping, with the rounds that it kept."""
+        if not (self.booster and self.model.best_iteration_):
+            return None
+        settings = {k: v for k, v in self.model.get_params().items() if not k.startswith(_STOPPING)}
+        return type(self.model)(**settings | {"n_estimators": self.model.best_iteration_})
+
     def fit_arguments(self) -> dict[str, Any]:
         return {"categorical_feature": self.booster.categorical} if self.booster else {}
+
+    def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
+        (found,) = LightGBMBooster(self.model.booster_).ensembles(X, most_trees)
+        weights = class_weights_by_number(self.model.class_weight, self.classes)
+        return replace(found, class_weights=weights) if weights else found
 
 
 ADAPTERS = [LightGBMEstimator, LightGBMBooster]

@@ -1,6 +1,7 @@
 """ONNX graphs, which is how PyTorch's and other frameworks' models come in."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from heteromia.adapters.onnx_trees import attributes_of, ensemble_of
 from heteromia.adapters.protocol import (
     Adapter,
     FittedCategories,
@@ -18,16 +20,18 @@ from heteromia.adapters.protocol import (
     is_from,
     library,
 )
+from heteromia.adapters.trees import Ensemble, UnreadTrees
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
+_COMPARING = ("SVM", "Scan", "CDist")
 _TYPES = {"float": np.float32, "double": np.float64, "string": object, "float16": np.float16}
 
 
 class Onnx(Adapter):
     """Its model is an `onnx.ModelProto`, or an ONNX Runtime session."""
 
-    gives_class_numbers = True
+    gives_class_numbers = needs_a_like_ensemble = True
     _has_two_labels = False
 
     @classmethod
@@ -120,6 +124,13 @@ class Onnx(Adapter):
     def libraries(self) -> dict[str, str]:
         return {"onnxruntime": library("onnxruntime").__version__}
 
+    @cached_property
+    def _gap(self) -> str:
+        """An encoder that met gaps lists them as a category, spelt as Python prints them."""
+        lists = (each.strings for node in self.proto.graph.node for each in node.attribute)
+        known = {word for words in lists for word in words}
+        return next((word for word in ("nan", "None") if word.encode() in known), "")
+
     def feeds(self, X: Any) -> dict[str, Any]:
         inputs, X = self._session.get_inputs(), self.picked(X)
         table = np.asarray(
@@ -129,7 +140,11 @@ class Onnx(Adapter):
         found = {}
         for each, part in zip(inputs, parts, strict=True):
             kind = each.type.removeprefix("tensor(").removesuffix(")")
-            part = np.where(pd.isna(part), "", part).astype(str) if kind == "string" else part
+            part = (
+                np.where(pd.isna(part) | (part == ""), self._gap, part).astype(str)
+                if kind == "string"
+                else part
+            )
             values = part.astype(_TYPES.get(kind, kind))
             found[each.name] = values.ravel() if len(each.shape) == 1 else values
         return found
@@ -155,8 +170,62 @@ class Onnx(Adapter):
                 "Sigmoid" in self._operators() and given.min() >= 0 and given.max() <= 1
             )
             return given[:, 0] if is_share else np.hstack([expit(-given), expit(given)])
+        if given.shape[1] == 2 and np.allclose(given.sum(axis=1), 0, atol=1e-5):
+            # A decision function and its negative. An SVM's graph has the second class's first.
+            second = given[:, 0 if "SVMClassifier" in self._operators() else 1]
+            return np.column_stack([expit(-second), expit(second)])
         are_shares = given.min() > -1e-4 and np.allclose(given.sum(axis=1), 1, atol=1e-3)
         return given.clip(0, 1) if are_shares else np.asarray(softmax(given, axis=1))
+
+    def _inputs_of(self, nodes: list[Any], X: Any) -> list[Floats]:
+        """What these nodes are handed, after the graph's own steps."""
+        onnx, feeds = library("onnx"), self.feeds(X)
+        graph = onnx.ModelProto()
+        graph.CopyFrom(self.proto)
+        wanted = [node.input[0] for node in nodes]
+        inner = [name for name in dict.fromkeys(wanted) if name not in feeds]
+        graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
+        found = dict(zip(inner, session_of(graph).run(inner, feeds), strict=True)) if inner else {}
+        return [(found | feeds)[name] for name in wanted]
+
+    def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
+        nodes = [node for node in self.proto.graph.node if node.op_type.startswith("TreeEnsemble")]
+        if like and not nodes:  # its recipe makes trees, so they are in here in some other form
+            raise UnreadTrees
+        pairs = zip(nodes, self._inputs_of(nodes, X), strict=True)
+        found = [ensemble_of(node, rows, most_trees // len(nodes), like) for node, rows in pairs]
+        return [replace(each, fold=number) for number, each in enumerate(found)]
+
+    def encoded(self, X: Any) -> list[Any]:
+        """Those of the steps that compare a row with stored ones."""
+        nodes = [node for node in self.proto.graph.node if node.op_type.startswith(_COMPARING)]
+        return self._inputs_of(nodes, X)
+
+    def carried(self) -> Any:
+        """Its tensors, and its nodes' attributes. A tree's own are attacked, and not searched."""
+        to_array = library("onnx").numpy_helper.to_array
+
+        def of_graph(graph: Any) -> dict[str, Any]:
+            found: dict[str, Any] = {"tensors": [*map(to_array, graph.initializer)], "nodes": []}
+            for node in (
+                each for each in graph.node if not each.op_type.startswith("TreeEnsemble")
+            ):
+                stored = attributes_of(node)
+                if "support_vectors" in stored:
+                    count = stored.get("n_supports") or sum(stored["vectors_per_class"])
+                    stored["support_vectors"] = np.reshape(stored["support_vectors"], (count, -1))
+                found["nodes"].append({name: plain(value) for name, value in stored.items()})
+            return found
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, list):
+                return [*map(plain, value)]
+            if isinstance(value, bytes):
+                return value.decode(errors="replace")
+            return of_graph(value) if hasattr(value, "initializer") else value
+
+        notes = [self.proto.doc_string, *(each.value for each in self.proto.metadata_props)]
+        return of_graph(self.proto.graph) | {"metadata": notes}
 
 
 def session_of(proto: Any) -> Any:

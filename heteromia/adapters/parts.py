@@ -7,6 +7,11 @@ from typing import Any
 
 import numpy as np
 
+_TREE_MODULES = (
+    *("sklearn.tree", "xgboost", "lightgbm", "catboost", "imblearn.ensemble"),
+    *(f"sklearn.ensemble._{name}" for name in ("forest", "gb", "hist", "weight", "bagging")),
+)
+
 
 def copy_with_parts(model: Any) -> tuple[Any, list[Any]]:
     """A deep copy and every object in it: fitted steps too, which `get_params` does not reach."""
@@ -69,3 +74,11 @@ def _setting(value: Any, unnamed: Collection[Any]) -> str:
         value = value.item()
     is_plain = isinstance(value, str | int | float | tuple | dict | None)
     return repr(value) if is_plain else ""
+
+
+def makes_trees(recipe: Any) -> bool:
+    """Of an estimator that is not fitted yet."""
+    modules = {
+        kind.__module__ for part in copy_with_parts(recipe)[1] for kind in type(part).__mro__
+    }
+    return any(module.startswith(_TREE_MODULES) for module in modules)

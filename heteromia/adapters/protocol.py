@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
+from heteromia.adapters.trees import Ensemble, UnreadTrees
+from heteromia.adapters.walking import trees_in
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
@@ -45,6 +47,9 @@ class Adapter:
 
     gives_class_numbers: ClassVar[bool] = False
     """It knows its classes only as 0, 1, 2 and so on, and `refit` gets them as such."""
+
+    needs_a_like_ensemble: ClassVar[bool] = False
+    """Its file does not say how its trees were made, so `ensembles` is given a refit's."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -127,6 +132,34 @@ class Adapter:
     def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:
         """A new model of the same recipe. It starts afresh, uses one core, and writes nothing."""
         raise NotImplementedError
+
+    # What its file gives away
+
+    def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
+        """Its trees, with the leaf that each row of X reaches. Empty if it has none.
+
+        `like` is a refit's ensemble, for a file that does not say how its trees were made.
+        """
+        if trees_in(self.model):
+            raise UnreadTrees
+        return []
+
+    def carried(self) -> Any:
+        """What its file holds, as objects that can be searched for people's records."""
+        return self.model
+
+    def stored_text(self) -> list[str]:
+        """The categories and notes in a part of it that `carried` has only as bytes."""
+        return []
+
+    def encoded(self, X: Any) -> list[Any]:
+        """The forms that its own steps give these rows, in which it may have kept some."""
+        return []
+
+    @property
+    def coefficients(self) -> int | None:
+        """How many it fits, if it is a linear model."""
+        return None
 
     def picked(self, X: Any) -> Any:
         """The model's own columns, in its order. Some libraries would go by position."""

@@ -1,6 +1,7 @@
 """scikit-learn's models, imbalanced-learn's pipelines, and anything else in their style."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +19,9 @@ from heteromia.adapters.protocol import (
     versions_of,
 )
 from heteromia.adapters.registry import adapter_or_none
+from heteromia.adapters.scikit_trees import ensemble_of, fitted_parts
+from heteromia.adapters.trees import Ensemble, UnreadTrees
+from heteromia.adapters.walking import trees_in, walk
 from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
 
@@ -59,7 +63,8 @@ class ScikitLearn(Adapter):
     @property
     def columns(self) -> list[Any]:
         """A first step may keep no names, as a sampler or a user's own does. A later one has."""
-        for step in (self.model, *steps_of(self.model)):
+        wrapped = [each.estimator for each in getattr(self.model, "calibrated_classifiers_", ())]
+        for step in (self.model, *steps_of(self.model), *wrapped[:1]):
             names = getattr(step, "feature_names_in_", getattr(step, "feature_names_", None))
             if names is not None:
                 return named_unless_numbered(names, "Column_", "", "x")
@@ -81,7 +86,7 @@ class ScikitLearn(Adapter):
 
     def categories(self, spellings: Spellings) -> FittedCategories:
         found, names = FittedCategories(), {*self.columns}
-        for part in (p for p in copy_with_parts(self.model)[1] if hasattr(p, "get_params")):
+        for part in (thing for _, thing in walk(self.model) if hasattr(thing, "get_params")):
             adapter = adapter_or_none(part)
             adapter = adapter if isinstance(adapter, ScikitLearn) else ScikitLearn(part)
             sees_the_table = adapter.names_its_own_columns and {*adapter.columns} <= names
@@ -173,6 +178,37 @@ class ScikitLearn(Adapter):
             return {}
         prefix = f"{name}__" if name else ""
         return {prefix + key: value for key, value in adapter.fit_arguments().items()}
+
+    def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
+        if not trees_in(self.model):
+            return []
+        model = accepting_new_categories(self.model)
+        found: list[Ensemble] = []
+        unread = trees_in(model)
+        for part, rows, fold in fitted_parts(model, self.picked(X)):
+            adapter = adapter_or_none(part)
+            room = max(1, most_trees - sum(len(each.trees) for each in found))
+            if isinstance(adapter, ScikitLearn) and (own := adapter.own_ensemble(rows, room)):
+                found.append(replace(own, fold=fold))
+                unread -= trees_in(part)
+        if not found:
+            raise UnreadTrees
+        return [replace(each, is_whole=False) for each in found] if unread else found
+
+    def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
+        """Of this one part, and not of those inside it."""
+        return ensemble_of(self.model, X, most_trees)
+
+    def encoded(self, X: Any) -> list[Any]:
+        if len(steps_of(self.model)) == 1 and not hasattr(self.model, "estimator"):
+            return []
+        parts = fitted_parts(accepting_new_categories(self.model), self.picked(X))
+        return list({id(rows): rows for _, rows, _ in parts}.values())[1:]
+
+    @property
+    def coefficients(self) -> int | None:
+        weights = getattr(steps_of(self.model)[-1], "coef_", None)
+        return None if weights is None else int(np.shape(weights)[-1]) + 1
 
     @property
     def is_plain_mlp(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np  # formulas that say np.log are evaluated with this module's names
 import pandas as pd
 
+from heteromia.adapters.formulas import splined_in
 from heteromia.adapters.protocol import Adapter, FittedCategories, Spellings, Task, is_from
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
@@ -15,8 +16,7 @@ _CLASSIFIERS = ("Logit", "Probit", "MNLogit")
 _REGRESSORS = ("OLS", "Poisson", "NegativeBinomial")
 _ONLY_ASKED = ("WLS", "GLS", "QuantReg", "RLM", "GEE")
 """Their results lack something that a refit needs."""
-_PER_ROW = ("offset", "exposure", "freq_weights", "var_weights")
-_CONSTANT, _OUTCOME = "const", "heteromia_outcome"
+_OUTCOME = "heteromia_outcome"
 
 
 class Statsmodels(Adapter):
@@ -50,20 +50,37 @@ class Statsmodels(Adapter):
                 f"statsmodels' {self._kind} cannot be audited. Its linear, logistic and other "
                 "generalised linear models can."
             )
+        if any(self._varies(name) for name in ("offset", "exposure")):
+            raise InputError(
+                "The model has an offset or an exposure, which its file does not have for other "
+                "people. Make that a term of the model, or audit a class of your own that adds it."
+            )
         is_binomial = type(getattr(self._unfitted, "family", None)).__name__ == "Binomial"
         return "classes" if self._kind in _CLASSIFIERS or is_binomial else "number"
 
     @property
     def _design(self) -> list[str]:
         """NegativeBinomial lists its dispersion among the features."""
-        names = list(self._unfitted.exog_names)
+        # A model that was saved without its data may have lost the names.
+        names = self._unfitted.exog_names or [f"x{n}" for n in range(len(self.model.params))]
+        names = list(names)
         return names[:-1] if self._kind == "NegativeBinomial" else names
+
+    @property
+    def _constant(self) -> Any:
+        """The name of its column of ones, if it has one."""
+        place = getattr(self._unfitted.data, "const_idx", None)
+        return None if place is None else self._design[int(place)]
+
+    def _varies(self, name: str) -> bool:
+        values = getattr(self._unfitted, name, None)
+        return values is not None and bool(np.ptp(values) > 0)
 
     @property
     def columns(self) -> list[Any]:
         if self._terms is not None:
             return self._named_in(self._terms)
-        names = [name for name in self._design if name != _CONSTANT]
+        names = [name for name in self._design if name != self._constant]
         return [] if all(re.fullmatch(r"x\d+", str(name)) for name in names) else names
 
     def _named_in(self, code: str) -> list[Any]:
@@ -73,7 +90,7 @@ class Statsmodels(Adapter):
 
     @property
     def width(self) -> int | None:
-        return len([name for name in self._design if name != _CONSTANT])
+        return len([name for name in self._design if name != self._constant])
 
     def _levels(self) -> dict[Any, list[Any]]:
         """Of the formula's categorical terms that are one column as it stands."""
@@ -89,6 +106,10 @@ class Statsmodels(Adapter):
     def categories(self, spellings: Spellings) -> FittedCategories:
         return FittedCategories(known=self._levels())
 
+    @property
+    def coefficients(self) -> int | None:
+        return len(self._design)
+
     def describe(self, unnamed: set[Any]) -> str:
         family = getattr(self._unfitted, "family", None)
         parts = [type(family).__name__] if family else []
@@ -98,8 +119,8 @@ class Statsmodels(Adapter):
     def _matrix(self, X: Any) -> pd.DataFrame:
         """Without a formula. The constant is added, unless it is given."""
         values = np.asarray(self.picked(X), np.float64)
-        if _CONSTANT in self._design and values.shape[1] < len(self._design):
-            values = np.insert(values, self._design.index(_CONSTANT), 1, axis=1)
+        if self._constant and values.shape[1] < len(self._design):
+            values = np.insert(values, self._design.index(self._constant), 1, axis=1)
         return pd.DataFrame(values, columns=self._design)
 
     def predictions(self, X: Any) -> Floats:
@@ -110,13 +131,18 @@ class Statsmodels(Adapter):
             values = frame[name].astype(object)
             is_usable = values.isin(levels) | values.isna()
             frame[name] = pd.Categorical(values.where(is_usable, levels[0]), levels)
+        for name in splined_in(self._terms, self.columns):
+            fitted_on = self._unfitted.data.frame[name]
+            frame[name] = frame[name].clip(fitted_on.min(), fitted_on.max())
         return np.asarray(self.model.predict(frame), np.float64)
 
     def probabilities(self, X: Any) -> Floats:
         given = self.predictions(X)
         # A binomial formula codes a text or true-or-false outcome as two columns, and takes the
         # first for the success.
-        is_of_first = given.ndim == 1 and isinstance(self._unfitted.endog_names, list)
+        is_of_first = (
+            given.ndim == 1 and self._terms and isinstance(self._unfitted.endog_names, list)
+        )
         return 1 - given if is_of_first else given
 
     @property
@@ -124,9 +150,8 @@ class Statsmodels(Adapter):
         results = type(getattr(self.model, "_results", self.model)).__name__
         if self._kind in _ONLY_ASKED or results.startswith(("Regularized", "L1")):
             return "its weights, its penalty or the other arguments of its fit"
-        per_row = (getattr(self._unfitted, name, None) for name in _PER_ROW)
-        if any(values is not None and np.ptp(values) > 0 for values in per_row):
-            return "the weights, offsets or exposures of other people"
+        if self._varies("freq_weights") or self._varies("var_weights"):
+            return "the weights of other people"
         return None
 
     def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:

@@ -20,10 +20,19 @@ from heteromia.adapters.protocol import (
     named_unless_numbered,
 )
 from heteromia.adapters.scikit_learn import ScikitLearn
+from heteromia.adapters.trees import Boosted, Ensemble, Loss, Tree, UnreadTrees
 from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
 
 _OWN_FORMAT = re.compile(rb'\s*\{(\s*"|L\0{7}.|[iU].)(learner|Config)', re.DOTALL)
+_LOSSES: dict[str, Loss] = {
+    "binary:logistic": "logistic",
+    "binary:logitraw": "logistic",
+    "reg:logistic": "logistic",
+    "multi:softprob": "softmax",
+    "multi:softmax": "softmax",
+    "reg:squarederror": "squared",
+}
 
 
 class XGBoostBooster(Adapter):
@@ -134,6 +143,82 @@ class XGBoostBooster(Adapter):
         }
         return library("xgboost").train(settings, self._matrix(X, y), self._rounds)
 
+    def stored_text(self) -> list[str]:
+        return [*self.categories(lambda _: set()).words, *self.model.attributes().values()]
+
+    def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
+        saved = json.loads(self.model.save_raw("json"))["learner"]
+        if (kind := saved["gradient_booster"]["name"]) == "gblinear":
+            return []
+        model = saved["gradient_booster"].get("model", {})
+        if kind != "gbtree" or int(model["trees"][0]["tree_param"]["size_leaf_vector"]) > 1:
+            raise UnreadTrees
+        a_round = model["iteration_indptr"][1]
+        rounds = min(len(model["trees"]), max(a_round, most_trees)) // a_round
+        matrix, asked = self._matrix(X), {"iteration_range": (0, rounds)}
+        reached = self.model.predict(matrix, pred_leaf=True, **asked).reshape(X.shape[0], -1)
+        trees = [_tree(each, nodes) for each, nodes in zip(model["trees"], reached.T, strict=False)]
+        outputs = model["tree_info"][: len(trees)]
+        start = self.model.predict(matrix, output_margin=True, **asked)
+        start = np.asarray(start, np.float64).reshape(X.shape[0], -1)
+        for tree, output in zip(trees, outputs, strict=True):
+            start[:, output] -= tree.values[tree.reached]
+        loss, step = _LOSSES.get(self._objective), _newton_step(model["trees"])
+        given = self._config["gradient_booster"]["tree_train_param"]
+        if not (step or self._is_from_file):  # too few splits to tell
+            step = float(given["eta"]), float(given["lambda"]), float(given["alpha"])
+        if not (loss and step):
+            raise UnreadTrees
+        weight = float(saved["objective"].get("reg_loss_param", {}).get("scale_pos_weight", 1))
+        found = Boosted(
+            trees=trees,
+            start=start,
+            outputs=outputs,
+            trees_a_round=a_round,
+            loss=loss,
+            eta=step[0],
+            l2=step[1],
+            l1=step[2],
+            curvature=2.0 if loss == "softmax" else 1.0,
+            class_weights={0: 1.0, 1: weight} if loss == "logistic" else None,
+            sampled=float(given["subsample"]),
+            is_whole=len(trees) == len(model["trees"]),
+        )
+        return [found]
+
+
+def _tree(saved: dict[str, Any], nodes: Any) -> Tree:
+    # A pruned node stays in the arrays, and is marked by a split on no column.
+    is_leaf = (np.array(saved["left_children"]) < 0) & (
+        np.array(saved["split_indices"]) < 2**31 - 1
+    )
+    stored = {"values": saved["split_conditions"], "covers": saved["sum_hessian"]}
+    return Tree.of_nodes(nodes, is_leaf, **stored)
+
+
+def _newton_step(trees: list[dict[str, Any]]) -> tuple[float, float, float] | None:
+    """η, λ and α, which its own files forget, from the nodes that have two leaves.
+
+    A node keeps its step w before η, and its Σg = −w (H + λ) − α sign w is that of its two leaves.
+    That is linear in η, ηλ, λ and ηα.
+    """
+    terms, sums = [], []
+    for tree in trees[:300]:
+        left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
+        w, v, H = (np.array(tree[k]) for k in ("base_weights", "split_conditions", "sum_hessian"))
+        above = np.flatnonzero((left >= 0) & (left[left] < 0) & (left[right] < 0))
+        a, b = left[above], right[above]
+        is_plain = (w[above] != 0) & (v[a] != 0) & (v[b] != 0)  # α hides the Σg of a step of 0
+        signs = np.sign(w[above]) - np.sign(v[a]) - np.sign(v[b])
+        terms.append(
+            np.column_stack([w[above] * H[above], w[above], -v[a] - v[b], signs])[is_plain]
+        )
+        sums.append((v[a] * H[a] + v[b] * H[b])[is_plain])
+    if sum(map(len, sums)) < 4:
+        return None
+    eta, _, l2, eta_l1 = np.linalg.lstsq(np.vstack(terms), np.concatenate(sums))[0]
+    return (float(eta), max(0.0, l2), max(0.0, eta_l1 / eta)) if eta > 0 else None
+
 
 class XGBoostEstimator(ScikitLearn):
     @classmethod
@@ -146,10 +231,21 @@ class XGBoostEstimator(ScikitLearn):
             _ = XGBoostBooster(self.model.get_booster()).task  # which refuses a mere score
         return super().task
 
+    def unfitted(self) -> Any:
+        """After early stopping, with the rounds that it uses."""
+        if not (self.model.__sklearn_is_fitted__() and hasattr(self.model, "best_iteration")):
+            return None
+        stopping = {"early_stopping_rounds": None, "callbacks": None}
+        rounds = {"n_estimators": self.model.best_iteration + 1}
+        return type(self.model)(**self.model.get_params() | stopping | rounds)
+
     def own_categories(self, spellings: Spellings) -> FittedCategories:
         if not self.model.__sklearn_is_fitted__():
             return FittedCategories()
         return XGBoostBooster(self.model.get_booster()).categories(spellings)
+
+    def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
+        return next(iter(XGBoostBooster(self.model.get_booster()).ensembles(X, most_trees)), None)
 
 
 ADAPTERS = [XGBoostEstimator, XGBoostBooster]

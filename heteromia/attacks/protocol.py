@@ -10,11 +10,23 @@ from heteromia.arrays import Floats, Ints, Mask
 from heteromia.errors import unknown_name
 from heteromia.models.network import Network
 from heteromia.models.observed import Exchange, References, Round
+from heteromia.models.totals import Totals
 
 Need = Literal[
-    "known", "outputs", "weights", "updates", "online", "offline", "first_updates", "first_models"
+    "known",
+    "outputs",
+    "weights",
+    "updates",
+    "online",
+    "offline",
+    "first_updates",
+    "first_models",
+    "file",
 ]
-Observer = Literal["user", "client", "server"]
+Observer = Literal["user", "file", "client", "server"]
+Sharing = Literal["file", "answers"]
+"""What leaves the building: the model's file, or only its answers, from behind a service."""
+FILE_ATTACKS = ("file", "file-alone")
 ReferenceStyle = Literal["online", "offline"]
 
 
@@ -37,6 +49,7 @@ class View:
     persons: Ints | None = None
     """Whose each row is, if a person can have several. Their rows' scores are averaged."""
     _exchanges: tuple[Network, list[Exchange]] | None = None
+    _totals: Totals | None = None
 
     @property
     def is_regression(self) -> bool:
@@ -73,6 +86,13 @@ class View:
         return self._exchanges
 
     @property
+    def totals(self) -> Totals:
+        """With "file": a tree model's leaves, as equations in the rows to score."""
+        if self._totals is None:
+            raise LookupError('this attack does not list "file" among its needs')
+        return self._totals
+
+    @property
     def references(self) -> References:
         if self._references is None:
             raise LookupError('this attack lists neither "online" nor "offline" among its needs')
@@ -100,10 +120,12 @@ class Attack:
 
     @property
     def observer(self) -> Observer:
-        """Who sees enough to run it: a user of the released model, a client, or the server."""
+        """Who sees enough to run it: the model's user, its file's holder, a client, the server."""
         if self.needs & {"updates", "first_updates"}:
             return "server"
-        return "client" if self.needs & {"weights", "first_models"} else "user"
+        if self.needs & {"weights", "first_models"}:
+            return "client"
+        return "file" if "file" in self.needs else "user"
 
     @property
     def needs_opening(self) -> bool:

@@ -14,8 +14,9 @@ from heteromia.evaluation.assessment import Utility
 from heteromia.evaluation.metrics import auroc
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.estimators import quietly, take
-from heteromia.models.observed import residuals
+from heteromia.models.observed import margins, residuals
 from heteromia.models.outputs import Classes, NotANumber, Outcome, Outputs, Survival
+from heteromia.statistics import auc
 
 _SCALES: dict[str, Callable[[Floats], Floats]] = {
     "logarithm": np.log,
@@ -24,7 +25,9 @@ _SCALES: dict[str, Callable[[Floats], Floats]] = {
     "square root": np.sqrt,
     "standard score": lambda y: (y - y.mean()) / y.std(),
 }
-_REVERSED_AUROC = 0.4
+_REVERSED_AUROC, _ENOUGH_OF_A_CLASS = 0.4, 20
+_WRONG_UNIT = 4
+"""Expected events, against those seen. On its own members a model has about as many of each."""
 
 
 class CannotPredict(InputError):
@@ -113,7 +116,11 @@ def target_of(model: Adapter, outputs: Outputs, sample: Sample, has_train: bool)
         predicted = answers[sample.is_member, 0] * outputs.scale + outputs.centre
         _check_scale(predicted, labels[sample.is_member].astype(float))
     elif isinstance(outputs, Classes) and model.gives_class_numbers and not model.classes:
-        _check_class_order(target, sample.is_member)
+        # Labels that are its own numbers cannot be in another order.
+        if list(outputs.names) != [*range(len(outputs.names))]:
+            _check_class_order(target, sample.is_member)
+    elif sample.has_events:
+        _check_time_unit(model, sample.take(np.flatnonzero(sample.is_member)[:2_000]))
     return target
 
 
@@ -135,8 +142,23 @@ def _check_scale(predicted: Floats, outcomes: Floats) -> None:
         )
 
 
+def _check_time_unit(model: Adapter, members: Sample) -> None:
+    seen, times = members.labels["event"].sum(), members.labels["time"].to_numpy()
+    expected = _answered(lambda: model.cumulative_hazards(members.features, times)).sum()
+    if seen >= _ENOUGH_OF_A_CLASS and not 1 / _WRONG_UNIT < expected / seen < _WRONG_UNIT:
+        raise InputError(
+            f"The model expects {expected:,.0f} events among these members, and they have "
+            f"{seen:,}. Is the time in the unit that it was fitted on, and the event coded the "
+            "same way?"
+        )
+
+
 def _check_class_order(target: TrainedTarget, is_member: Mask) -> None:
-    if auroc(target.outputs[is_member], target.labels[is_member]) < _REVERSED_AUROC:
+    outputs, labels = target.outputs[is_member], target.labels[is_member]
+    classes = np.flatnonzero(np.bincount(labels) >= _ENOUGH_OF_A_CLASS)
+    odds = {own: margins(outputs, np.full_like(labels, own)) for own in classes}
+    aurocs = [auc(each[labels == own], each[labels != own]) for own, each in odds.items()]
+    if any(each < _REVERSED_AUROC for each in aurocs):
         raise InputError(
             "The model knows its classes only by number, and is worse than chance if they are the "
             "labels in sorted order. Give the label as the numbers that it was fitted on."

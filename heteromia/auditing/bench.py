@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from heteromia.adapters.protocol import Adapter
-from heteromia.arrays import Floats, Ints, generator
+from heteromia.arrays import Floats, Ints, Mask, generator
 from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import built_in
 from heteromia.auditing.inputs import Sample
@@ -22,6 +22,7 @@ from heteromia.models.estimators import Refits
 from heteromia.models.learner import Learner, learner_like
 from heteromia.models.observed import References
 from heteromia.models.outputs import Classes, Outputs
+from heteromia.models.totals import Totals
 from heteromia.names import counted, quoted
 from heteromia.report.audit_notes import all_attacks_failed
 from heteromia.report.concerns import cannot_refit
@@ -30,6 +31,7 @@ from heteromia.runtime.pool import Pool, ThreadPool
 from heteromia.runtime.progress import announce
 
 _SMALL_CLASS = 30
+_FOLDS = 4
 
 
 class CannotRefit(InputError):
@@ -43,10 +45,15 @@ class CannotRefit(InputError):
 
 class Bench:
     def __init__(
-        self, model: Adapter, outputs: Outputs, settings: AuditSettings, pool: Pool
+        self,
+        model: Adapter,
+        outputs: Outputs,
+        settings: AuditSettings,
+        pool: Pool,
+        has_totals: bool = False,
     ) -> None:
         self.model, self.outputs, self.settings, self.pool = model, outputs, settings, pool
-        self.attacks = settings.chosen_attacks(not isinstance(outputs, Classes))
+        self.attacks = settings.chosen_attacks(not isinstance(outputs, Classes), has_totals)
         """Those that have not failed."""
         self.failures: dict[str, AttackFailed] = {}
 
@@ -78,6 +85,19 @@ class Bench:
             clients = [[rows] for rows in training]
             return train_on(learner, clients, scored, rngs, pool, stage).log_probabilities
 
+    @property
+    def on_file(self) -> list[str]:
+        """The names of the attacks that need a model's totals."""
+        return [attack.name for attack in self.attacks if "file" in attack.needs]
+
+    def refit_totals(self, sample: Sample, rows: Ints, purpose: str, number: int) -> Totals | None:
+        """Of one of the models of `refits`. They are too large to keep for all at once."""
+        learner = Refits(
+            self.model, sample.features, sample.labels, self.outputs, self.settings.train
+        )
+        rng = generator(self.settings.seed, purpose, "model", number)
+        return learner.fit_and_read(rows, np.arange(len(sample.records)), rng)
+
     def attack(
         self,
         target: TrainedTarget,
@@ -85,10 +105,12 @@ class Bench:
         sample: Sample,
         progress: tuple[str, int, int] = ("Attacking", 0, 1),
         without: Collection[str] = (),
+        is_out: Mask | None = None,
     ) -> dict[str, Floats]:
         """An attack that fails is noted, and not run again.
 
         `progress` is the stage's name, and how many of its targets are done, out of how many.
+        `is_out` are the rows that it did not train on, if those are not the non-members.
         """
         stage, targets_done, targets = progress
         scores = {}
@@ -96,7 +118,11 @@ class Bench:
         for done, attack in enumerate(attacks):
             announce(stage, targets_done + done / len(attacks), targets)
             try:
-                scores[attack.name] = self.scores(attack, target, references, sample)
+                if "known" in attack.needs:
+                    others = ~sample.is_member if is_out is None else is_out
+                    scores[attack.name] = self._cross_fitted(attack, target, sample, others)
+                else:
+                    scores[attack.name] = self.scores(attack, target, references, sample)
             except AttackFailed as failure:
                 self.failures[attack.name] = failure
         self.attacks = [attack for attack in self.attacks if attack.name not in self.failures]
@@ -110,6 +136,29 @@ class Bench:
         knowledge = Knowledge.none(len(sample.records), sample.persons)
         view, apart = view_for(attack, target, knowledge, references), attack.name not in built_in()
         return run_attack(attack, view, self.settings.seed, self.pool if apart else None)
+
+    def _cross_fitted(
+        self, attack: Attack, target: TrainedTarget, sample: Sample, is_out: Mask
+    ) -> Floats:
+        """Each fold, of members and non-members alike, is scored with the others' non-members."""
+        assert target.totals
+        whose = np.arange(len(is_out)) if sample.persons is None else sample.persons
+        order = generator(self.settings.seed, "folds").permutation(whose.max() + 1)
+        folds, scores = order[whose] % _FOLDS, np.zeros(len(is_out))
+        for fold in np.unique(folds):
+            own, known = np.flatnonzero(folds == fold), np.flatnonzero(is_out & (folds != fold))
+            rows = np.append(own, known)
+            part = TrainedTarget(
+                target.features[rows],
+                target.labels[rows],
+                np.empty(0),
+                totals=target.totals.take(rows),
+            )
+            is_known = np.arange(len(rows)) >= len(own)
+            knowledge = Knowledge(is_known, np.flatnonzero(is_known), np.zeros(len(known), bool))
+            view = view_for(attack, part, knowledge, None)
+            scores[own] = run_attack(attack, view, self.settings.seed)[: len(own)]
+        return scores
 
     @contextmanager
     def _refitting(self, sample: Sample) -> Iterator[tuple[Learner, Pool | None]]:

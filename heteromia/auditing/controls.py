@@ -79,7 +79,16 @@ def rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> Rehearsal:
     outputs = bench.refits(
         members, [*map(np.flatnonzero, sides)], "rehearsal", "Training for the rehearsal"
     )
-    found = [bench.attack(replace(own, outputs=each), references, members) for each in outputs]
+    found = []
+    unread: list[str] = []
+    for number, (side, answers) in enumerate(zip(sides, outputs, strict=True)):
+        totals = None
+        if bench.on_file and not unread:
+            totals = bench.refit_totals(members, np.flatnonzero(side), "rehearsal", number)
+            unread = [] if totals else bench.on_file
+        draw, progress = replace(own, outputs=answers, totals=totals), ("Rehearsing", number, DRAWS)
+        found.append(bench.attack(draw, references, members, progress, unread, is_out=~side))
+    found = [{name: each[name] for name in each if name not in unread} for each in found]
     draws = [_by_person(bench, members.persons, *draw) for draw in zip(sides, found, strict=True)]
     groupings = groupings_of(members.records, members.groupings, target.is_regression)
     return Rehearsal(Evidence.of_rehearsal(draws, groupings), members, own, references, share)
@@ -92,7 +101,7 @@ def attack_references(
     is_compared = not sample.is_member.all()
     # These could take many times as long as the rest of the audit. `shadow` is weak besides.
     users_own = [attack.name for attack in bench.attacks if attack.name not in built_in()]
-    left_out = ["shadow", *users_own]
+    left_out = ["shadow", *users_own, *bench.on_file]
     if all(attack.name in left_out or not attack.reference_style for attack in bench.attacks):
         return None, []
     if not (numbers := targets_among(references.trained_on, bench.settings.limit is not None)):

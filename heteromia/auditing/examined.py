@@ -62,6 +62,7 @@ def examined(
         libraries=model.libraries,
         label=sample.label_name,
         note=settings.note,
+        sharing=settings.sharing,
     )
 
 

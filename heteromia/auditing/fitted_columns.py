@@ -54,6 +54,11 @@ def events_in(table: Joined, name: str) -> Mask:
     return np.asarray(events, bool)
 
 
+def unused_columns(table: Joined, names: list[str]) -> pd.DataFrame:
+    columns = {name: _plain(table.cells(name, is_name=True), ()).array for name in names}
+    return pd.DataFrame(columns, pd.RangeIndex(len(table.index)))
+
+
 def _names_and_columns(
     model: Adapter, table: Joined, others: Collection[str]
 ) -> tuple[list[Any], list[str]]:

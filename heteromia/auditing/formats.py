@@ -10,3 +10,8 @@ TRAIN = (
     "A function (X, y, seed) that fits a model as yours was, for one that does not remember how. "
     "The file's code is run."
 )
+SHARING = (
+    "What leaves the building. file: it is searched for records, and its trees are attacked. "
+    "answers: the model stays behind a service."
+)
+MIN_COUNT = "Any leaf, category or residual degrees of freedom under this fails."

@@ -37,6 +37,12 @@ class Sample:
     member_categories: dict[Any, Any]
     """Of the category columns in which non-members have more."""
     label_name: str | None = None
+    unused: pd.DataFrame | None = None
+    """The columns of the user's tables that the model does not take, such as ids."""
+
+    @property
+    def others(self) -> pd.DataFrame:
+        return self.records[[]] if self.unused is None else self.unused
 
     @property
     def is_member(self) -> Mask:
@@ -64,7 +70,8 @@ class Sample:
 
     def take(self, rows: Ints) -> Self:
         per_row = "features", "labels", "records", "groupings"
-        return replace(self, **{name: take(getattr(self, name), rows) for name in per_row})
+        taken = {name: take(getattr(self, name), rows) for name in per_row}
+        return replace(self, **taken, unused=take(self.others, rows))
 
     def shuffled(self, seed: int) -> Self:
         """`records` keeps its index, by which the caller's order is restored."""

@@ -40,6 +40,8 @@ def audit(
     note: str | None = None,
     events_members: Any = None,
     events_non_members: Any = None,
+    sharing: str = "file",
+    min_count: int | None = None,
 ) -> Audit:
     """How well attacks tell the rows that `estimator` was fitted on from rows that it never saw.
 
@@ -50,6 +52,10 @@ def audit(
 
     For a survival model, y is the follow-up time, and the events say whether it ended in the event.
     `train` then gets y as a DataFrame of `time` and `event`.
+
+    `sharing` is what leaves the building: "file", which is then searched for people's records and,
+    for trees, attacked; or "answers", for a model that stays behind a service. With `min_count`, a
+    leaf, a category or residual degrees of freedom under it fail.
 
     With each row's site, membership is separated from site recognition. With each row's person,
     their rows stay together and every statistic counts people. The groups are DataFrames with a
@@ -66,7 +72,9 @@ def audit(
             groups=(groups_members, groups_non_members),
             events=(events_members, events_non_members),
         )
-        settings = AuditSettings(reference_models, seed, workers, attacks, train, limit, note)
+        settings = AuditSettings(
+            reference_models, seed, workers, attacks, train, limit, note, sharing, min_count
+        )
         found = audit_sample(estimator, sample, settings, inputs.unnamed_persons(sample))
         return handed_over(found, results)
 

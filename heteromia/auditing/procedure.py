@@ -13,6 +13,7 @@ from heteromia.arrays import Floats
 from heteromia.auditing import asking, controls, shift
 from heteromia.auditing.bench import Bench, CannotRefit
 from heteromia.auditing.examined import examined
+from heteromia.auditing.file_check import check_file
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.records import against_non_members, in_order
 from heteromia.auditing.settings import AuditSettings
@@ -86,8 +87,10 @@ def audit_sample(
             f"The references' answers would be over the limit of {VALUES:,} values. Use fewer "
             "reference models."
         )
+    file = check_file(model, outputs, sample, settings) if settings.sharing == "file" else None
+    target = replace(target, totals=file.totals if file else None)
     with LocalPool(settings.workers) as pool:
-        bench = Bench(model, outputs, settings, pool)
+        bench = Bench(model, outputs, settings, pool, has_totals=target.totals is not None)
         if sample.is_member.all():
             direct, check = None, _DriftCheck(rehearsal=_rehearse_alone(bench, target, sample))
         else:
@@ -101,6 +104,12 @@ def audit_sample(
     weak = weak_attacks((attack.name for attack in bench.attacks), settings.reference_models)
     concerns = [
         *from_reading,
+        *(file.concerns if file else ()),
+        *(
+            [kinds.UnattackedFile()]
+            if target.totals and "file" not in basis.evidence.table["attack"].array
+            else []
+        ),
         *_about_non_members(direct, is_set_aside=check.rehearsal is not None),
         *check.concerns,
         *(check.rehearsal.concerns if check.rehearsal else ()),
@@ -124,16 +133,28 @@ def audit_sample(
         utility=asking.utility_of(model, target, sample) if direct else None,
         attacker=_attacker(basis),
         failed_attacks={name: error.traceback for name, error in bench.failures.items()},
+        file=file.findings if file else None,
+        by_file=_by_file(bench, direct) if direct and settings.limit is not None else None,
     ).concluded(settings.limit)
 
 
 def _attack(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
     differences = shift.differences(target, sample.records)
+    on_answers = [attack.name for attack in bench.attacks if attack.name not in bench.on_file]
+    # These need no references, and so come before the wait for them.
+    by_file = bench.attack(target, None, sample, ("Attacking the file", 0, 1), on_answers)
     references = bench.references(sample, sample.member_share)
-    scores = bench.attack(target, references, sample)
+    scores = bench.attack(target, references, sample, without=bench.on_file) | by_file
     records = sample.records.assign(**scores).sort_index()
     evidence = against_non_members(records, [*scores], sample.groupings, target.is_regression)
     return _Basis(evidence, sample, target, references, sample.member_share, differences, scores)
+
+
+def _by_file(bench: Bench, direct: _Basis) -> Evidence | None:
+    if not (names := [name for name in bench.on_file if name in direct.scores]):
+        return None
+    records = direct.sample.records.assign(**direct.scores).sort_index()
+    return against_non_members(records, names, direct.sample.groupings, direct.target.is_regression)
 
 
 def _check_for_drift(bench: Bench, direct: _Basis) -> _DriftCheck:
@@ -175,7 +196,11 @@ def _rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
 def _rehearse_alone(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
     """Without non-members, the real model's scores come from the rehearsal's references."""
     found = _rehearse(bench, target, sample)
-    return replace(found, scores=bench.attack(found.target, found.references, found.sample))
+    scores = bench.attack(found.target, found.references, found.sample, without=bench.on_file)
+    # Among members alone, a file has nobody to tell them from.
+    return replace(
+        found, scores=scores | dict.fromkeys(bench.on_file, np.full(len(sample.records), np.nan))
+    )
 
 
 def _with_copies_together(target: TrainedTarget, sample: Sample) -> Sample:

@@ -12,7 +12,17 @@ from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
 from heteromia.reading.options import Source
 
-_FOR_A_MODEL = ("members", "non_members", "label", "drop", "trust", "attacks", "event", "train")
+_FOR_A_MODEL = (
+    "members",
+    "non_members",
+    "label",
+    "drop",
+    "trust",
+    "attacks",
+    "event",
+    "train",
+    "min_count",
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +46,13 @@ class AuditRequest:
     note: str | None = None
     event: str | None = None
     train: str | None = None
+    sharing: str = "file"
+    min_count: int | None = None
 
     def carry_out(self) -> Assessment:
         how = self.reference_models, self.seed, self.workers, self.attacks or None
-        settings, by = AuditSettings(*how, limit=self.limit, note=self.note), self.by or ()
+        rules: dict[str, Any] = {"sharing": self.sharing, "min_count": self.min_count}
+        settings, by = AuditSettings(*how, limit=self.limit, note=self.note, **rules), self.by or ()
         if self.predictions:
             if extra := [name for name in ("model", *_FOR_A_MODEL) if getattr(self, name)]:
                 raise InputError(f"Saved predictions do not go with {_flag(extra[0])}.")

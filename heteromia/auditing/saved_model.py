@@ -13,7 +13,7 @@ from heteromia.auditing import inputs
 from heteromia.auditing.asking import CannotPredict, check_events
 from heteromia.auditing.bench import CannotRefit
 from heteromia.auditing.examined import read_with_hashes, sha256
-from heteromia.auditing.fitted_columns import events_in, features_for, labels_for
+from heteromia.auditing.fitted_columns import events_in, features_for, labels_for, unused_columns
 from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.recipe_file import load_recipe
@@ -90,7 +90,8 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
     labels, sites, persons, events = (_sides(whole, is_member) for whole in wholes)
     rows = features.sides if given.non_members else (features.sides[0], None)
     sample = inputs.sample_of(rows, labels, sites=sites, persons=persons, events=events)
-    sample = replace(sample, groupings=groupings)
+    unused = [name for name in table.names if name not in (label, event, *features.columns)]
+    sample = replace(sample, groupings=groupings, unused=unused_columns(table, unused))
     sample.records["row"] = sample.records["id"] = table.index.get_level_values(1)
     concerns += features.concerns
     concerns += [] if person else unnamed_persons(table, [label, site])

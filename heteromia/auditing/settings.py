@@ -1,12 +1,12 @@
 """What can be chosen about an audit, and which attacks follow from it."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, get_args
 
-from heteromia.attacks.protocol import Attack
+from heteromia.attacks.protocol import FILE_ATTACKS, Attack, Sharing
 from heteromia.attacks.registry import all_attacks, by_name
-from heteromia.errors import InputError
+from heteromia.errors import InputError, unknown_name
 from heteromia.models.estimators import Train
 from heteromia.names import quoted
 from heteromia.runtime.limits import NOTE_CHARACTERS, REFERENCES
@@ -24,6 +24,8 @@ class AuditSettings:
     train: Train | None = None
     limit: float | None = None
     note: str | None = None
+    sharing: str = "file"
+    min_count: int | None = None
 
     def __post_init__(self) -> None:
         if self.reference_models < 0 or self.reference_models == 1:
@@ -36,6 +38,16 @@ class AuditSettings:
                 f"{self.reference_models:,} reference models are over the limit of {REFERENCES:,}. "
                 "64 are usually enough."
             )
+        if self.sharing not in get_args(Sharing):
+            raise unknown_name("kind of sharing", str(self.sharing), get_args(Sharing))
+        if self.min_count is not None and not (
+            isinstance(self.min_count, Integral) and self.min_count > 0
+        ):
+            raise InputError(
+                f"The least count must be a whole number from 1; not {self.min_count!r}."
+            )
+        if self.min_count and self.sharing == "answers":
+            raise InputError("A least count is a rule for the file, and only answers are shared.")
         if self.seed < 0 or self.workers < 0:
             raise InputError("seed and workers cannot be negative.")
         if not (self.train is None or callable(self.train)):
@@ -53,10 +65,13 @@ class AuditSettings:
         left = [attack for attack in chosen if not attack.reference_style]
         return replace(self, reference_models=0, attacks=left or None)
 
-    def chosen_attacks(self, is_regression: bool) -> list[Attack]:
+    def chosen_attacks(self, is_regression: bool, has_totals: bool = False) -> list[Attack]:
+        """Those on the file run only on a tree model, and come last."""
         offered = {"outputs", *("online", "offline") * bool(self.reference_models)}
 
         def why_not(attack: Attack) -> str:
+            if attack.name in FILE_ATTACKS or attack.needs == {"file"}:
+                return "" if self.sharing == "file" else "only the model's answers are shared"
             if not attack.needs <= {"outputs", "online", "offline"} or not attack.needs:
                 return "an audit offers a model's outputs and references, and nothing else"
             if not attack.needs <= offered:
@@ -66,7 +81,9 @@ class AuditSettings:
             return ""
 
         if self.attacks is None:
-            return [a for a in all_attacks().values() if "outputs" in a.needs and not why_not(a)]
+            usable = [a for a in all_attacks().values() if not why_not(a)]
+            on_file = [attack for attack in usable if "file" in attack.needs and has_totals]
+            return [attack for attack in usable if "outputs" in attack.needs] + on_file
         chosen = list(by_name(as_list(self.attacks)).values())
         for attack in chosen:
             if reason := why_not(attack):
@@ -77,4 +94,6 @@ class AuditSettings:
                 )
         if not chosen:
             raise InputError("attacks is empty. Leave it out to run every attack.")
+        if not (chosen := [each for each in chosen if has_totals or "file" not in each.needs]):
+            raise InputError("Those attacks need trees that can be read, and this model has none.")
         return chosen

@@ -61,7 +61,7 @@ def audit_updates(
     as a list of arrays shaped (rows, *weights[i].shape). The rest is as for `audit`.
     """
     with optional_results(out) as results:
-        settings = AuditSettings(0, seed, limit=limit, note=note)
+        settings = AuditSettings(0, seed, limit=limit, note=note, sharing="answers")
         if X_non_members is None:
             raise InputError(
                 "An audit of updates needs non-members, since nothing can be refitted."

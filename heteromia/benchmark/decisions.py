@@ -4,9 +4,17 @@ from typing import Any
 
 import pandas as pd
 
-from heteromia.evaluation.concerns import Blocker, MissingResults, RepeatedPerson, WeakAttacks
+from heteromia.evaluation.concerns import (
+    Blocker,
+    MissingResults,
+    PartialTotals,
+    RepeatedPerson,
+    UnattackedFile,
+    UnreadTrees,
+    WeakAttacks,
+)
 from heteromia.evaluation.decision import assess, weak_attacks
-from heteromia.store.decisions import stored_verdict, unchecked
+from heteromia.store.decisions import stored_verdict, unchecked, uncounted
 from heteromia.store.summary import of_scenario
 
 
@@ -31,7 +39,20 @@ def _blockers(manifest: dict[str, Any], roc: pd.DataFrame, scenario: Any) -> lis
     weak = weak_attacks(of_scenario(roc, scenario)["attack"].unique(), study["reference_models"])
     if study["preset"] == "quick":
         weak = [WeakAttacks("quick-preset")]
-    return [*weak, *(RepeatedPerson(*each) for each in dataset.get("repeated_ids", ()))]
+    repeated = (RepeatedPerson(*each) for each in dataset.get("repeated_ids", ()))
+    return [*weak, *repeated, *_about_the_file(manifest, roc, scenario)]
+
+
+def _about_the_file(manifest: dict[str, Any], roc: pd.DataFrame, scenario: Any) -> list[Blocker]:
+    if (
+        manifest["study"].get("sharing") != "file"
+        or scenario["model"] not in manifest["tree_models"]
+    ):
+        return []
+    was_run = "file" in of_scenario(roc, scenario)["attack"].array
+    if [scenario["dataset"], scenario["model"]] in manifest["partly_attacked"]:
+        return [PartialTotals() if was_run else UnreadTrees()]
+    return [] if was_run else [UnattackedFile()]
 
 
 def _leakage_check(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Any:
@@ -41,7 +62,7 @@ def _leakage_check(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) ->
         return None
     if missing := unchecked(manifest, tables["verdicts"]):
         return {"standing": "unchecked", "dataset": missing[0][0], "model": missing[0][1]}
-    asked = attacks[~attacks["attack"].isin(study.get("unasked", ()))]
+    asked = attacks[~attacks["attack"].isin(uncounted(manifest))]
     counted = asked if len(asked) else tables["verdicts"]
     worst = counted.nlargest(1, "auc_membership").to_dict("records")[0]
     return {

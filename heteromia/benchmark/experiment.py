@@ -26,6 +26,7 @@ from heteromia.evaluation.views import AttackFailed, run_attack, view_for
 from heteromia.models.classifiers import classifier_of
 from heteromia.models.observed import Opening, References
 from heteromia.models.recipe import Model
+from heteromia.models.totals import Totals
 from heteromia.names import fold, quoted
 from heteromia.runtime.cache import Cache
 from heteromia.runtime.fingerprints import Fingerprint, fingerprint
@@ -123,6 +124,10 @@ class Experiment:
         key = self._key(trial.shared, self._recipe(own.model))
         return self._computed("opening", key, work.opening, trial.shared)
 
+    def totals(self, trial: Trial) -> Totals | None:
+        key = self._key(trial.shared, self._recipe(trial.scenario.model))
+        return self._computed("totals", key, work.totals, trial.shared)
+
     def references(self, trial: Trial, style: ReferenceStyle) -> References:
         trial, count = trial.shared if style == "online" else trial, self.study.reference_models
         key = self._key(trial, self._recipe(trial.scenario.model), style, count)
@@ -159,7 +164,10 @@ class Experiment:
                 raise AttackFailed(*failures[-1])
             references = self.references(trial, style) if style else None
             opening = self._opening(trial) if attack.needs_opening else None
-            target = replace(trained.target, opening=opening)
+            totals = self.totals(trial) if "file" in attack.needs else None
+            if "file" in attack.needs and totals is None:
+                raise Skip("the model's trees cannot be read")
+            target = replace(trained.target, opening=opening, totals=totals)
             view = view_for(attack, target, trained.knowledge(ratio), references)
             try:
                 return run_attack(attack, view, trial.seed, self.pool, code)

@@ -41,7 +41,7 @@ def cell_rows(experiment: Experiment, cell: Cell) -> Iterator[ResultRow | Failur
         known_ratio = cell.ratio if knowledge == "informed" else 0.0
         try:
             scores = trained.by_person({name: experiment.scores(trial, trained, name, known_ratio)})
-        except AttackFailed as error:
+        except (AttackFailed, Skip) as error:
             yield Failure(f"attack {name}", error)
             continue
         found, (known, is_member) = scores[name], rows.known(known_ratio)

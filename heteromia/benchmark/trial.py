@@ -20,6 +20,7 @@ from heteromia.models.estimators import Refits
 from heteromia.models.learner import Learner, learner_for
 from heteromia.models.observed import Opening, References
 from heteromia.models.recipe import Model
+from heteromia.models.totals import Totals
 from heteromia.splits.kinds import Parties, hidden_column, split_rows
 from heteromia.splits.partition import Group, Partition, partition
 from heteromia.study.plan import Trial
@@ -102,6 +103,13 @@ def opening(dataset: Dataset, trial: Trial) -> Opening:
     """`train`'s first rounds again. For every trial, they would take four times its cache space."""
     _, _, rows, learner = _dealt(dataset, trial)
     return cast("Networks", learner).opening(rows.clients, generator(trial.seed, "target"))
+
+
+def totals(dataset: Dataset, trial: Trial) -> Totals | None:
+    """Those of `train`'s model, which is fitted again. None if its trees cannot be read."""
+    _, _, rows, learner = _dealt(dataset, trial)
+    trained, rng = np.concatenate(rows.clients), generator(trial.seed, "target")
+    return cast(Refits, learner).fit_and_read(trained, rows.scored, rng)
 
 
 def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int) -> References:

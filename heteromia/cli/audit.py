@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from heteromia.auditing.formats import MODEL_FORMATS, TRAIN
+from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SHARING, TRAIN
 from heteromia.cli.shared import (
     By,
     Drop,
@@ -53,6 +53,8 @@ def command(
     limit: Annotated[
         float | None, flag("AUC", "Decide against this, and exit 1 unless the model passes.")
     ] = None,
+    sharing: Annotated[str, flag("file|answers", SHARING)] = "file",
+    min_count: Annotated[int | None, flag("N", MIN_COUNT)] = None,
     attacks: Annotated[Text, flag("A,B", "Such as loss,lira; by default all that apply.")] = None,
     reference_models: Annotated[int, flag("N", "Copies of the model to train.")] = 64,
     seed: Annotated[int, flag("N", "Of the reference models.")] = 0,
@@ -96,6 +98,8 @@ def command(
         note=note,
         event=event,
         train=train,
+        sharing=sharing,
+        min_count=min_count,
     )
     with optional_results(out) as results, progress_bar("Reading"):
         result = request.carry_out()

@@ -50,6 +50,9 @@ def command(
     strict_limit: Annotated[
         float | None, flag("AUC", "Exit 1 unless each class and attacked site is surely under it.")
     ] = None,
+    sharing: Annotated[
+        Text, flag("file|answers", "What leaves the building; by default the file.")
+    ] = None,
     by: By = None,
     note: Note = None,
     data: Annotated[Text, flag("FILE", "Your own table, or its .yaml card.")] = None,
@@ -99,7 +102,12 @@ def command(
             "card, heart or students)."
         )
     settings |= {"leakage_limit": leakage_limit, "strict_limit": strict_limit, "by": by or None}
-    settings |= {"each_target": each_target or None, "largest": largest, "note": note}
+    settings |= {
+        "each_target": each_target or None,
+        "largest": largest,
+        "note": note,
+        "sharing": sharing,
+    }
     study = load_study(study_file, preset=preset, seeds=seeds, **settings)
     if data and not study.roles and (typed := own_roles(data, roles)):
         study = study.with_settings({"roles": typed})

@@ -3,7 +3,7 @@
 It holds no sentence of ours. `report/` makes those from it.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from math import nan
 from typing import Literal, Self
@@ -49,6 +49,7 @@ class Examined:
     train: str | None = None
     """The function that fitted the references, as FILE.py:FUNCTION, if it came in a file."""
     train_sha256: str | None = None
+    sharing: str = "answers"
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,24 @@ class Attacker:
 
 
 @dataclass(frozen=True)
+class Held:
+    """Something in a model's file that is about single people."""
+
+    where: str
+    kind: Literal["rows", "per-person", "rare-values", "small-leaves"]
+    people: int
+
+
+@dataclass(frozen=True)
+class FileFindings:
+    held: list[Held]
+    equations: int
+    """Those that its trees' totals gave. 0 for a model without trees."""
+    smallest_leaf: int | None
+    min_count: int | None
+
+
+@dataclass(frozen=True)
 class Placebo:
     """The drift check: members against non-members, under a model that was trained on neither."""
 
@@ -127,6 +146,16 @@ class Assessment:
     """What rules out a pass. Without a limit, what would rule out a pass at any."""
     failed_attacks: dict[str, str] = field(default_factory=dict)
     """Their tracebacks."""
+    file: FileFindings | None = None
+    """None if the file is not shared, or was not given."""
+    by_file: Evidence | None = None
+    """Of the attacks on the file alone, against the non-members."""
+
+    @property
+    def contents(self) -> pd.DataFrame:
+        """A row for each thing in the file that is about single people."""
+        held = self.file.held if self.file else []
+        return pd.DataFrame(map(asdict, held), columns=["where", "kind", "people"])
 
     @property
     def evidence(self) -> Evidence:
@@ -172,7 +201,8 @@ class Assessment:
     def concluded(self, limit: float | None) -> Self:
         """With the last word on whether it leaks and, if there is a limit, the decision."""
         found, verdict, reversed_auc = self, self.verdict, self.evidence.reversed_auc
-        if reversed_auc is not None and not self._has(kinds.Doubt):
+        doubts = {type(each) for each in self.concerns if isinstance(each, kinds.Doubt)}
+        if reversed_auc is not None and doubts <= {kinds.WrongTotals}:
             found = replace(self, concerns=[*self.concerns, kinds.ReversedSides(reversed_auc)])
         if verdict.leaks is False and found._has(kinds.Doubt):
             verdict = replace(verdict, leaks=None)
@@ -187,6 +217,7 @@ class Assessment:
             blockers,
             expected=self.expected,
             set_aside=self.measured if self.rehearsal else None,
+            by_file=self.by_file,
         )
         verdict = replace(verdict, decision=decision.outcome, basis=decision.basis)
         return replace(found, verdict=verdict, decision=decision, blockers=decision.blockers)

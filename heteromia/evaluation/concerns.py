@@ -22,6 +22,10 @@ class Blocker(Concern):
     """Rules out a pass, whatever the figures."""
 
 
+class Disqualifier(Blocker):
+    """Fails the model, whatever the figures."""
+
+
 class Caution(Concern):
     """Is shown as a warning."""
 
@@ -234,6 +238,70 @@ class UntracedMembers(Caution, Blocker):
     """The rounds could as well be those of another client."""
 
     code = "untraced-members"
+
+
+# The model's file
+
+
+@dataclass(frozen=True)
+class HoldsPeople(Disqualifier, Caution):
+    code = "holds-people"
+    where: str
+    kind: str
+    people: int
+
+
+@dataclass(frozen=True)
+class UnderMinCount(Disqualifier, Caution):
+    code = "under-min-count"
+    where: str
+    least: int
+
+
+@dataclass(frozen=True)
+class RareValues(Caution):
+    """It holds values of this column that one or two people have."""
+
+    code = "few-rare-values"
+    column: str
+    count: int
+
+
+@dataclass(frozen=True)
+class ManyRareValues(RareValues, Blocker):
+    code = "rare-values"
+
+
+@dataclass(frozen=True)
+class UnsearchedFile(Caution, Blocker):
+    code = "unsearched-file"
+    where: str
+
+
+@dataclass(frozen=True)
+class UnreadTrees(Caution, Blocker):
+    code = "unread-trees"
+
+
+@dataclass(frozen=True)
+class PartialTotals(Caution, Blocker):
+    code = "partial-totals"
+
+
+@dataclass(frozen=True)
+class UnattackedFile(Blocker):
+    code = "unattacked-file"
+
+
+@dataclass(frozen=True)
+class WrongTotals(Doubt):
+    """The totals in its trees are not those of the members given."""
+
+    code = "wrong-totals"
+    rows_in_file: int | None
+    rows_given: int
+    is_checked: bool
+    """Against a refit, whose totals are those of its own rows."""
 
 
 # What `assess` finds in the figures

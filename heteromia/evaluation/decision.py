@@ -10,6 +10,7 @@ import pandas as pd
 from heteromia.attacks.registry import built_in
 from heteromia.evaluation.concerns import (
     Blocker,
+    Disqualifier,
     ExpectedOverLimit,
     MeasuredOverLimit,
     RehearsalNearLimit,
@@ -56,6 +57,10 @@ class Decision:
         return [each.code for each in self.blockers if not isinstance(each, UntestedGroups)]
 
     @property
+    def disqualifiers(self) -> list[Blocker]:
+        return [each for each in self.blockers if isinstance(each, Disqualifier)]
+
+    @property
     def untested(self) -> list[GroupFigures]:
         found = (each for each in self.blockers if isinstance(each, UntestedGroups))
         return [group for blocker in found for group in blocker.groups]
@@ -81,12 +86,14 @@ def assess(
     *,
     expected: Expected | None = None,
     set_aside: Evidence | None = None,
+    by_file: Evidence | None = None,
 ) -> Decision:
     """The one rule, for audits and studies. docs/decisions.md states it in words.
 
     One group that is surely over the limit fails, which needs `auc_floor`. A pass needs all of them
     under it, so their plain intervals serve (an intersection-union test, Berger 1982).
     `set_aside` is the evidence against the non-members, where the verdict rests on a rehearsal.
+    `by_file` is that of the attacks on the file alone, for which the expected leak cannot speak.
     """
     rows = _deciding_groups(verdict, groups)
     allowance = REHEARSAL_ERROR if verdict.basis == "rehearsal" else 0.0
@@ -106,6 +113,9 @@ def assess(
     if over := [row for row in rows if standing(row) == "over"]:
         return replace(decision, outcome="fail", about=max(over, key=lambda row: row["auc"]))
 
+    if any(isinstance(each, Disqualifier) for each in blockers):
+        return replace(decision, outcome="fail")
+
     blockers = [*blockers, *_other_evidence_over(limit, expected, set_aside)]
     unsettled = [row for row in rows if standing(row) == "unsettled"]
     if allowance and any(abs(row["auc"] - limit) <= allowance for row in unsettled):
@@ -115,7 +125,9 @@ def assess(
     if not unsettled:
         return replace(decision, outcome="undecided" if blockers else "pass", blockers=blockers)
 
-    stand_in = None if verdict.basis == "rehearsal" else expected
+    of_file = _deciding_groups(by_file.verdict, by_file.groups) if by_file else []
+    is_file_under = all(standing(row) == "under" for row in of_file)
+    stand_in = expected if is_file_under and verdict.basis != "rehearsal" else None
     still_open = [row for row in unsettled if not _expected_high(row, limit, stand_in) <= limit]
     if not (still_open or blockers):
         nearest = max(unsettled, key=lambda row: _expected_high(row, limit, stand_in))

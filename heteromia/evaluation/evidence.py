@@ -1,7 +1,7 @@
 """What one basis shows: each attack's figures, the verdict, and the groups."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from heteromia import statistics
 from heteromia.arrays import Ints, person_means
+from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.datasets.persons import main_sites
 from heteromia.evaluation.groups import Population, group_table
 from heteromia.evaluation.metrics import measure
@@ -30,6 +31,8 @@ class Evidence:
     """Each attack's ROC curve."""
     reversed_auc: float | None = None
     """The plainest attack's AUC, if it is surely under 0.5."""
+    by_holding: dict[str, Verdict] = field(default_factory=dict)
+    """Where the file was attacked: the verdicts of "answers", "file-alone" and "file" apart."""
 
     @classmethod
     def of_non_members(
@@ -47,7 +50,8 @@ class Evidence:
         verdict = judge(samples)
         plainest = "loss" if "loss" in attacks else verdict.attack
         is_reversed = samples.interval(plainest, _REVERSED)[1] < 0.5
-        return cls(table, verdict, groups, curves, samples.auc(plainest) if is_reversed else None)
+        reversed_auc = samples.auc(plainest) if is_reversed else None
+        return cls(table, verdict, groups, curves, reversed_auc, _by_holding(samples))
 
     @classmethod
     def of_rehearsal(cls, draws: Sequence[Scores], groupings: pd.DataFrame) -> Self:
@@ -65,7 +69,23 @@ class Evidence:
             replace(judge(samples), basis="rehearsal"),
             group_table(Population.of_seeds(draws, [groupings] * len(draws))),
             {attack: samples.roc(attack) for attack in attacks},
+            by_holding=_by_holding(samples),
         )
+
+
+def _by_holding(samples: Samples) -> dict[str, Verdict]:
+    attacks = samples.parts[0].attacks
+    if not {*FILE_ATTACKS} & {*attacks}:
+        return {}
+    sets = {"answers": [name for name in attacks if name not in FILE_ATTACKS]}
+    sets |= {name: [name] for name in reversed(FILE_ATTACKS) if name in attacks}
+    found = {}
+    for holding, names in ((holding, names) for holding, names in sets.items() if names):
+        parts = [
+            Scores.of({name: part[name] for name in names}, part.groups) for part in samples.parts
+        ]
+        found[holding] = judge(replace(samples, parts=parts))
+    return found
 
 
 def scores_and_sites(people: pd.DataFrame, attacks: Sequence[str]) -> tuple[Scores, Ints]:

@@ -13,6 +13,7 @@ from heteromia.attacks.protocol import Attack, View, checked_scores
 from heteromia.attacks.registry import all_attacks, attack_for
 from heteromia.models.network import Network
 from heteromia.models.observed import Exchange, Opening, References, Round
+from heteromia.models.totals import Totals
 from heteromia.runtime.fingerprints import Fingerprint
 from heteromia.runtime.pool import Pool
 
@@ -29,6 +30,7 @@ class TrainedTarget:
     network: Network | None = None
     rounds: Sequence[Round] = ()
     opening: Opening | None = None
+    totals: Totals | None = None
 
     @property
     def is_regression(self) -> bool:
@@ -68,6 +70,8 @@ def view_for(
     view = replace(view, persons=knowledge.persons)
     if "outputs" in attack.needs:
         view = replace(view, _outputs=target.outputs)
+    if "file" in attack.needs:
+        view = replace(view, _totals=target.totals)
     if target.network and attack.needs & {"weights", "updates"}:
         rounds = [r if "updates" in attack.needs else Round(r.parameters) for r in target.rounds]
         view = replace(view, _white_box=(Network(tuple(target.network.sizes)), rounds))

@@ -88,6 +88,14 @@ def _with_models_named(run: Run) -> Run:
 
     tables = {name: getattr(run, name) for name in TABLES}
     tables = {name: table.replace({"model": names}) for name, table in tables.items()}
-    mentions = ("skipped", "failed", "warnings", "leakage_check", "from_python")
+    mentions = (
+        "skipped",
+        "failed",
+        "warnings",
+        "leakage_check",
+        "from_python",
+        "tree_models",
+        "partly_attacked",
+    )
     manifest = {key: renamed(run.manifest[key]) for key in mentions if key in run.manifest}
     return replace(run, manifest=run.manifest | manifest, **tables)

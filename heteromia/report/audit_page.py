@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.decision import REHEARSAL_ERROR, Decision
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed
 from heteromia.names import counted, listed, quoted
+from heteromia.report import file_words
 from heteromia.report import formats as show
 from heteromia.report import plain_words as words
 from heteromia.report.discretion import audit_for_outsiders
@@ -26,7 +28,8 @@ def audit_page(audit: Assessment, voice: Voice) -> Facts:
         decision=audit.decision,
         decision_text=_decision(audit),
         note=audit.examined.note,
-        findings={"Finding": finding},
+        findings={"Finding": finding} | _by_holding(audit),
+        sharing=file_words.sharing(audit),
         basis=" ".join(_basis(audit)),
         risk_counts=audit.risk_counts,
         warnings=[warnings] if audit.cautions else [],
@@ -35,6 +38,13 @@ def audit_page(audit: Assessment, voice: Voice) -> Facts:
         analysed=_analysed(audit),
     )
     return page_to_sign(parts)
+
+
+def _by_holding(audit: Assessment) -> dict[str, str]:
+    return {
+        heading: f"AUC {show.with_interval(verdict.auc, *verdict.interval)}."
+        for heading, verdict in file_words.findings(audit.evidence.by_holding)
+    }
 
 
 def why_not_passed(audit: Assessment) -> str | None:
@@ -48,7 +58,7 @@ def _decision(audit: Assessment) -> str:
     if not (decision := audit.decision):
         return ""
     text = decision_text(decision, audit.groups)
-    if audit.rehearsal and decision.outcome != "undecided":
+    if audit.rehearsal and decision.outcome != "undecided" and not decision.disqualifiers:
         text += f" This {decision.outcome} is the recipe's, and not this very model's."
     return text
 
@@ -115,6 +125,13 @@ def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
             yield "To lower the leak, try DP-SGD."
         elif is_of_updates:
             yield "To lower the leak, try DP-SGD or secure aggregation among many clients."
+        elif decision and decision.disqualifiers:
+            yield "Do not release this file. Remove what the warnings name, or use another model."
+        elif audit.verdict.attack in FILE_ATTACKS:
+            yield (
+                f"{lead} fewer and larger leaves, a linear model, or keeping the file behind a "
+                f"service ({voice.option('--sharing')} answers)."
+            )
         else:
             yield f"{lead} a simpler model, and audit that on the same records."
     if is_of_updates:
@@ -129,6 +146,8 @@ def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
 
 def _to_strengthen(blocker: kinds.Blocker, voice: Voice) -> str | None:
     match blocker:
+        case kinds.UnattackedFile():
+            return f"Add file to {voice.option('--attacks')}."
         case kinds.WeakAttacks("saved-predictions"):
             return (
                 f"Audit the model itself, with {voice.option('--model')}: that adds strong attacks "

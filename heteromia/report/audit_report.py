@@ -17,6 +17,7 @@ from heteromia.report.audit_json import audit_json
 from heteromia.report.audit_page import audit_page
 from heteromia.report.discretion import audit_for_outsiders
 from heteromia.report.document import Block, Bullets, Document, Table, section
+from heteromia.report.file_words import contents_table
 from heteromia.report.folder import write_csv, write_decision, write_report
 from heteromia.report.group_names import group_name
 from heteromia.report.plots import Series, roc_chart
@@ -30,7 +31,9 @@ from heteromia.store.audits import RESULT, SCORES
 
 def summary(audit: Assessment, voice: Voice) -> list[Block]:
     """For a terminal, where what comes last is read first."""
-    tables = [table for table in (_groups(audit), _expected(audit)) if table.rows]
+    tables = [
+        table for table in (_groups(audit), _expected(audit), contents_table(audit)) if table.rows
+    ]
     return [*_details(audit, voice), *tables, audit_page(audit, voice)]
 
 
@@ -129,6 +132,7 @@ def audit_document(audit: Assessment, voice: Voice) -> Document:
         [
             section("findings", "Findings", [audit_page(audit, voice), *_details(audit, voice)]),
             section("groups", "Who is exposed", [_groups(audit), _expected(audit), risks]),
+            section("file", "The file", [contents_table(audit)]),
             section("records", "Records", [roc_chart("roc", title, curves), _most_exposed(audit)]),
         ],
         decision + [Status.WEAK] * audit.is_weak,

@@ -37,7 +37,9 @@ def choice(selection: Selection, dataset: str) -> str | None:
     rows = of_every_model(selection, selection.run.results, dataset)
     rows = rows[rows["model"].isin(verdicts["model"])]
     by_seed = rows.pivot_table("test_auroc", "seed", "model", "mean", dropna=False).dropna()
-    was_watched = rows["attack"].map(observer_of).ne("user").groupby(rows["model"]).any()
+    was_watched = (
+        rows["attack"].map(observer_of).isin(["client", "server"]).groupby(rows["model"]).any()
+    )
     aside = ""
     if was_watched.nunique() > 1:
         found = [to_a_user(selection, row).verdict for row in verdicts.to_dict("records")]

@@ -6,6 +6,7 @@ from heteromia.datasets.persons import repeats_warning
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.decision import REHEARSAL_ERROR
 from heteromia.names import listed, quoted
+from heteromia.report import file_words
 from heteromia.report import formats as show
 from heteromia.report.group_names import group_name
 from heteromia.report.voice import Voice
@@ -55,7 +56,9 @@ def reason(blocker: kinds.Blocker) -> str:
                 f"against the non-members it is over the limit for {group_name(vars(blocker))} "
                 f"(AUC {blocker.auc:.2f}), which may be drift or a step fitted outside the model"
             )
-    return _REASONS[type(blocker)]
+        case kinds.Disqualifier():
+            return file_words.disqualification(blocker)
+    return (_REASONS | file_words.REASONS)[type(blocker)]
 
 
 def message(blocker: kinds.Blocker, voice: Voice) -> str:
@@ -71,6 +74,7 @@ def warning(caution: kinds.Caution, voice: Voice) -> str:
         or _about_sides(caution, voice)
         or _about_attacks(caution, voice)
     )
+    found = found or file_words.warning(caution, voice)
     assert found, caution
     return found
 

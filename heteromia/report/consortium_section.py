@@ -84,7 +84,7 @@ def _sites_table(selection: Selection, dataset: str, sites: pd.DataFrame) -> Tab
         "Each site's members against its own held-out rows, under the best attack that each "
         "observer can run. A user has the finished model's answers."
     )
-    if len(observers) > 1:
+    if {*observers} - {NAMES["user"], NAMES["file"]}:
         caption += " Another site also sees each round's shared model, and the server every update."
     if selection.run.decisions:
         caption += " A decision counts every observer, and each of the site's classes."
@@ -138,7 +138,8 @@ def attacks_and_accuracy(selection: Selection) -> Iterator[Block]:
             named = {head: site[column] for head, column in naming_columns(selection).items()}
             cells = of_scenario(selection.per_attack, site)
             attacks.append(
-                named | {name: _auc(selection, cells, name) for name in selection.study["attacks"]}
+                named
+                | {name: _auc(selection, cells, name) for name in run.results["attack"].unique()}
             )
             utility.append(named | utility_cells(cells.iloc[0]))
     yield attack_terms(selection)

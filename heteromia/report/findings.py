@@ -51,7 +51,7 @@ def _leakage(selection: Selection, dataset: str) -> str:
         return "no attack on the main model has results, so nothing can be said about its leakage."
     row = verdicts.iloc[0]
     first = next(s for s in sightings(selection.run, row) if s.verdict.attack == row["attack"])
-    subject = "the model" if first.observer == "user" else "training"
+    subject = "the model" if first.observer in ("user", "file") else "training"
     text = verdict_text(
         stored_verdict(row), row["attacks_tried"], seeds=row["seeds"], subject=subject
     )

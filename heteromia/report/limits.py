@@ -11,7 +11,7 @@ from heteromia.report.page_to_sign import decision_text
 from heteromia.report.plain_words import group_auc, named_auc
 from heteromia.report.status import Status
 from heteromia.report.voice import COMMAND, Voice
-from heteromia.store.decisions import Decided, deciding
+from heteromia.store.decisions import Decided, deciding, uncounted
 from heteromia.store.runs import Run
 
 
@@ -50,7 +50,11 @@ def limit_check(run: Run) -> tuple[Status, str] | None:
     worst = _has(check["about"])
     if check["standing"] == "over":
         return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {worst}"
-    subject = "Leaving out the insider, leakage" if check["has_unasked"] else "Measured leakage"
+    subject = (
+        "Leaving out attacks that were not named, leakage"
+        if check["has_unasked"]
+        else "Measured leakage"
+    )
     return Status.WITHIN_LIMIT, (
         f"{subject} is within the study's limit of {limit:g}. At its highest, {worst}"
     )
@@ -60,7 +64,7 @@ def uncounted_warnings(run: Run, voice: Voice = COMMAND) -> list[str]:
     """For an attack that is over `leakage_limit`, and that the limit leaves out."""
     study, found = run.manifest["study"], run.attacks
     is_over = found["auc_membership"] > (study["leakage_limit"] or 1)
-    over = found[is_over & found["attack"].isin(study.get("unasked", ()))]
+    over = found[is_over & found["attack"].isin(uncounted(run.manifest))]
     return [
         f"{_has(row)} That is over the leakage limit, which counts it only if "
         f"{voice.option('--attacks')} names it."

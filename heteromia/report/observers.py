@@ -15,14 +15,20 @@ from heteromia.store.decisions import clients_of, stored_verdict
 from heteromia.store.runs import Run
 from heteromia.store.summary import of_scenario
 
-NAMES = {"user": "A user of the model", "client": "Another site", "server": "The server"}
+NAMES = {
+    "user": "A user of the model",
+    "file": "Someone with its file",
+    "client": "Another site",
+    "server": "The server",
+}
 """Each sees all that those before it see."""
 HOLDS = {
     "user": "The released model's answers. For references, also all the records in question.",
+    "file": "Also its trees. For file, a list of people with all the members among them.",
     "client": "Also the shared model of each round, and its own records.",
     "server": "Also each site's updates. For insider, the site's whole training set among others.",
 }
-_READ_UPDATES = ("insider", "insider-shared")
+_OWN_STRONGEST = ("insider", "insider-shared", "file")
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ def sightings(run: Run, scenario: Any) -> list[Sighting]:
         attacks = pd.DataFrame([{**scenario, "observer": observer_of(scenario["attack"])}])
     rank = attacks["observer"].map([*NAMES].index)
     if has_two_clients(run, scenario):
-        rank = rank.clip(upper=1)
+        rank = rank.clip(upper=[*NAMES].index("client"))
     found: list[Sighting] = []
     for level in sorted({*rank}):
         within = attacks[rank <= level]
@@ -59,7 +65,7 @@ def sightings(run: Run, scenario: Any) -> list[Sighting]:
         is_own = rank[best.name] == level and (
             verdict.is_clear_leak or verdict.attack == scenario["attack"]
         )
-        if not found or is_own or attacks["attack"][rank == level].isin(_READ_UPDATES).any():
+        if not found or is_own or attacks["attack"][rank == level].isin(_OWN_STRONGEST).any():
             found.append(Sighting([*NAMES][level], verdict))
     return found
 

@@ -30,6 +30,7 @@ class Parts:
     note: str | None
     findings: dict[str, str]
     """By heading."""
+    sharing: str = ""
     basis: str = ""
     risk_counts: Sequence[RiskRow]
     warnings: Sequence[str]
@@ -44,6 +45,7 @@ def page_to_sign(parts: Parts) -> Facts:
         "Decision": parts.decision_text or "None, as no limit was set.",
         "Note": parts.note or "",
         **parts.findings,
+        "Shared": parts.sharing,
         "Basis": parts.basis,
         "Records": _at_very_high_risk(parts.risk_counts, parts.outcome),
         "Warnings": " ".join(parts.warnings),

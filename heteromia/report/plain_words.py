@@ -66,7 +66,11 @@ def named_auc(group: Any, where: str = "") -> str:
 def _rounding_note(decision: Decision) -> str:
     """Two digits can hide on which side of the limit the end that decides lies."""
     end = decision.about["auc_floor" if decision.outcome == "fail" else "auc_high"]
-    if decision.basis == "expected" or not abs(end - decision.limit) < 0.005:
+    if (
+        decision.basis == "expected"
+        or decision.disqualifiers
+        or not abs(end - decision.limit) < 0.005
+    ):
         return ""
     which = "lower" if decision.outcome == "fail" else "upper"
     side = "over" if end > decision.limit else "within"
@@ -102,7 +106,12 @@ def _decided(decision: Decision, where: str) -> str:
     about, limit = decision.about, f"the limit of {decision.limit:g}"
     group = named_auc(about, where)
     if decision.outcome == "fail":
-        return f"FAIL. {_failed(decision, where)}"
+        reasons = [*map(reason, decision.disqualifiers[:2])]
+        is_over = about["auc_floor"] > decision.limit or not reasons
+        whatever = f"The model cannot leave, because {'; and '.join(reasons)}." if reasons else ""
+        return " ".join(
+            filter(None, ["FAIL.", whatever, _failed(decision, where) if is_over else ""])
+        )
     if decision.outcome == "pass":
         if decision.basis == "expected":  # the measured interval is not what it rests on
             group = f"{group_name(about)} (measured AUC {about['auc']:.2f}; see Basis)"
@@ -114,8 +123,8 @@ def _decided(decision: Decision, where: str) -> str:
         text = f"UNDECIDED. There is no interval to hold against {limit}."
     else:
         text = f"UNDECIDED. The figures are under {limit}."
-    if reasons := dict.fromkeys(map(reason, decision.blockers)):
-        text += f" It cannot pass, because {'; and '.join(reasons)}."
+    if obstacles := dict.fromkeys(map(reason, decision.blockers)):
+        text += f" It cannot pass, because {'; and '.join(obstacles)}."
     return text
 
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.datasets.card import Card
 from heteromia.evaluation.decision import FEWEST_REFERENCES
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed
@@ -40,6 +41,7 @@ def study_page(selection: Selection) -> Facts:
         decision_text=" ".join(checks),
         note=selection.study.get("note"),
         findings={f"On {name}": _finding(selection, name) for name in selection.figured},
+        sharing=_sharing(run),
         risk_counts=[
             RiskRow(row.level, row.records, row.above, row.by_chance) for row in counts.itertuples()
         ],
@@ -66,7 +68,7 @@ def _finding(selection: Selection, dataset: str) -> str:
         parts = [model, consortium_section.finding(selection, dataset), ranking, worst_off]
     else:
         first, *inside = sightings(run, row)
-        subject = "The model" if first.observer == "user" else "Training"
+        subject = "The model" if first.observer in ("user", "file") else "Training"
         parts = [
             f"{ranking} What follows is for {quoted(row['target'])}." if ranking else "",
             model,
@@ -77,8 +79,23 @@ def _finding(selection: Selection, dataset: str) -> str:
     return " ".join(filter(None, parts))
 
 
+def _sharing(run: Run) -> str:
+    """Said where it makes a difference. A run of an older release tested the answers alone."""
+    study = run.manifest["study"]
+    if study.get("sharing") == "answers":
+        return "Only the model's answers. This page does not speak for its file."
+    if "sharing" not in study or all(Model.parse(each).is_network for each in study["models"]):
+        return ""
+    attacked = (
+        "Its trees' totals were attacked"
+        if "file" in run.results["attack"].array
+        else "It was not attacked"
+    )
+    return f"The model's file. {attacked}; only an audit searches it for people's records."
+
+
 def _on_training(run: Run) -> set[str]:
-    return {*run.attacks.query("observer != 'user'")["attack"]}
+    return {*run.attacks.query("observer in ('client', 'server')")["attack"]}
 
 
 def _beyond_the_model(
@@ -89,8 +106,9 @@ def _beyond_the_model(
         if (verdict := seen.verdict).is_clear_leak and verdict.attack != before.verdict.attack:
             rate = words.confirmed(verdict)
             is_short = bool(rate and words.confirmed(before.verdict))
+            how = "" if seen.observer == "file" else ", watching the training,"
             yield (
-                f"{who(run, row, seen.observer)}, watching the training, gets AUC "
+                f"{who(run, row, seen.observer)}{how} gets AUC "
                 f"{show.with_interval(verdict.auc, *verdict.interval)}{f', or {rate}' * is_short}."
             )
             yield words.in_people(verdict) * (not is_short)
@@ -148,6 +166,9 @@ def _remedies(run: Run, voice: Voice) -> Iterator[str]:
         return
     causes = [each.decision.about.get("attack") or each.scenario["attack"] for each in failed]
     on_training = _on_training(run) & {*(causes or [row["attack"] for row in leaks])}
+    if not on_training and {*FILE_ATTACKS} & {*(causes or [row["attack"] for row in leaks])}:
+        yield "The leak is largest in the file. Try fewer and larger leaves, or a linear model."
+        return
     if not on_training:
         yield f"Try simpler models with {voice.option('--model')}."
         return
@@ -205,6 +226,7 @@ def _analysed(run: Run) -> str:
         parts[-1] += ", the largest" * bool(study.get("largest"))
         tables.append(f"{name} ({', '.join(parts)}; {words.short_hashes(about['sha256'])})")
     models = [Model.parse(model) for model in study["models"]]
+    attacks = dict.fromkeys([*study["attacks"], *run.results["attack"].unique()])
     names = shown_names(manifest)
     named = listed(names[model.label] for model in models)
     settings = hashlib.sha256(json.dumps(study["models"], sort_keys=True).encode()).hexdigest()
@@ -214,7 +236,7 @@ def _analysed(run: Run) -> str:
     ]
     return (
         f"{listed(tables)}. Model: {named} ({recipe(models[0])}; "
-        f"settings {words.short_hashes([settings])}). Attacks: {listed(study['attacks'], 20)}. "
+        f"settings {words.short_hashes([settings])}). Attacks: {listed(attacks, 20)}. "
         f"Preset {study['preset']}, {counted(study['seeds'], 'seed')}. "
         f"{show.moment(manifest['finished'])}; {listed(versions)}."
     )

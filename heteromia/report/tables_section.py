@@ -105,6 +105,8 @@ def _lines(selection: Selection, cells: pd.DataFrame) -> dict[str, pd.DataFrame]
         (selection.attack, "informed"),
         (selection.attack, "uninformed"),
         ("blind", selection.knowledge),
+        ("file-alone", "informed"),
+        ("file-alone", "uninformed"),
     ]
     lines = {
         f"{attack}, {knowledge}": where(cells, attack=attack, knowledge=knowledge)

@@ -25,6 +25,7 @@ PYTHON = Voice(
         "--reference-models": "reference_models=",
         "--attacks": "attacks=",
         "--train": "train=",
+        "--sharing": "sharing=",
         "--workers": "workers=",
     }
 )

@@ -77,6 +77,7 @@ class StoredAudit:
             # The expected leak can grant a pass, but the figures stay the measured ones.
             "basis": "rehearsal" if found.verdict.basis == "rehearsal" else "non-members",
             "attacks": listed(sorted(each.attack for each in found.attacks), 20),
+            "sharing": found.examined.get("sharing", "answers"),
             "number of references": str(found.examined.get("reference_models", "unknown")),
         }
 

@@ -20,6 +20,9 @@ _BLOCKERS_OF_STUDIES: dict[str, type[concerns.Blocker]] = {
         concerns.RepeatedPerson,
         concerns.MissingResults,
         concerns.UntestedGroups,
+        concerns.UnreadTrees,
+        concerns.PartialTotals,
+        concerns.UnattackedFile,
     )
 }
 
@@ -71,6 +74,11 @@ def unchecked(manifest: dict[str, Any], verdicts: pd.DataFrame) -> list[tuple[st
     checked = set(zip(verdicts["dataset"], verdicts["model"], strict=True))
     models = [Model.parse(model).label for model in manifest["study"]["models"]]
     return [pair for pair in product(manifest["datasets"], models) if pair not in checked]
+
+
+def uncounted(manifest: dict[str, Any]) -> list[str]:
+    """The attacks that nobody named, which `leakage_limit` leaves out."""
+    return list(manifest.get("uncounted", manifest["study"].get("unasked", ())))
 
 
 def deciding(decisions: list[Decided]) -> Decided:

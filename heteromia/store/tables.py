@@ -137,6 +137,11 @@ class ExposedRow:
     """NaN without references. Older runs lack it."""
 
 
+@dataclass(frozen=True, slots=True)
+class WholeTotals:
+    """Says that `file` had all of a scenario's equations. It goes in the manifest, and no table."""
+
+
 @dataclass(frozen=True)
 class ScoreColumns:
     """Of scores/. There are millions of rows, so each field is a value or a whole column."""
@@ -161,6 +166,7 @@ Row = (
     | GroupRow
     | RiskRow
     | AttackRow
+    | WholeTotals
 )
 TABLES: dict[str, type[Row]] = {
     "results": ResultRow,

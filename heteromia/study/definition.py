@@ -111,6 +111,8 @@ class Study(Settings):
     note: str | None = Field(default=None, max_length=limits.NOTE_CHARACTERS)
     """Free text for the page to sign."""
     variations: Axis[Variation] = []
+    sharing: Literal["file", "answers"] = "file"
+    """What leaves the building. With `file`, a tree model's totals are attacked too."""
 
     @property
     def every_model(self) -> list[Model]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from heteromia.attacks.protocol import Attack
+from heteromia.attacks.protocol import FILE_ATTACKS, Attack
 from heteromia.attacks.registry import attack_for, by_name
 from heteromia.datasets.card import Card
 from heteromia.datasets.encoding import Dataset
 from heteromia.distance.names import Distance
 from heteromia.errors import InputError, match_name
-from heteromia.models.classifiers import classifier_of
+from heteromia.models.classifiers import classifier_of, has_trees
 from heteromia.models.recipe import Model
 from heteromia.names import listed, quoted
 from heteromia.runtime import limits
@@ -125,8 +125,16 @@ class Plan:
 
 def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str, Card]) -> Plan:
     named = by_name([*study.attacks, *(a for each in study.variations for a in each.attacks)])
+    if study.sharing == "answers" and (on_file := [n for n in named if "file" in named[n].needs]):
+        raise InputError(
+            f"The attack {on_file[0]} needs the model's file, and only answers are shared."
+        )
+    # A study that leaves its attacks to the preset gets these for its tree models, unasked.
+    is_presets = study.sharing == "file" and study.unasked
+    added = [name for name in FILE_ATTACKS if name not in named] if is_presets else []
+    named |= by_name(added)
     metrics: list[Distance] = list(dict.fromkeys(["wasserstein", *study.distances]))
-    plan = Plan(range(study.seeds), metrics, named, study.unasked)
+    plan = Plan(range(study.seeds), metrics, named, [*study.unasked, *added])
     for model in (model for model in study.every_model if model.estimator):
         classifier_of(model)  # a misspelt path fails here, before any training
     for name, dataset in datasets.items():
@@ -138,9 +146,8 @@ def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str,
             plan.skipped.append(Gap(name, _sites_named(small, dataset), reason))
     for position, variation in enumerate([Variation(), *study.variations]):
         for scenario in _scenarios(plan, study, variation, datasets, cards):
-            _add(
-                plan, scenario, variation.ratios or study.ratios, variation.attacks or study.attacks
-            )
+            attacks = variation.attacks or [*study.attacks, *added]
+            _add(plan, scenario, variation.ratios or study.ratios, attacks)
             if plan.cell_count > limits.CELLS:
                 raise InputError(
                     f"The study has more than the limit of {limits.CELLS:,} cells (settings × "
@@ -233,6 +240,8 @@ def _why_impossible(attack: Attack, model: Model) -> str | None:
     kind = "an estimator" if model.estimator else f"a {model.kind} model"
     if ("updates" in attack.needs or attack.needs_opening) and model.kind != "federated":
         return f"it needs a federation's updates, and {kind} has none"
+    if "file" in attack.needs and not has_trees(model):
+        return f"it needs trees, and {kind} has none"
     if "weights" in attack.needs and not model.is_network:
         return f"it needs gradients, and {kind} has none"
     return None

@@ -1,0 +1,85 @@
+"""Tree ensembles in one form, whichever library made them: their leaves, and what each stores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from heteromia.arrays import Floats, Ints
+
+Loss = Literal["logistic", "softmax", "squared"]
+ClassWeights = Mapping[int, float] | Literal["balanced", "unbalance"] | None
+"""By class number. "unbalance" is LightGBM's: the rarer of two classes counts as the other."""
+
+
+class UnreadTrees(Exception):
+    """The model has trees, and they cannot be read."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    reached: Ints
+    """(rows,) the leaf of each row that was asked about. The rest has an entry for each leaf."""
+    values: Floats
+    """What it adds to a boosted score; or a forest's mean, or its (leaves, classes) shares."""
+    counts: Floats | None = None
+    """Of the training rows."""
+    covers: Floats | None = None
+    """The sum of their second derivatives."""
+    penalties: Floats | float = 0.0
+    """More λ than the ensemble's, for leaves that have it."""
+
+    @classmethod
+    def of_nodes(cls, nodes: Ints, is_leaf: Any, **stored: Any) -> "Tree":
+        """From arrays that have the inner nodes too."""
+        kept = {name: np.asarray(each, float)[is_leaf] for name, each in stored.items()}
+        return cls((np.cumsum(is_leaf, dtype=np.int32) - 1)[np.asarray(nodes, np.intp)], **kept)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ensemble:
+    trees: Sequence[Tree]
+    class_weights: ClassWeights = None
+    is_whole: bool = True
+    """False if it stores sums that are not read here, or only its first trees were asked for."""
+    fold: int = 0
+    """Ensembles that were trained on the same rows have the same one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forest(Ensemble):
+    draws: float | None = None
+    """Of a bootstrap, for each training row."""
+    has_means: bool = True
+    """Otherwise only its counts are sums."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boosted(Ensemble):
+    """Each leaf's value is a Newton step, −η Σg / (Σh + λ), with Σg first shrunk by α."""
+
+    start: Floats
+    """(rows, outputs) the scores before the first round."""
+    outputs: Sequence[int]
+    """For each tree, the score that it adds to."""
+    trees_a_round: int
+    loss: Loss | None
+    """None for another, or if the values are no single Newton steps."""
+    eta: float
+    l2: float = 0.0
+    l1: float = 0.0
+    curvature: float = 1.0
+    """The library's factor on h."""
+    sampled: float = 1.0
+    """The share of the rows that each tree saw."""
+    has_weighted_counts: bool = False
+    unknown_rounds: int = 0
+    """The first rounds whose equations cannot be formed, since their values hold the start."""
+
+
+def class_weights_by_number(given: Any, classes: Sequence[Any]) -> ClassWeights:
+    """From scikit-learn's `class_weight`."""
+    if isinstance(given, Mapping):
+        return {number: float(given.get(name, 1)) for number, name in enumerate(classes)}
+    return "balanced" if isinstance(given, str) else None

@@ -1,0 +1,186 @@
+"""What an audit learns from a model's file before its attacks: what it holds, and its totals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from heteromia.adapters.protocol import Adapter
+from heteromia.adapters.trees import Ensemble, UnreadTrees
+from heteromia.arrays import Floats, Ints, Mask, generator
+from heteromia.auditing.contents import search
+from heteromia.auditing.inputs import Sample
+from heteromia.auditing.settings import AuditSettings
+from heteromia.evaluation import concerns as kinds
+from heteromia.evaluation.assessment import FileFindings, Held
+from heteromia.evaluation.concerns import Concern
+from heteromia.models.estimators import Refits, quietly, take
+from heteromia.models.outputs import Outputs
+from heteromia.models.totals import Totals, ensembles_of, rows_in
+from heteromia.runtime.progress import announce
+
+MANY_RARE_VALUES = 10
+_EXACT = 1e-5
+"""A misfit that is only rounding. One row of 10,000 too many would be well above it."""
+_WORSE = 1.35
+"""How many times a refit's misfit the target's must be. Sampling alone gives about the same."""
+
+
+@dataclass(frozen=True)
+class FileCheck:
+    findings: FileFindings
+    totals: Totals | None
+    concerns: list[Concern]
+
+
+def check_file(
+    model: Adapter, outputs: Outputs, sample: Sample, settings: AuditSettings
+) -> FileCheck:
+    announce("Reading the model's file")
+    with quietly():
+        return _Checker(model, outputs, sample, settings).check()
+
+
+class _Checker:
+    def __init__(
+        self, model: Adapter, outputs: Outputs, sample: Sample, settings: AuditSettings
+    ) -> None:
+        self._model, self._sample, self._settings = model, sample, settings
+        self._refits = Refits(model, sample.features, sample.labels, outputs, settings.train)
+        self._members = np.flatnonzero(sample.is_member)
+
+    def check(self) -> FileCheck:
+        found = search(self._model, self._sample, lambda: self._smaller_refit)
+        concerns: list[Concern] = [kinds.UnsearchedFile(path) for path in found.unsearched[:3]]
+        for column, count in found.rare_by_column.items():
+            many = count >= MANY_RARE_VALUES
+            concerns.append((kinds.ManyRareValues if many else kinds.RareValues)(column, count))
+        concerns += [
+            kinds.HoldsPeople(each.where, each.kind, each.people)
+            for each in found.held
+            if each.kind != "rare-values"
+        ]
+        try:
+            ensembles = self._ensembles()
+            totals = self._refits.totals(ensembles, self._members) if ensembles else None
+        except UnreadTrees:
+            ensembles, totals = [], None
+            concerns.append(kinds.UnreadTrees())
+        if totals:
+            concerns += [] if totals.is_whole else [kinds.PartialTotals()]
+            concerns += self._wrong_totals(ensembles, totals)
+        leaves = self._leaf_sizes(ensembles)
+        too_small = list(self._under_min_count(leaves))
+        concerns += [kinds.UnderMinCount(e.where, self._settings.min_count or 0) for e in too_small]
+        findings = FileFindings(
+            held=[*found.held, *too_small],
+            equations=sum(len(each.totals) for each in totals.systems) if totals else 0,
+            smallest_leaf=int(leaves.min()) if len(leaves) else None,
+            min_count=self._settings.min_count,
+        )
+        return FileCheck(findings, totals, concerns)
+
+    def _refit(self, rows: Ints) -> Adapter | None:
+        """None if it may not or cannot be made. The references will then say why."""
+        settings = self._settings
+        if not settings.reference_models or (self._model.forgotten and not settings.train):
+            return None
+        try:
+            return self._refits.fitted(rows, generator(settings.seed, "file"))[0]
+        except Exception:
+            return None
+
+    @cached_property
+    def _smaller_refit(self) -> tuple[Adapter, int] | None:
+        rows = self._members[: 3 * len(self._members) // 4]
+        return (model, len(rows)) if (model := self._refit(rows)) else None
+
+    @cached_property
+    def _members_refit(self) -> list[Ensemble]:
+        try:
+            model = self._refit(self._members)
+            return ensembles_of(model, self._sample.features) if model else []
+        except UnreadTrees:
+            return []
+
+    def _ensembles(self) -> list[Ensemble]:
+        like = self._members_refit[-1:] if self._model.needs_a_like_ensemble else []
+        return ensembles_of(self._model, self._sample.features, *like)
+
+    def _wrong_totals(self, ensembles: list[Ensemble], totals: Totals) -> Iterator[Concern]:
+        """Weights, resampling and a held-out part make totals inexact, but a refit's too."""
+        if (own := _misfit(totals, self._sample.is_member)) < _EXACT:
+            return
+        stored, given = rows_in(ensembles[0], self._trained), len(self._members)
+        if refit := self._members_refit:
+            if own < _WORSE * _misfit(
+                self._refits.totals(refit, self._members), self._sample.is_member
+            ):
+                return
+            stored = stored if round(rows_in(refit[0], self._trained) or 0) == given else None
+        elif not (stored and len(totals.systems) == 1):  # nothing shows what its misfit should be
+            return
+        yield kinds.WrongTotals(round(stored) if stored else None, given, is_checked=bool(refit))
+
+    @cached_property
+    def _trained(self) -> Any:
+        return take(self._refits.outcomes, self._members)
+
+    def _leaf_sizes(self, ensembles: list[Ensemble]) -> Floats:
+        """In people, for each leaf that has any: by its own count, if that is lower."""
+        sample, sizes = self._sample, [np.empty(0)]
+        for tree in (tree for each in ensembles for tree in each.trees):
+            reached = tree.reached[self._members]
+            if sample.persons is not None:
+                reached = np.unique([reached, sample.persons[self._members]], axis=1)[0]
+            people = np.bincount(reached, minlength=len(tree.values)).astype(float)
+            if tree.counts is not None and not (tree.counts % 1).any():
+                people = np.where(people > 0, np.minimum(people, tree.counts), tree.counts)
+            sizes.append(people[people > 0])
+        return np.concatenate(sizes)
+
+    def _under_min_count(self, leaves: Floats) -> Iterator[Held]:
+        if not (least := self._settings.min_count):
+            return
+        if len(leaves) and leaves.min() < least:
+            yield Held("a leaf", "small-leaves", int(leaves.min()))
+        people = (
+            len(self._members)
+            if self._sample.persons is None
+            else len({*self._sample.persons[self._members]})
+        )
+        if (coefficients := self._model.coefficients) and people - coefficients < least:
+            yield Held(
+                "the residual degrees of freedom", "small-leaves", max(0, people - coefficients)
+            )
+        members = self._sample.take(self._members)
+        whose = pd.Series(members.records.get("person", members.records["row"]).array)
+        for name, values in _categories(self._model, members):
+            if (fewest := whose.groupby(values.to_numpy(), sort=False).nunique().min()) < least:
+                yield Held(f"a category of {name}", "rare-values", int(fewest))
+
+
+def _categories(model: Adapter, members: Sample) -> Iterator[tuple[Any, pd.Series]]:
+    """The columns that the model takes as categories, one-hot ones too, and its classes."""
+    features = members.features
+    frame = pd.DataFrame() if hasattr(features, "tocsr") else pd.DataFrame(model.picked(features))
+    fitted = model.categories(lambda _: set())
+    for name, column in frame.infer_objects().items():
+        is_listed = name in (*fitted.known, *fitted.typed, *fitted.texts)
+        if is_listed or column.dtype.kind not in "iuf" or column.dropna().isin([0, 1]).all():
+            yield name, column
+    if model.task != "number":
+        yield "the label", members.records["label"]
+
+
+def _misfit(totals: Totals, is_member: Mask) -> float:
+    """How far the totals are from the members' own, against what all the rows would add."""
+    found = []
+    for system in totals.systems:
+        matrix = system.matrix.astype(np.float64)
+        squares, gaps = matrix.power(2).sum(axis=1), system.totals - matrix @ is_member
+        found.append(np.minimum(gaps[squares > 0] ** 2 / squares[squares > 0], 10))
+    return float(np.concatenate(found).mean())
