@@ -287,6 +287,7 @@ def _merged(held: list[Held]) -> list[Held]:
     """One row for each place and kind. The members of an ensemble are one place."""
     most: dict[tuple[str, Any], int] = {}
     for each in held:
-        key = _NUMBERED.sub("", each.where).strip(".") or "the model", each.kind
+        where = re.sub(r"\bsteps\.", "", _NUMBERED.sub("", each.where)).strip(".")
+        key = where or "the model", each.kind
         most[key] = max(most.get(key, 0), each.people)
     return [Held(where, kind, people) for (where, kind), people in most.items()]
