@@ -19,6 +19,9 @@ deployments:
     name: audit
     entrypoint: heteromia.flows.audit.audit_flow
   - <<: *shared
+    name: release
+    entrypoint: heteromia.flows.release.release_flow
+  - <<: *shared
     name: fdi
     entrypoint: heteromia.flows.fdi.fdi_flow
   - <<: *shared

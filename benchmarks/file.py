@@ -76,14 +76,14 @@ def scores(attack, model, X, y, members, known=(), edit=None):
     return attack(view, np.random.default_rng(0)), len(totals.systems[0].totals)
 
 
-def both_attacks(model, X, y, edit=None):
-    listed, every = slice(2 * SIDE), slice(2 * SIDE + OTHERS)
-    with_list, equations = scores(file.with_a_list, model, X[listed], y[listed], SIDE, edit=edit)
-    others = np.arange(OTHERS) + 2 * SIDE
-    alone, _ = scores(file.alone, model, X[every], y[every], SIDE, others, edit)
-    surety = model.predict_proba(X[listed])[np.arange(2 * SIDE), y[listed]]
+def both_attacks(model, X, y, edit=None, side=SIDE):
+    listed, every = slice(2 * side), slice(2 * side + OTHERS)
+    with_list, equations = scores(file.with_a_list, model, X[listed], y[listed], side, edit=edit)
+    others = np.arange(OTHERS) + 2 * side
+    alone, _ = scores(file.alone, model, X[every], y[every], side, others, edit)
+    surety = model.predict_proba(X[listed])[np.arange(2 * side), y[listed]]
     found = {"loss": surety, "file": with_list, "file-alone": alone}
-    aucs = {name: auc(each[:SIDE], each[SIDE : 2 * SIDE]) for name, each in found.items()}
+    aucs = {name: auc(each[:side], each[side : 2 * side]) for name, each in found.items()}
     return {"equations": equations, **aucs}
 
 

@@ -1,6 +1,6 @@
 """The audit flow, for a user's own saved model or predictions."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from prefect import flow
 
@@ -34,48 +34,79 @@ from heteromia.tasks.publishing import compare_with_previous_audit, publish_arti
 
 _BLACK_BOX = [attack.name for attack in AuditSettings().chosen_attacks(False, has_totals=True)]
 
+# The release's form has these fields too.
+ModelField = Annotated[
+    str,
+    form_field(
+        "Model file",
+        "Absolute path of a fitted model. With no file at all: a forest on Students, to try it "
+        f"out. {MODEL_FORMATS}",
+    ),
+]
+MembersField = Annotated[
+    str, form_field("Members", "Absolute path of a table with all the rows it was fitted on.")
+]
+NonMembersField = Annotated[
+    str, form_field("Non-members", "The same for rows like them that it never saw.")
+]
+LabelField = Annotated[str, form_field("Label column", "What the model predicts.")]
+SiteField = Annotated[str, form_field("Site column", "Where each row comes from, if known.")]
+DropField = Annotated[
+    str, form_field("Columns to drop", f"Needed if the model names no columns. {SEVERAL_COLUMNS}")
+]
+AttacksField = Annotated[
+    list[str],
+    form_field("Attacks", "Empty: all that apply.", items={"type": "string", "enum": _BLACK_BOX}),
+]
+ReferencesField = Annotated[
+    int, form_field("Reference models", "Copies of the model to train. 0: a weak first look.")
+]
+SeedField = Annotated[int, form_field("Seed", "Of the reference models.")]
+TrustField = Annotated[
+    str, form_field("Trusted types", "More types that a skops file may hold, with commas.")
+]
+NameField = Annotated[str, form_field("Name", "Of its folders and artifacts.")]
+EventField = Annotated[
+    str,
+    form_field(
+        "Event column", "For a survival model: 1 if the event was seen. The label is the time."
+    ),
+]
+TrainField = Annotated[str, form_field("Recipe", f"As /absolute/path/FILE.py:FUNCTION. {TRAIN}")]
+SharingField = Annotated[Sharing, form_field("Sharing", SHARING)]
+MinCountField = Annotated[int, form_field("Least count", f"{MIN_COUNT} 0: no such rule.")]
+
+
+def request_of(filled_in: dict[str, Any]) -> AuditRequest:
+    """Its fields are named as the form's are. One that was left empty has its default."""
+    given = {name: filled_in.get(name) for name in AuditRequest.__annotations__}
+    given |= {name: parse_list(given[name]) for name in ("drop", "trust", "by")}
+    given["read"] = read_settings(given["read"])
+    given["predictions"] = given["predictions"] and [given["predictions"]]
+    chosen: dict[str, Any] = {name: value for name, value in given.items() if value}
+    if given["reference_models"] == 0:
+        chosen["reference_models"] = 0
+    return AuditRequest(**chosen)
+
 
 @flow(name="heteromia-audit", validate_parameters=False, persist_result=False)
 @form
 def audit_flow(
-    model: Annotated[
-        str,
-        form_field(
-            "Model file",
-            "Absolute path of a fitted model. With no file at all: a forest on Students, to try "
-            f"it out. {MODEL_FORMATS}",
-        ),
-    ] = "",
-    members: Annotated[
-        str, form_field("Members", "Absolute path of a table with all the rows it was fitted on.")
-    ] = "",
-    non_members: Annotated[
-        str, form_field("Non-members", "The same for rows like them that it never saw, if any.")
-    ] = "",
-    label: Annotated[str, form_field("Label column", "What the model predicts.")] = "",
-    site: Annotated[str, form_field("Site column", "Where each row comes from, if known.")] = "",
+    model: ModelField = "",
+    members: MembersField = "",
+    non_members: NonMembersField = "",
+    label: LabelField = "",
+    site: SiteField = "",
     person: PersonField = "",
-    drop: Annotated[
-        str,
-        form_field("Columns to drop", f"Needed if the model names no columns. {SEVERAL_COLUMNS}"),
-    ] = "",
-    attacks: Annotated[
-        list[str],
-        form_field(
-            "Attacks", "Empty: all that apply.", items={"type": "string", "enum": _BLACK_BOX}
-        ),
-    ] = [],  # noqa: B006
-    reference_models: Annotated[
-        int, form_field("Reference models", "Copies of the model to train. 0: a weak first look.")
-    ] = 64,
-    seed: Annotated[int, form_field("Seed", "Of the reference models.")] = 0,
-    trust: Annotated[
-        str, form_field("Trusted types", "More types that a skops file may hold, with commas.")
-    ] = "",
+    drop: DropField = "",
+    attacks: AttacksField = [],  # noqa: B006
+    reference_models: ReferencesField = 64,
+    seed: SeedField = 0,
+    trust: TrustField = "",
     predictions: Annotated[
         str, form_field("Saved predictions", "In place of a model: their table's absolute path.")
     ] = "",
-    name: Annotated[str, form_field("Name", "Of its folders and artifacts.")] = "audit",
+    name: NameField = "audit",
     read: ReadField = Reading(),  # noqa: B008
     runs_folder: RunsFolder = "",
     workers: WorkersField = 0,
@@ -86,42 +117,13 @@ def audit_flow(
     ] = 0.0,
     compare_with_previous: CompareField = False,
     note: NoteField = "",
-    event: Annotated[
-        str,
-        form_field(
-            "Event column", "For a survival model: 1 if the event was seen. The label is the time."
-        ),
-    ] = "",
-    train: Annotated[
-        str, form_field("Recipe", f"As /absolute/path/FILE.py:FUNCTION. {TRAIN}")
-    ] = "",
-    sharing: Annotated[Sharing, form_field("Sharing", SHARING)] = "file",
-    min_count: Annotated[int, form_field("Least count", f"{MIN_COUNT} 0: no such rule.")] = 0,
+    event: EventField = "",
+    train: TrainField = "",
+    sharing: SharingField = "file",
+    min_count: MinCountField = 0,
 ) -> Ending:
     """What a model that you trained gives away about the people it was trained on."""
-    request = AuditRequest(
-        predictions=[predictions] if predictions else [],
-        model=model,
-        members=members,
-        non_members=non_members,
-        label=label,
-        site=site,
-        person=person,
-        drop=parse_list(drop),
-        trust=parse_list(trust),
-        attacks=attacks,
-        reference_models=64 if reference_models is None else reference_models,
-        seed=seed or 0,
-        workers=workers or 0,
-        read=read_settings(read),
-        by=parse_list(by),
-        limit=limit or None,
-        note=note or None,
-        event=event,
-        train=train,
-        sharing=sharing or "file",
-        min_count=min_count or None,
-    )
+    request = request_of(locals())
     folder = new_folder(runs_parent(runs_folder), name := name or "audit")
     document, unmet = audit(request, folder)
     if compare_with_previous or is_scheduled():

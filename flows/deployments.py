@@ -18,6 +18,7 @@ from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.fields import AUTO
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
+from heteromia.flows.release import release_flow
 from heteromia.flows.schedules import When
 from heteromia.flows.server import quiet_console
 
@@ -26,6 +27,7 @@ _FLOWS: dict[str, Flow[..., Any]] = {
     "benchmark": benchmark_flow,
     "own-dataset": own_dataset_flow,
     "audit": audit_flow,
+    "release": release_flow,
     "fdi": fdi_flow,
     _SCHEDULED: benchmark_flow,
 }

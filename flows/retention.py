@@ -19,7 +19,8 @@ from heteromia.runtime.served_reports import archive_of
 VARIABLE = "heteromia_keep_days"
 """A Prefect variable, so that the UI can set it and every run on the server sees it."""
 DEFAULT_DAYS = 30
-FLOW_NAMES = [f"heteromia-{kind}" for kind in ("study", "benchmark", "own-dataset", "audit", "fdi")]
+_KINDS = ("study", "benchmark", "own-dataset", "audit", "release", "fdi")
+FLOW_NAMES = [f"heteromia-{kind}" for kind in _KINDS]
 """The flows whose history is ours to delete."""
 _MOST_DAYS = 36_500
 _RUNS_AT_ONCE = 20

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from heteromia.distance.sites import heterogeneity
     from heteromia.fdi.analysis import inferability
     from heteromia.flows.launch import run
+    from heteromia.releasing.own_model import release
     from heteromia.store.compare import compare
     from heteromia.store.runs import load_run
     from heteromia.study.definition import Study
@@ -24,6 +25,7 @@ __all__ = [
     "heterogeneity",
     "inferability",
     "load_run",
+    "release",
     "run",
 ]
 
@@ -36,6 +38,7 @@ _MODULES = {
     "heterogeneity": "distance.sites",
     "inferability": "fdi.analysis",
     "load_run": "store.runs",
+    "release": "releasing.own_model",
     "run": "flows.launch",
 }
 

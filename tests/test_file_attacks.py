@@ -251,6 +251,21 @@ def test_the_totals_show_that_the_members_are_not_the_training_set(model, rows, 
     assert "wrong-totals" not in codes(audited(fitted(model)))
 
 
+def test_a_few_sampled_trees_accuse_nobody():
+    for seed in range(8):
+        forest = fitted(ensemble.RandomForestClassifier(3, max_depth=3, random_state=seed))
+        assert "wrong-totals" not in codes(audited(forest, attacks="file"))
+
+
+def test_rows_that_were_repeated_do_not_pass_for_made_up_ones(monkeypatch):
+    def train(X, y, seed):
+        return pickle.loads(pickle.dumps(XGBOOST)).fit(pd.concat([X] * 10), np.tile(y, 10))
+
+    monkeypatch.setattr(totals, "LARGEST_SYSTEM", 390)
+    found = audited(train(X[:200], Y["ill"][:200], 0), train=train, limit=0.65)
+    assert (found.verdict.decision, found.by_file.verdict.auc > 0.7) == ("fail", True)
+
+
 def test_inexact_totals_that_a_refit_has_too_accuse_nobody():
     def train(X, y, seed):
         return XGBClassifier(n_estimators=40, max_depth=3).fit(

@@ -17,12 +17,15 @@ from lightgbm import LGBMClassifier
 from skl2onnx import to_onnx
 from sklearn import (
     calibration,
+    compose,
     decomposition,
     discriminant_analysis,
     ensemble,
     gaussian_process,
     impute,
+    kernel_approximation,
     linear_model,
+    multiclass,
     naive_bayes,
     neighbors,
     neural_network,
@@ -32,6 +35,7 @@ from sklearn import (
 )
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
@@ -78,6 +82,59 @@ def test_a_model_that_keeps_rows_fails(steps, label, where, is_scaled):
     (people,) = found.contents.query("kind == 'rows' and where.str.endswith(@where)")["people"]
     assert people == len(getattr(model[-1], "support_", range(200)))
     assert (found.verdict.decision, "holds-people" in codes(found)) == ("fail", True)
+
+
+ROBUST = preprocessing.RobustScaler()
+KERNEL = make_pipeline(ROBUST, kernel_approximation.Nystroem(n_components=30))
+
+
+@pytest.mark.parametrize(
+    ("model", "label"),
+    [
+        (multiclass.OneVsRestClassifier(make_pipeline(ROBUST, svm.SVC())), "ill"),
+        (ensemble.BaggingClassifier(make_pipeline(ROBUST, svm.SVC()), 3), "ill"),
+        (ensemble.StackingClassifier([("a", make_pipeline(ROBUST, svm.SVC()))], cv=2), "ill"),
+        (compose.TransformedTargetRegressor(make_pipeline(ROBUST, svm.SVR())), "cost"),
+        (
+            make_pipeline(make_column_transformer((KERNEL, ["age", "dose", "lab0"])), LOGISTIC),
+            "ill",
+        ),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_rows_are_found_behind_a_scaler_in_any_wrapper(model, label):
+    assert "rows" in audited(fitted(model, labels=Y[label]), labels=Y[label]).contents["kind"].array
+
+
+def test_the_numbers_of_some_members_are_found():
+    numbered = X.set_axis(np.random.default_rng(0).permutation(90_000)[:400])
+    model = fitted(LOGISTIC, numbered)
+    model.died = numbered.index[:30].to_numpy()
+    found = audited(model, numbered, Y["ill"].to_numpy())
+    assert found.contents.values.tolist() == [["died", "per-person", 30]]
+
+
+def test_a_vocabulary_of_rare_words_blocks_a_pass():
+    features = X.assign(note=[f"Seen today, number {n}" for n in IDS])
+    words = make_column_transformer((TfidfVectorizer(), "note"))
+    assert "rare-values" in codes(
+        audited(fitted(make_pipeline(words, LOGISTIC), features), features)
+    )
+
+
+def test_a_key_that_is_a_value_of_the_table_is_not_shown():
+    model = fitted(LOGISTIC, NAMED)
+    model.by_patient = {IDS[0]: X[:50]}
+    assert [*audited(model, NAMED, Y["ill"].to_numpy()).contents["where"]] == ["by_patient.…"]
+
+
+def test_a_second_pickle_in_the_file_blocks_a_pass(cli):
+    model = fitted(LOGISTIC)
+    for more, blockers in ((pickle.dumps(X), ["unsearched-file"]), (b"", [])):
+        Path("m.pkl").write_bytes(pickle.dumps(model) + more)
+        words = audit_words(Fitted(model, "m.pkl", None), X, Y[["ill"]], 200)
+        found = json.loads(cli(*words, "--reference-models", 8, "--attacks", "lira", "--json")[1])
+        assert [each["code"] for each in found["blockers"]] == blockers
 
 
 def test_with_only_its_answers_shared_the_file_does_not_count_and_the_page_says_so():
@@ -129,6 +186,7 @@ NAMED = X.set_axis(IDS)
         (dict.fromkeys(IDS[:200], 0.5), "per-person"),
         ((lambda rows: lambda: rows)(NAMED[:200].to_numpy()), "rows"),
         (Y["ill"][:200].to_numpy(), "per-person"),
+        (X.head(3), "rows"),
     ],
     ids=lambda each: type(each).__name__,
 )
@@ -184,7 +242,7 @@ def test_statsmodels_and_lifelines_keep_their_people(cli):
 
 
 @pytest.mark.parametrize(("rare", "blocks"), [(110, True), (9, False)])
-@pytest.mark.parametrize("how", ["encoder", "dummies", "xgboost"])
+@pytest.mark.parametrize("how", ["encoder", "dummies", "xgboost", "named in trees"])
 def test_rare_values_warn_and_from_ten_on_block(rare, blocks, how):
     post = pd.Series([f"PC{n}" if n < rare else "common" for n in range(400)])
     features, model = (
@@ -198,6 +256,8 @@ def test_rare_values_warn_and_from_ten_on_block(rare, blocks, how):
         model = make_pipeline(encoder, LOGISTIC)
     elif how == "dummies":
         features, model = pd.get_dummies(features), LOGISTIC
+    elif how == "named in trees":
+        features, model = pd.get_dummies(features), LGBMClassifier(n_estimators=2, verbose=-1)
     found = audited(fitted(model, features), features)
     assert found.contents[["kind", "people"]].values.tolist() == [["rare-values", rare]]
     assert ("rare-values" in codes(found), found.verdict.decision) == (blocks, "undecided")
@@ -215,6 +275,8 @@ def test_a_least_count_fails_small_leaves_categories_and_degrees_of_freedom():
     assert [*audited(fitted(LOGISTIC, rare), rare, min_count=5).contents["where"]] == [
         "a category of twin"
     ]
+    dropping = make_pipeline(make_column_transformer(("passthrough", ["age"])), LOGISTIC)
+    assert audited(fitted(dropping, rare), rare, min_count=5).contents.empty
     few = audited(
         fitted(linear_model.Ridge(), X[["age", "dose"]], Y["cost"], 12),
         X[["age", "dose"]],

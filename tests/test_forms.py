@@ -7,13 +7,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import families
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 from prefect import flow
 from prefect.utilities.callables import parameter_schema
-from support import TINY, artifacts, patients, posted, study_file
+from sklearn.neighbors import KNeighborsClassifier
+from support import TINY, artifacts, patients, posted, study_file, wait_until
 
 import heteromia
 from heteromia.errors import InputError
@@ -21,6 +23,7 @@ from heteromia.flows import forms
 from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
+from heteromia.flows.release import release_flow
 from heteromia.flows.server import connected, quiet_console
 from heteromia.runtime.home import home
 
@@ -53,6 +56,7 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (benchmark_flow, {"models": "forest, a.b"}, "^Models: Write an estimator as"),
         (own_dataset_flow, TABLE | {"person": "who"}, "Unknown person column 'who'"),
         (audit_flow, {"model": "m.pkl"}, "give the field “Members” and the field “Label column”"),
+        (release_flow, {"model": "m.pkl", "label": "y"}, "give the field “Members” and the field"),
         (benchmark_flow, {"strict_limit": 60}, "^Strict limit: "),
         (benchmark_flow, {"by": "sex, height"}, "No dataset has a column 'height'"),
         (fdi_flow, {"probability": 2}, "^Probability: "),
@@ -89,6 +93,25 @@ def test_the_audit_form_decides_and_compares_its_example(server):
     comparisons = [path.read_text() for path in home().glob("runs/*/comparison.md")]
     assert sorted("No change" in text for text in comparisons) == [False, True]
     assert trigger(audit_flow, reference_models=0, limit=1).name == "Undecided"
+
+
+@pytest.mark.slow
+def test_the_release_form_shows_each_candidate_as_a_task(server):
+    X, y = families.cohort(600)
+    model = KNeighborsClassifier(3).fit(X[:300], y["ill"][:300])
+    joblib.dump(model, "m.joblib")
+    families.audit_words(families.Fitted(model, "m.joblib", None), X, y[["ill"]], 300)
+    form = {"model": "m.joblib", "members": "in.csv", "non_members": "out.csv", "label": "ill"}
+    state = trigger(release_flow, **form, limit=0.75, reference_models=8, workers=1)
+    assert Path(state.result(), "model.skops").is_file()
+    run = str(state.state_details.flow_run_id)
+    assert "a stand-in" in str(artifacts(server, run))
+
+    def names():
+        tasks = posted(server, "task_runs", {"flow_run_id": {"any_": [run]}})
+        return {task["name"] for task in tasks}
+
+    wait_until(lambda: {"check the lists", "try own model", "try copy", "report"} <= names())
 
 
 @pytest.mark.slow

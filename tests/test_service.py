@@ -34,6 +34,7 @@ def service(tmp_path_factory):
         "benchmark",
         "fdi",
         "own-dataset",
+        "release",
         "scheduled-benchmark",
     ]
     yield served

@@ -1,6 +1,8 @@
 """CatBoost's estimators, and its .cbm files, which keep the training settings."""
 
 import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from heteromia.adapters.protocol import (
     is_from,
     library,
 )
+from heteromia.adapters.restraints import Ladder, boosting
 from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.adapters.trees import Boosted, Ensemble, Loss, Tree
 from heteromia.arrays import Floats
@@ -22,6 +25,7 @@ _CLASSIFYING = ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")
 _NUMERIC = ("RMSE", "MAE", "Quantile", "MAPE", "Poisson", "Huber", "Tweedie", "Expectile", "Lq")
 _LOSSES: dict[str, Loss] = {"Logloss": "logistic", "RMSE": "squared"}
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
+_RESTRAINED = {"depth": ("depth", "max_depth"), "rounds": _ROUNDS, "rate": ("learning_rate", "eta")}
 _NOT_THE_RECIPES = (
     *("verbose", "silent", "logging_level", "verbose_eval", "metric_period"),
     *("train_dir", "save_snapshot", "snapshot_file", "task_type", "devices"),
@@ -99,6 +103,20 @@ class CatBoost(ScikitLearn):
         unfitted = type(self.model)()
         return unfitted.set_params(**{k: v for k, v in settings.items() if v is not None})
 
+    def own_restraints(self, rows: int) -> Ladder:
+        """It refuses a setting that is given under two of its names."""
+        given = self.model.get_params()
+        names = {
+            setting: next((name for name in synonyms if name in given), synonyms[0])
+            for setting, synonyms in _RESTRAINED.items()
+        }
+        return [rung | {"leaf_estimation_iterations": 1} for rung in boosting(rows, names, given)]
+
+    def in_own_format(self) -> tuple[str, bytes]:
+        with TemporaryDirectory() as folder:
+            self.model.save_model(str(path := Path(folder, "model.cbm")))
+            return path.suffix, path.read_bytes()
+
     def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
         model, used = self.model, self.model.get_all_params()
         rows = library("catboost").Pool(
@@ -126,6 +144,7 @@ class CatBoost(ScikitLearn):
             has_weighted_counts=True,
             # It also keeps sums of the label for each category, which are not read.
             is_whole=count == model.tree_count_ and not model.get_cat_feature_indices(),
+            is_checkable=not model.get_cat_feature_indices(),
         )
 
 

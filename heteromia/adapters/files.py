@@ -1,10 +1,12 @@
-"""Opening a model's file: in its library's own format, or saved with skops, joblib or pickle."""
+"""A model's file: in its library's own format, or saved with skops, joblib or pickle."""
 
 import io
+import pickle
 import re
 import warnings
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import PurePath
@@ -46,6 +48,7 @@ _USUAL_TYPES = re.compile(
     re.VERBOSE,
 )
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".sav", ".dta", ".sas7bdat")
+_PICKLES = (".pkl", ".pickle", ".joblib")
 _A_TABLE = "it is a table, and not a model. Are --model and --members swapped?"
 _SAVED_VERSION = re.compile(rb"_sklearn_version.{1,8}?(\d+\.\d+\.\d+)", re.DOTALL)
 
@@ -57,15 +60,18 @@ class Opened:
     """The first that opening it drew."""
     other_version: str | None
     """Of the scikit-learn that saved it, if that is not the one installed."""
+    has_more: bool = False
+    """The file goes on after the model's pickle."""
 
 
 def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened:
     if PurePath(name).suffix.lower() in _TABLES:
         raise InputError(_A_TABLE)
+    stream = io.BytesIO(content)
     with warnings.catch_warnings(record=True, action="ignore") as caught:
         warnings.simplefilter("default", UserWarning)
         try:
-            model = _in_own_format(name, content) or _from_python(name, content, trust)
+            model = _in_own_format(name, content) or _from_python(name, stream, trust)
         except InputError:
             raise
         except Exception as error:
@@ -75,7 +81,33 @@ def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened
     if not (adapter := adapter_or_none(model)):
         raise InputError(f"it holds a {type(model).__name__}, which is not a fitted estimator.")
     warning = next((" ".join(str(each.message).split()) for each in caught), None)
-    return Opened(adapter, warning, _other_version(content, caught))
+    has_more = content.startswith(pickle.PROTO) and bool(stream.read().strip())
+    return Opened(adapter, warning, _other_version(content, caught), has_more)
+
+
+def saved(
+    model: Adapter, suffix: str | None = None, trust: Collection[str] = ()
+) -> tuple[str, bytes]:
+    """The suffix and content of a file of it. `suffix` is that of the file that it came from.
+
+    Without one, it gets a format that runs no code, if there is such a one for it.
+    """
+    import skops.io
+
+    if suffix in _PICKLES:
+        return str(suffix), pickle.dumps(model.model)
+    if own := model.in_own_format():
+        return own
+    if hasattr(model.model, "get_params"):
+        with suppress(Exception):  # skops cannot hold every object
+            content = skops.io.dumps(model.model, compression=zipfile.ZIP_DEFLATED)
+            if not _unusual(skops.io.get_untrusted_types(data=content), trust):
+                return ".skops", content
+    return ".pkl", pickle.dumps(model.model)
+
+
+def _unusual(types: list[str], trust: Collection[str]) -> list[str]:
+    return [name for name in types if name not in trust and not _USUAL_TYPES.fullmatch(name)]
 
 
 def _in_own_format(name: str, content: bytes) -> Adapter | None:
@@ -95,14 +127,14 @@ def _is_skops(name: str, content: bytes = b"") -> bool:
     return name.lower().endswith(".skops") or content.startswith(b"PK\x03\x04")
 
 
-def _from_python(name: str, content: bytes, trust: Collection[str]) -> Any:
+def _from_python(name: str, stream: io.BytesIO, trust: Collection[str]) -> Any:
     import joblib
 
-    if _is_skops(name, content):
+    if _is_skops(name, content := stream.getvalue()):
         return _from_skops(content, trust)
     if name.lower().endswith((".json", ".ubj", ".txt", ".cbm")):  # nor these, which run no code
         raise InputError("it is not a model that XGBoost, LightGBM or CatBoost saved.")
-    return joblib.load(io.BytesIO(content))
+    return joblib.load(stream)
 
 
 def _from_skops(content: bytes, trust: Collection[str]) -> Any:
@@ -117,7 +149,7 @@ def _from_skops(content: bytes, trust: Collection[str]) -> Any:
             f"it unpacks to {size / 1024**3:.1f} GB; the limit is {MODEL_BYTES // 1024**3} GB."
         )
     found = skops.io.get_untrusted_types(data=content)
-    if others := [name for name in found if name not in trust and not _USUAL_TYPES.fullmatch(name)]:
+    if others := _unusual(found, trust):
         raise InputError(
             f"it holds types that could run code: {listed(others, 20)}. If you know them to be "
             "harmless, name each with --trust."

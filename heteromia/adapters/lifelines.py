@@ -1,5 +1,7 @@
 """lifelines' regression models. A Cox model remembers enough to be refitted."""
 
+import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -122,6 +124,15 @@ class Lifelines(Adapter):
             strata=self._strata or None,
             formula=formula,
         )
+
+    def restraints(self, rows: int) -> list[dict[str, Any]]:
+        now = float(np.max(self.model.penalizer))
+        return [{"penalizer": each} for each in (0.1, 1.0, 10.0) if each > now]
+
+    def restrained(self, settings: Mapping[str, Any]) -> Adapter:
+        changed = copy.deepcopy(self.model)
+        vars(changed).update(settings)
+        return Lifelines(changed)
 
 
 ADAPTERS = [Lifelines]

@@ -1,6 +1,6 @@
 """LightGBM's estimators, its Booster, and its text files, which keep the training settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from heteromia.adapters.protocol import (
     library,
     named_unless_numbered,
 )
+from heteromia.adapters.restraints import Ladder, boosting
 from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.adapters.trees import (
     Boosted,
@@ -38,6 +39,10 @@ _NOT_THE_RECIPES = ("num_iterations", "early_stopping_round", "categorical_featu
 
 class LightGBMBooster(Adapter):
     gives_class_numbers = True
+
+    def __init__(self, model: Any, changes: Mapping[str, Any] | None = None) -> None:
+        super().__init__(model)
+        self._changes = dict(changes or {})
 
     @classmethod
     def takes(cls, model: Any) -> bool:
@@ -122,7 +127,7 @@ class LightGBMBooster(Adapter):
         lightgbm = library("lightgbm")
         settings = {
             name: value
-            for name, value in self.settings.items()
+            for name, value in (self.settings | self._changes).items()
             if name not in _NOT_THE_RECIPES and not name.endswith("seed")
         }
         settings |= {"seed": sklearn_seed(rng), "num_threads": 1, "verbosity": -1}
@@ -131,7 +136,19 @@ class LightGBMBooster(Adapter):
         settings = {k: v for k, v in settings.items() if "file" not in k and k != "machines"}
         rows = lightgbm.Dataset(self.picked(X), y, categorical_feature=self.categorical)
         rounds = self.model.best_iteration if self.model.best_iteration > 0 else None
-        return lightgbm.train(settings, rows, rounds or self.model.current_iteration())
+        rounds = self._changes.get("num_iterations", rounds or self.model.current_iteration())
+        return lightgbm.train(settings, rows, rounds)
+
+    def restraints(self, rows: int) -> Ladder:
+        names = {"depth": "max_depth", "rounds": "num_iterations", "rate": "learning_rate"}
+        names |= {"leaf": "min_data_in_leaf", "sampled": "bagging_fraction"}
+        return [rung | {"bagging_freq": 1} for rung in boosting(rows, names, self.settings)]
+
+    def restrained(self, settings: Mapping[str, Any]) -> Adapter:
+        return LightGBMBooster(self.model, settings)
+
+    def in_own_format(self) -> tuple[str, bytes]:
+        return ".txt", self.model.model_to_string().encode()
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
         settings, outputs = self.settings, self.model.num_model_per_iteration()
@@ -208,6 +225,12 @@ class LightGBMEstimator(ScikitLearn):
             return None
         settings = {k: v for k, v in self.model.get_params().items() if not k.startswith(_STOPPING)}
         return type(self.model)(**settings | {"n_estimators": self.model.best_iteration_})
+
+    def own_restraints(self, rows: int) -> Ladder:
+        names = {"depth": "max_depth", "rounds": "n_estimators", "rate": "learning_rate"}
+        names |= {"leaf": "min_child_samples", "sampled": "subsample"}
+        ladder = boosting(rows, names, self.model.get_params())
+        return [rung | {"subsample_freq": 1} for rung in ladder]
 
     def fit_arguments(self) -> dict[str, Any]:
         return {"categorical_feature": self.booster.categorical} if self.booster else {}

@@ -55,6 +55,9 @@ class Onnx(Adapter):
         content = self.model._model_bytes or Path(self.model._model_path).read_bytes()
         return library("onnx").load_model_from_string(content)
 
+    def in_own_format(self) -> tuple[str, bytes]:
+        return ".onnx", self.proto.SerializeToString()
+
     @cached_property
     def _session(self) -> Any:
         if hasattr(self.model, "get_inputs"):

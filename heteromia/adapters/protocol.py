@@ -1,7 +1,8 @@
 """What heteromia asks of a family of models."""
 
+import copy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar, Literal, Self
@@ -29,6 +30,8 @@ class FittedCategories:
     """The columns that it wants in pandas' category type."""
     texts: set[Any] = field(default_factory=set)
     """The columns that it wants as text, exactly as written."""
+    chosen: set[Any] = field(default_factory=set)
+    """Those of `known` whose values it was told, so that its members may have others."""
     words: set[str] = field(default_factory=set)
     """The text categories of all columns, named or not."""
 
@@ -36,6 +39,7 @@ class FittedCategories:
         self.known |= other.known
         self.typed |= other.typed
         self.texts |= other.texts
+        self.chosen |= other.chosen
         self.words |= other.words
 
 
@@ -133,6 +137,14 @@ class Adapter:
         """A new model of the same recipe. It starts afresh, uses one core, and writes nothing."""
         raise NotImplementedError
 
+    def restraints(self, rows: int) -> list[dict[str, Any]]:
+        """Changes of its settings that should leak less on this many rows, the mildest first."""
+        return []
+
+    def restrained(self, settings: Mapping[str, Any]) -> "Adapter":
+        """Something whose `refit` has these settings: one of its `restraints`, or none."""
+        return self
+
     # What its file gives away
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
@@ -159,6 +171,16 @@ class Adapter:
     @property
     def coefficients(self) -> int | None:
         """How many it fits, if it is a linear model."""
+        return None
+
+    # Releasing it
+
+    def stripped(self) -> Any:
+        """A copy of the model, without those of its training data that its library can remove."""
+        return copy.deepcopy(self.model)
+
+    def in_own_format(self) -> tuple[str, bytes] | None:
+        """The suffix and content of a file in its library's own format, if it has one."""
         return None
 
     def picked(self, X: Any) -> Any:

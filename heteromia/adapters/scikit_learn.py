@@ -1,8 +1,9 @@
 """scikit-learn's models, imbalanced-learn's pipelines, and anything else in their style."""
 
-from collections.abc import Callable, Iterator
+import copy
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from heteromia.adapters.protocol import (
     versions_of,
 )
 from heteromia.adapters.registry import adapter_or_none
+from heteromia.adapters.restraints import Ladder, by_settings
 from heteromia.adapters.scikit_trees import ensemble_of, fitted_parts
 from heteromia.adapters.trees import Ensemble, UnreadTrees
 from heteromia.adapters.walking import trees_in, walk
@@ -26,6 +28,7 @@ from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
 
 _SEED_NAMES = ("random_state", "random_seed")
+_MOST_FORMS = 20
 _SCORING = ("predict_proba", "decision_function")
 
 
@@ -105,6 +108,8 @@ class ScikitLearn(Adapter):
         if len(lists := getattr(first, "categories_", ())) == len(names):
             for name, known in zip(names, lists, strict=True):
                 found.known[name] = [value for value in known if not pd.isna(value)]
+            if not isinstance(getattr(first, "categories", "auto"), str):
+                found.chosen = {*names}
         found.typed = {*_selected_as_categories(part)}
         if names and (flags := getattr(part, "is_categorical_", None)) is not None:
             found.typed |= {*np.array(names)[flags]}
@@ -166,6 +171,32 @@ class ScikitLearn(Adapter):
         except RuntimeError:  # it copies a list among its settings, which `clone` forbids
             return type(model)(**model.get_params(deep=False))
 
+    def restraints(self, rows: int) -> Ladder:
+        """Those of the last estimator in it that has any."""
+        recipe = self._searched()._template
+        inside = recipe.get_params() if hasattr(recipe, "get_params") else {}
+        parts = [("", recipe), *((f"{name}__", part) for name, part in inside.items())]
+        for prefix, part in reversed(parts):
+            adapter = adapter_or_none(part) if hasattr(part, "get_params") else None
+            if isinstance(adapter, ScikitLearn) and (ladder := adapter.own_restraints(rows)):
+                return [{prefix + name: value for name, value in rung.items()} for rung in ladder]
+        return []
+
+    def own_restraints(self, rows: int) -> Ladder:
+        """Of this one part, and not of those inside it."""
+        return by_settings(rows, self.model.get_params(deep=False))
+
+    def restrained(self, settings: Mapping[str, Any]) -> Adapter:
+        if not settings:
+            return Unfitted(self._template, self.fit_arguments())
+        changed = copy.deepcopy(self._searched()._template).set_params(**settings)
+        return Unfitted(changed, self.fit_arguments())
+
+    def _searched(self) -> "ScikitLearn":
+        """What a search chose, since its grid would undo a restraint."""
+        best = getattr(self.model, "best_estimator_", None)
+        return self if best is None else ScikitLearn(best)
+
     def unfitted(self) -> Any:
         """A new estimator with this one's settings, where scikit-learn's `clone` will not do."""
         return None
@@ -200,10 +231,28 @@ class ScikitLearn(Adapter):
         return ensemble_of(self.model, X, most_trees)
 
     def encoded(self, X: Any) -> list[Any]:
-        if len(steps_of(self.model)) == 1 and not hasattr(self.model, "estimator"):
+        """A copy answers for X, and each transformer in it, however wrapped, hands in its work."""
+        from joblib import parallel_config
+
+        if not any(
+            hasattr(thing, "transform") and _is_step(thing) for _, thing in walk(self.model)
+        ):
             return []
-        parts = fitted_parts(accepting_new_categories(self.model), self.picked(X))
-        return list({id(rows): rows for _, rows, _ in parts}.values())[1:]
+        model, forms = accepting_new_categories(self.model), list[Any]()
+
+        def noting(transform: Any, *arguments: Any, **keywords: Any) -> Any:
+            rows = transform(*arguments, **keywords)
+            if np.shape(rows)[:1] == X.shape[:1] and len(forms) < _MOST_FORMS:
+                forms.append(rows.copy())
+            return rows
+
+        for part in [thing for _, thing in walk(model) if _is_step(thing)]:
+            if hasattr(part, "transform"):
+                part.transform = partial(noting, part.transform)
+        with parallel_config(backend="threading"):  # another process would keep what it noted
+            ask = next(name for name in (*_SCORING, "predict") if hasattr(model, name))
+            getattr(model, ask)(self.picked(X))
+        return forms
 
     @property
     def coefficients(self) -> int | None:
@@ -223,6 +272,22 @@ class ScikitLearn(Adapter):
             and mlp.out_activation_ == ("logistic" if len(mlp.classes_) == 2 else "softmax")
             and len(mlp.coefs_) > 1
         )
+
+
+class Unfitted(ScikitLearn):
+    """A recipe alone, which holds nobody: an estimator that is not fitted, and `fit`'s keywords."""
+
+    def __init__(self, model: Any, arguments: Mapping[str, Any] | None = None) -> None:
+        super().__init__(model)
+        self.arguments = dict(arguments or {})
+
+    def fit_arguments(self) -> dict[str, Any]:
+        return self.arguments
+
+
+def _is_step(thing: Any) -> bool:
+    """A pipeline's `transform` is only its last step's."""
+    return hasattr(thing, "fit") and hasattr(thing, "__dict__") and not hasattr(thing, "steps")
 
 
 def _stated_kind(model: Any) -> str | None:

@@ -16,6 +16,7 @@ _CLASSIFIERS = ("Logit", "Probit", "MNLogit")
 _REGRESSORS = ("OLS", "Poisson", "NegativeBinomial")
 _ONLY_ASKED = ("WLS", "GLS", "QuantReg", "RLM", "GEE")
 """Their results lack something that a refit needs."""
+_MOST_LEVELS = 20
 _OUTCOME = "heteromia_outcome"
 
 
@@ -173,6 +174,31 @@ class Statsmodels(Adapter):
             return model.fit(method=used["optimizer"], maxiter=used["maxiter"], disp=0)
         except np.linalg.LinAlgError:  # a rare column is constant in this part of the rows
             return model.fit(method="bfgs", maxiter=1_000, disp=0, skip_hessian=True)
+
+    def stripped(self) -> Any:
+        """Opening a formula's file builds its terms again, so that gets a frame of nobody."""
+        results = super().stripped()
+        _ = results.params, results.model.exog_names  # which it could not work out afterwards
+        if self._terms is not None:
+            frame = pd.DataFrame(self._unfitted.data.frame)[self._named_in(self._unfitted.formula)]
+            results.model.data.frame = _with_only_levels(frame)
+        results.remove_data()
+        return results
+
+
+def _with_only_levels(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each value of the columns that could be categories, in sorted order, and otherwise 1."""
+    columns = {}
+    for name, column in frame.items():
+        is_measured = column.dtype.kind in "iuf" and column.nunique() > _MOST_LEVELS
+        levels = column.dropna().drop_duplicates().sort_values(ignore_index=True)
+        columns[name] = pd.Series([1], dtype=column.dtype) if is_measured else levels
+    return pd.DataFrame(
+        {
+            name: each.take(np.arange(max(map(len, columns.values()))) % len(each)).array
+            for name, each in columns.items()
+        }
+    )
 
 
 ADAPTERS = [Statsmodels]

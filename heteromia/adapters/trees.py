@@ -43,6 +43,8 @@ class Ensemble:
     class_weights: ClassWeights = None
     is_whole: bool = True
     """False if it stores sums that are not read here, or only its first trees were asked for."""
+    is_checkable: bool = True
+    """False if a row may have reached another leaf in training than it does now."""
     fold: int = 0
     """Ensembles that were trained on the same rows have the same one."""
 

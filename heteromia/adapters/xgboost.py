@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ from heteromia.adapters.protocol import (
     library,
     named_unless_numbered,
 )
+from heteromia.adapters.restraints import Ladder, boosting
 from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.adapters.trees import Boosted, Ensemble, Loss, Tree, UnreadTrees
 from heteromia.arrays import Floats, sklearn_seed
@@ -33,6 +35,12 @@ _LOSSES: dict[str, Loss] = {
     "multi:softmax": "softmax",
     "reg:squarederror": "squared",
 }
+_RESTRAINED = {
+    "depth": "max_depth",
+    "rounds": "n_estimators",
+    "rate": "learning_rate",
+    "sampled": "subsample",
+}
 
 
 class XGBoostBooster(Adapter):
@@ -41,6 +49,7 @@ class XGBoostBooster(Adapter):
     def __init__(self, model: Any, is_from_file: bool = False) -> None:
         super().__init__(model)
         self._is_from_file = is_from_file
+        self._changes: dict[str, Any] = {}
 
     @classmethod
     def takes(cls, model: Any) -> bool:
@@ -141,7 +150,23 @@ class XGBoostBooster(Adapter):
             "seed": sklearn_seed(rng),
             "nthread": 1,
         }
-        return library("xgboost").train(settings, self._matrix(X, y), self._rounds)
+        settings |= self._changes
+        rounds = settings.pop("n_estimators", self._rounds)
+        return library("xgboost").train(settings, self._matrix(X, y), rounds)
+
+    def restraints(self, rows: int) -> Ladder:
+        given = self._config["gradient_booster"]["tree_train_param"]
+        return boosting(rows, _RESTRAINED, {k: float(given[k]) for k in ("max_depth", "subsample")})
+
+    def restrained(self, settings: Mapping[str, Any]) -> Adapter:
+        changed = XGBoostBooster(self.model, self._is_from_file)
+        # Its configuration has the rate under both of its names.
+        rate = {"eta": settings["learning_rate"]} if "learning_rate" in settings else {}
+        changed._changes = {**settings, **rate}
+        return changed
+
+    def in_own_format(self) -> tuple[str, bytes]:
+        return ".json", bytes(self.model.save_raw("json"))
 
     def stored_text(self) -> list[str]:
         return [*self.categories(lambda _: set()).words, *self.model.attributes().values()]
@@ -238,6 +263,9 @@ class XGBoostEstimator(ScikitLearn):
         stopping = {"early_stopping_rounds": None, "callbacks": None}
         rounds = {"n_estimators": self.model.best_iteration + 1}
         return type(self.model)(**self.model.get_params() | stopping | rounds)
+
+    def own_restraints(self, rows: int) -> Ladder:
+        return boosting(rows, _RESTRAINED, self.model.get_params())
 
     def own_categories(self, spellings: Spellings) -> FittedCategories:
         if not self.model.__sklearn_is_fitted__():

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, stats
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_or_none
@@ -34,6 +34,8 @@ class Search:
     """How many rare values of each column it holds."""
     unsearched: list[str]
     """The paths of what could not be looked into, or could not be explained."""
+    paths: list[str]
+    """Of all these, as `walk` gives them."""
 
 
 def search(
@@ -56,9 +58,24 @@ class _Searcher:
     def search(self) -> Search:
         held = [found for path, thing in self._things() if (found := self._held_in(path, thing))]
         rare, rare_by_column = self._rare_values({each.where for each in held})
+        held += [*self._ids_as_text(), *rare]
+        paths = [*(each.where for each in held), *self._unsearched]
         return Search(
-            _merged([*held, *self._ids_as_text(), *rare]), rare_by_column, self._unsearched
+            _merged([replace(each, where=self._shown(each.where)) for each in held]),
+            rare_by_column,
+            [*map(self._shown, self._unsearched)],
+            paths,
         )
+
+    def _shown(self, path: str) -> str:
+        """A mapping's key can be one of the table's values. An ensemble's members are one place."""
+        names = re.sub(r"\bsteps\.", "", _NUMBERED.sub("", path)).strip(".").split(".")
+        return ".".join("…" if name in self._values else name for name in names)
+
+    @cached_property
+    def _values(self) -> set[str]:
+        columns = (*self._frame.items(), *self._sample.records.filter(["id", "person"]).items())
+        return {word for _, column in columns for word in _words(column)}
 
     def _things(self) -> Iterator[tuple[str, Any]]:
         """Each array, table and text. The trees' own bytes are left to the attacks on them."""
@@ -69,7 +86,7 @@ class _Searcher:
             elif is_trees(thing):
                 trees.append(path)
                 if adapter := adapter_or_none(thing):
-                    yield path, np.array(adapter.stored_text(), object)
+                    yield path, np.array([*adapter.stored_text(), *adapter.columns], object)
             elif not isinstance(thing, str | bytes | bytearray):
                 yield path, thing
             elif len(thing) < _LONG_TEXT:
@@ -123,7 +140,9 @@ class _Searcher:
                 "rows" if table.ndim > 1 and min(table.shape) > 1 else "per-person",
                 self._people(matched),
             )
-        if any(self._has_ids(each) for each in columns[:20]) or self._is_per_person(path, table):
+        if people := max(map(self._ids_in, columns[:20])):
+            return Held(path, "per-person", people)
+        if self._is_per_person(path, table):
             return Held(path, "per-person", self._people(self._is_member))
         return None
 
@@ -170,13 +189,25 @@ class _Searcher:
         varied = (c.dropna() for _, c in (*named.items(), *others.items()))
         return [c for c in varied if 5 * c.nunique() > len(c) and not _is_a_run(c)]
 
-    def _has_ids(self, stored: Any) -> bool:
-        if stored.dtype.kind not in "iuO" or len(stored) < self._members / 2 or _is_a_run(stored):
-            return False
-        values = pd.Series(pd.unique(stored))
-        return any(
-            len(values) >= ids.nunique() / 2 and values.isin(ids).mean() > 0.9 for ids in self._ids
-        )
+    def _ids_in(self, stored: Any) -> int:
+        """How many members' whole-number ids it lists. Any small numbers would hit some."""
+        if stored.dtype.kind not in "iuO" or len(stored) < _FEWEST_IDS or not self._numbered_ids:
+            return 0
+        values = pd.Series(pd.unique(stored)).infer_objects()
+        if values.dtype.kind not in "iu" or len(values) < _FEWEST_IDS or _is_a_run(values):
+            return 0
+        low, high = int(values.min()), int(values.max())
+        for ids in self._numbered_ids:
+            hits = int(values.isin(ids).sum())
+            chance = ids.between(low, high).sum() / (high - low + 1)
+            if hits > 0.9 * len(values) and stats.binom.sf(hits - 1, len(values), chance) < 1e-9:
+                return hits
+        return 0
+
+    @cached_property
+    def _numbered_ids(self) -> list[pd.Series]:
+        every = (each.infer_objects().drop_duplicates() for each in self._ids)
+        return [ids for ids in every if ids.dtype.kind in "iuf" and not (ids % 1).any()]
 
     def _ids_as_text(self) -> Iterator[Held]:
         for ids in (each.astype("str") for each in self._ids if each.dtype.kind not in "iufb"):
@@ -228,21 +259,38 @@ class _Searcher:
             people = pd.Series(self._whose[self._is_member]).groupby(
                 values[self._is_member].to_numpy(), sort=False
             )
-            counts = people.nunique()
-            rare = counts[counts <= RARE].rename(index=str)
+            counts = people.nunique().rename(index=str)
+            rare = counts[counts <= RARE]
             places = self._texts | {f"the categories of {name}": {*map(str, listed.get(name, ()))}}
             found = {
                 path: rare[rare.index.isin(words)]
                 for path, words in places.items()
                 if len(rare) and words
             }
-            if found := {path: each for path, each in found.items() if len(each)}:
+            found = {path: each for path, each in found.items() if len(each)}
+            if found := found or self._rare_words(counts):
                 path = max(found, key=lambda each: len(found[each]))
                 by_column[str(name)] = len(found[path])
                 held += (
-                    [] if path in already else [Held(path, "rare-values", int(found[path].sum()))]
+                    []
+                    if path in already
+                    else [Held(path, "rare-values", min(int(found[path].sum()), self._members))]
                 )
         return held, by_column
+
+    def _rare_words(self, counts: pd.Series) -> dict[str, pd.Series]:
+        """As in a vectoriser's vocabulary. `counts` has the people for each text of a column."""
+        lists = {path: words for path, words in self._texts.items() if len(words) >= _FEWEST_IDS}
+        if not lists or counts.empty:
+            return {}
+        words = counts.index.to_series().str.lower().str.findall(r"\w\w+").map(set).map(list)
+        pairs = pd.DataFrame({"word": words.to_numpy(), "people": counts.to_numpy()}).explode(
+            "word"
+        )
+        people = pairs.groupby("word")["people"].sum()
+        rare = people[people <= RARE]
+        found = {path: rare[rare.index.isin(words)] for path, words in lists.items()}
+        return {path: each for path, each in found.items() if len(each) >= _FEWEST_IDS}
 
     def _text_columns(self, listed: dict[Any, Any]) -> Iterator[tuple[Any, pd.Series]]:
         """Also each set of one-hot columns, whose names are the values: post_01234 and so on."""
@@ -276,18 +324,19 @@ def _words(column: Any) -> set[str]:
 
 
 def _is_a_run(column: Any) -> bool:
-    """Whole numbers with hardly a gap, as positions are. A few classes are no run."""
+    """Evenly spaced numbers, or whole ones with hardly a gap. A few classes are no run."""
     values = pd.Series(column).infer_objects()
+    if values.dtype.kind == "f":
+        return bool(np.allclose(np.diff(values, 2), 0, atol=1e-12))
     if values.dtype.kind not in "iu" or 5 * (distinct := values.nunique()) <= len(values):
         return False
     return bool(values.max() - values.min() < 1.05 * distinct)
 
 
 def _merged(held: list[Held]) -> list[Held]:
-    """One row for each place and kind. The members of an ensemble are one place."""
+    """One row for each place and kind."""
     most: dict[tuple[str, Any], int] = {}
     for each in held:
-        where = re.sub(r"\bsteps\.", "", _NUMBERED.sub("", each.where)).strip(".")
-        key = where or "the model", each.kind
+        key = each.where or "the model", each.kind
         most[key] = max(most.get(key, 0), each.people)
     return [Held(where, kind, people) for (where, kind), people in most.items()]

@@ -11,7 +11,7 @@ import pandas as pd
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.trees import Ensemble, UnreadTrees
 from heteromia.arrays import Floats, Ints, Mask, generator
-from heteromia.auditing.contents import search
+from heteromia.auditing.contents import Search, search
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.settings import AuditSettings
 from heteromia.evaluation import concerns as kinds
@@ -25,6 +25,8 @@ from heteromia.runtime.progress import announce
 MANY_RARE_VALUES = 10
 _EXACT = 1e-5
 """A misfit that is only rounding. One row of 10,000 too many would be well above it."""
+_OF_OTHERS = 3
+"""Above this, in a refit too, the recipe trains its trees on other rows, as a copy's does."""
 _WORSE = 1.35
 """How many times a refit's misfit the target's must be. Sampling alone gives about the same."""
 
@@ -44,6 +46,13 @@ def check_file(
         return _Checker(model, outputs, sample, settings).check()
 
 
+def search_file(
+    model: Adapter, outputs: Outputs, sample: Sample, settings: AuditSettings
+) -> Search:
+    with quietly():
+        return _Checker(model, outputs, sample, settings).search()
+
+
 class _Checker:
     def __init__(
         self, model: Adapter, outputs: Outputs, sample: Sample, settings: AuditSettings
@@ -52,8 +61,11 @@ class _Checker:
         self._refits = Refits(model, sample.features, sample.labels, outputs, settings.train)
         self._members = np.flatnonzero(sample.is_member)
 
+    def search(self) -> Search:
+        return search(self._model, self._sample, lambda: self._smaller_refit)
+
     def check(self) -> FileCheck:
-        found = search(self._model, self._sample, lambda: self._smaller_refit)
+        found = self.search()
         concerns: list[Concern] = [kinds.UnsearchedFile(path) for path in found.unsearched[:3]]
         for column, count in found.rare_by_column.items():
             many = count >= MANY_RARE_VALUES
@@ -70,8 +82,7 @@ class _Checker:
             ensembles, totals = [], None
             concerns.append(kinds.UnreadTrees())
         if totals:
-            concerns += [] if totals.is_whole else [kinds.PartialTotals()]
-            concerns += self._wrong_totals(ensembles, totals)
+            concerns += self._about_totals(ensembles, totals)
         leaves = self._leaf_sizes(ensembles)
         too_small = list(self._under_min_count(leaves))
         concerns += [kinds.UnderMinCount(e.where, self._settings.min_count or 0) for e in too_small]
@@ -110,15 +121,30 @@ class _Checker:
         like = self._members_refit[-1:] if self._model.needs_a_like_ensemble else []
         return ensembles_of(self._model, self._sample.features, *like)
 
-    def _wrong_totals(self, ensembles: list[Ensemble], totals: Totals) -> Iterator[Concern]:
+    def _about_totals(self, ensembles: list[Ensemble], totals: Totals) -> Iterator[Concern]:
+        own = _misfit(totals, self._sample.is_member)
+        is_of_others = own > _OF_OTHERS and self._refit_misfit > _OF_OTHERS
+        if not (totals.is_whole or is_of_others):
+            yield kinds.PartialTotals()
+        if own > _EXACT and not is_of_others and all(each.is_checkable for each in ensembles):
+            yield from self._wrong_totals(ensembles, totals, own)
+
+    @cached_property
+    def _refit_misfit(self) -> float:
+        """NaN without a refit."""
+        if not (refit := self._members_refit):
+            return np.nan
+        return _misfit(self._refits.totals(refit, self._members), self._sample.is_member)
+
+    def _wrong_totals(
+        self, ensembles: list[Ensemble], totals: Totals, own: float
+    ) -> Iterator[Concern]:
         """Weights, resampling and a held-out part make totals inexact, but a refit's too."""
-        if (own := _misfit(totals, self._sample.is_member)) < _EXACT:
-            return
         stored, given = rows_in(ensembles[0], self._trained), len(self._members)
         if refit := self._members_refit:
-            if own < _WORSE * _misfit(
-                self._refits.totals(refit, self._members), self._sample.is_member
-            ):
+            # Each misfit is a mean of squares, so the log of their ratio varies by 2 / √equations.
+            luck = np.exp(4 * 2 / np.sqrt(sum(len(each.totals) for each in totals.systems)))
+            if own < max(_WORSE, luck) * self._refit_misfit:
                 return
             stored = stored if round(rows_in(refit[0], self._trained) or 0) == given else None
         elif not (stored and len(totals.systems) == 1):  # nothing shows what its misfit should be
@@ -159,8 +185,22 @@ class _Checker:
         members = self._sample.take(self._members)
         whose = pd.Series(members.records.get("person", members.records["row"]).array)
         for name, values in _categories(self._model, members):
-            if (fewest := whose.groupby(values.to_numpy(), sort=False).nunique().min()) < least:
+            fewest = whose.groupby(values.to_numpy(), sort=False).nunique().min()
+            if fewest < least and not self._ignores(name, members):
                 yield Held(f"a category of {name}", "rare-values", int(fewest))
+
+    def _ignores(self, name: Any, members: Sample) -> bool:
+        """A column that it neither lists nor answers by, such as one that its first step drops."""
+        X, y = members.features, members.labels
+        if (
+            name not in getattr(X, "columns", ())
+            or name in self._model.categories(lambda _: set()).known
+        ):
+            return False
+        changed = X.copy()
+        changed[name] = X[name].array[generator(0, "shuffled").permutation(len(X))]
+        before, after = (self._refits.outputs.predict(self._model, x, y, y) for x in (X, changed))
+        return np.allclose(before, after, rtol=0, atol=1e-12)
 
 
 def _categories(model: Adapter, members: Sample) -> Iterator[tuple[Any, pd.Series]]:

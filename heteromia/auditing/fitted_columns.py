@@ -105,7 +105,8 @@ def features_for(
     sides: tuple[dict[Any, Any], ...] = {}, {}
     for name, column in zip(names or columns, columns, strict=True):
         values, known = _column(table, column, name, fitted), fitted.known.get(name)
-        if known and not (values.isin(known) | values.isna())[is_member].all():
+        is_listed = values[is_member].dropna().isin(known or ())
+        if known and not (is_listed.any() if name in fitted.chosen else is_listed.all()):
             concerns.append(UnknownCategories(shown(table, column)))
         sides[0][name], sides[1][name] = values[is_member].array, values[~is_member].array
         if name in fitted.typed:  # the non-members follow when the two sides are joined

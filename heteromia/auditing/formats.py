@@ -15,3 +15,4 @@ SHARING = (
     "answers: the model stays behind a service."
 )
 MIN_COUNT = "Any leaf, category or residual degrees of freedom under this fails."
+MAX_LOSS = "How much of the model's AUROC, R² or concordance a stand-in may lose."

@@ -15,12 +15,15 @@ from heteromia.arrays import Floats, Ints, Mask, generator
 _SURE = 1e-6
 """A file has thousands of arrays."""
 _FEWEST = 5
+_WHOLE_ROW = 3
+"""Columns."""
 _SAMPLED_ROWS = 200
 _COLUMNS_TRIED = 16
 _WIDEST = 500
 _MOST_VALUES = 20_000_000
 _MOST_OF_A_COLUMN = 0.3
-"""One column counts only if it matches this much more of the members than of the non-members."""
+"""One column counts only if it matches this much more of the members than of the non-members,
+or six times as many."""
 
 
 def keys_of(column: Any) -> Ints:
@@ -72,7 +75,7 @@ class Records:
 
     def held_in(self, stored: Sequence[Any]) -> Mask | None:
         """The members whose rows these columns hold, whole or in part; None if that is chance."""
-        if len(stored[0]) < _FEWEST:
+        if len(stored[0]) < (2 if len(stored) >= _WHOLE_ROW else _FEWEST):
             return None
         some = np.linspace(0, len(stored[0]) - 1, min(len(stored[0]), _SAMPLED_ROWS)).astype(int)
         sampled = [keys_of(getattr(column, "iloc", column)[some]) for column in stored]
@@ -91,7 +94,10 @@ class Records:
                         _combined(theirs, keys_of(stored[place])),
                         _combined(ours, form[column]),
                     )
-                if self._is_clear(matched := _among(ours, np.unique(theirs)), len(pairs)):
+                matched = _among(ours, np.unique(theirs))
+                if self._is_clear(matched, len(pairs)) or self._is_peculiar(
+                    matched, ours, len(pairs)
+                ):
                     return np.asarray(matched[: len(matched) // (2 - self._has_non_members)])
         return None
 
@@ -127,11 +133,18 @@ class Records:
     def _is_clear(self, matched: Mask, columns: int) -> bool:
         members, others = matched[self.is_member], matched[~self.is_member]
         gap, chance = members.mean() - others.mean(), others.mean()
-        if members.sum() < _FEWEST or gap < (_MOST_OF_A_COLUMN if columns == 1 else chance / 4):
+        least_gap = min(_MOST_OF_A_COLUMN, 5 * chance) if columns == 1 else chance / 4
+        if members.sum() < _FEWEST or gap < least_gap:
             return False
         # Fisher's test. With few non-members or matches, it is their absence there that tells.
         p_value = stats.hypergeom.sf(members.sum() - 1, len(matched), matched.sum(), len(members))
         return bool(p_value < (1e-2 if columns > 2 and not others.any() else _SURE))
+
+    def _is_peculiar(self, matched: Mask, keys: Ints, columns: int) -> bool:
+        """Where hardly two records are alike, even a few whole rows are there by no chance."""
+        if columns < _WHOLE_ROW or matched[~self.is_member].any() or len({*keys[matched]}) < 2:
+            return False
+        return len(np.unique(keys)) > 0.95 * len(keys)
 
 
 def _among(keys: Ints, ordered: Ints) -> Mask:

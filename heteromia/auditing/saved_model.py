@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from heteromia.adapters.files import open_model, version_advice
+from heteromia.adapters.files import Opened, open_model, version_advice
 from heteromia.arrays import Mask
 from heteromia.auditing import inputs
 from heteromia.auditing.asking import CannotPredict, check_events
 from heteromia.auditing.bench import CannotRefit
 from heteromia.auditing.examined import read_with_hashes, sha256
 from heteromia.auditing.fitted_columns import events_in, features_for, labels_for, unused_columns
+from heteromia.auditing.inputs import Sample
 from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.recipe_file import load_recipe
@@ -22,7 +23,7 @@ from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment, Reading
-from heteromia.evaluation.concerns import Concern, LoadingWarning
+from heteromia.evaluation.concerns import Concern, LoadingWarning, UnsearchedFile
 from heteromia.models.blueprints import look_in
 from heteromia.models.estimators import take
 from heteromia.names import fold, listed, quoted
@@ -49,7 +50,36 @@ class SavedModel:
     """As FILE.py:FUNCTION."""
 
 
+@dataclass(frozen=True)
+class Loaded:
+    """A saved model and its tables, ready to be audited."""
+
+    opened: Opened
+    content: bytes
+    """Of the model's file."""
+    sample: Sample
+    settings: AuditSettings
+    concerns: list[Concern]
+    files: dict[str, Any]
+    """Their names and hashes, as fields of `Examined`."""
+    reading: Reading
+
+    def audit(self, settings: AuditSettings) -> Assessment:
+        try:
+            found = audit_sample(self.opened.adapter, self.sample, settings, self.concerns)
+        except (CannotPredict, CannotRefit, AttributeError) as error:
+            if not (version := self.opened.other_version):
+                raise
+            raise InputError(f"{self.files['model_file']}: {version_advice(version)}") from error
+        return replace(found, examined=replace(found.examined, **self.files), reading=self.reading)
+
+
 def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
+    loaded = load(given, settings)
+    return loaded.audit(loaded.settings)
+
+
+def load(given: SavedModel, settings: AuditSettings) -> Loaded:
     announce("Reading the model and the tables")
     look_in(Path.cwd())
     if recipe := given.train and load_recipe(given.train):
@@ -60,6 +90,8 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
     except InputError as error:
         raise InputError(f"{given.model.name}: {error}") from None
     concerns: list[Concern] = [LoadingWarning(opened.warning)] if opened.warning else []
+    if opened.has_more and settings.sharing == "file":
+        concerns.append(UnsearchedFile("what follows the model's pickle"))
     if given.members == given.non_members:
         raise InputError("--members and --non-members are the same file.")
     sources = [source for source in (given.members, given.non_members) if source]
@@ -95,29 +127,24 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
     sample.records["row"] = sample.records["id"] = table.index.get_level_values(1)
     concerns += features.concerns
     concerns += [] if person else unnamed_persons(table, [label, site])
-    try:
-        found = audit_sample(model, sample, settings, concerns)
-    except (CannotPredict, CannotRefit, AttributeError) as error:
-        if not opened.other_version:
-            raise
-        raise InputError(f"{given.model.name}: {version_advice(opened.other_version)}") from error
-    examined = replace(
-        found.examined,
-        model_file=given.model.name,
-        model_sha256=sha256(content),
-        data_files=table.files,
-        data_sha256=hashes,
-        label=label,
-        train=recipe.name if recipe else None,
-        train_sha256=recipe.sha256 if recipe else None,
-    )
+    files = {
+        "model_file": given.model.name,
+        "model_sha256": sha256(content),
+        "data_files": table.files,
+        "data_sha256": hashes,
+        "label": label,
+        "train": recipe.name if recipe else None,
+        "train_sha256": recipe.sha256 if recipe else None,
+    }
     reading = Reading(
         label=shown(table, label),
         columns=[shown(table, name) for name in features.columns],
         is_by_position=features.is_by_position,
         notes=table.notes,
     )
-    return replace(found, examined=examined, reading=reading)
+    return Loaded(
+        replace(opened, adapter=model), content, sample, settings, concerns, files, reading
+    )
 
 
 def _sides(whole: Any, is_member: Mask) -> inputs.Sides:

@@ -11,13 +11,24 @@ import click
 import typer
 import typer.core
 
-from heteromia.cli import audit, cache, compare, fdi, heterogeneity, inspect, report, run, serve
+from heteromia.cli import (
+    audit,
+    cache,
+    compare,
+    fdi,
+    heterogeneity,
+    inspect,
+    release,
+    report,
+    run,
+    serve,
+)
 from heteromia.errors import InputError, RunCancelled, RunFailed, unknown_name
 from heteromia.names import printable
 
 COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (run, inspect, heterogeneity, fdi, audit, compare, report, serve, cache)
+    for module in (run, inspect, heterogeneity, fdi, audit, release, compare, report, serve, cache)
 }
 # Or Typer escapes the brackets of "[default: 64]" for Rich, even with Rich's markup off.
 typer.core.HAS_RICH = False

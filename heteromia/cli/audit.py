@@ -1,6 +1,8 @@
 """Audit a saved model, or any model from its saved predictions."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SHARING, TRAIN
 from heteromia.cli.shared import (
@@ -22,30 +24,51 @@ from heteromia.cli.shared import (
 )
 from heteromia.errors import OverLimit
 
+if TYPE_CHECKING:
+    from heteromia.auditing.request import AuditRequest
+
+# `release` has these flags too.
+Model = Annotated[Text, flag("FILE", f"A fitted model. {MODEL_FORMATS}")]
+Members = Annotated[Text, flag("FILE", "All the rows that the model was fitted on.")]
+NonMembers = Annotated[Text, flag("FILE", "Rows like them that it never saw.")]
+Event = Annotated[
+    Text, flag("COL", "For a survival model: 1 if the event was seen. The label is the time.")
+]
+Train = Annotated[Text, flag("FILE.py:FUNCTION", TRAIN)]
+Sharing = Annotated[str, flag("file|answers", SHARING)]
+MinCount = Annotated[int | None, flag("N", MIN_COUNT)]
+Attacks = Annotated[Text, flag("A,B", "Such as loss,lira; by default all that apply.")]
+ReferenceModels = Annotated[int, flag("N", "Copies of the model to train.")]
+Seed = Annotated[int, flag("N", "Of the reference models.")]
+Workers = Annotated[int, flag("N", "Processes; 0 means one for each core.")]
+Trust = Annotated[
+    Repeated, flag("TYPE", "One more type that a skops file may hold. May be repeated.")
+]
+
+
+def request_of(flags: dict[str, Any]) -> "AuditRequest":
+    """Its fields are named as the flags are."""
+    from heteromia.auditing.request import AuditRequest
+    from heteromia.settings import parse_list
+
+    flags = flags | {"attacks": parse_list(flags["attacks"]), "read": read_settings(flags["read"])}
+    return AuditRequest(**{k: v for k, v in flags.items() if k in AuditRequest.__annotations__})
+
 
 def command(
+    context: typer.Context,
     predictions: Annotated[
         Text, argument("[PREDICTIONS]", "A table with member (1 or 0), label, and each p_<class>.")
     ] = None,
     more_predictions: Annotated[
         Text, argument("[NON_MEMBERS]", "With their table, the first holds the members'.")
     ] = None,
-    model: Annotated[
-        Text,
-        flag(
-            "FILE",
-            f"A fitted model. {MODEL_FORMATS}",
-        ),
-    ] = None,
-    members: Annotated[Text, flag("FILE", "All the rows that the model was fitted on.")] = None,
-    non_members: Annotated[
-        Text, flag("FILE", "Rows like them that it never saw, if there are any.")
-    ] = None,
+    model: Model = None,
+    members: Members = None,
+    non_members: NonMembers = None,
     label: Label = None,
-    event: Annotated[
-        Text, flag("COL", "For a survival model: 1 if the event was seen. The label is the time.")
-    ] = None,
-    train: Annotated[Text, flag("FILE.py:FUNCTION", TRAIN)] = None,
+    event: Event = None,
+    train: Train = None,
     site: Site = None,
     person: Person = None,
     drop: Drop = None,
@@ -53,21 +76,18 @@ def command(
     limit: Annotated[
         float | None, flag("AUC", "Decide against this, and exit 1 unless the model passes.")
     ] = None,
-    sharing: Annotated[str, flag("file|answers", SHARING)] = "file",
-    min_count: Annotated[int | None, flag("N", MIN_COUNT)] = None,
-    attacks: Annotated[Text, flag("A,B", "Such as loss,lira; by default all that apply.")] = None,
-    reference_models: Annotated[int, flag("N", "Copies of the model to train.")] = 64,
-    seed: Annotated[int, flag("N", "Of the reference models.")] = 0,
-    workers: Annotated[int, flag("N", "Processes; 0 means one for each core.")] = 0,
-    trust: Annotated[
-        Repeated, flag("TYPE", "One more type that a skops file may hold. May be repeated.")
-    ] = None,
+    sharing: Sharing = "file",
+    min_count: MinCount = None,
+    attacks: Attacks = None,
+    reference_models: ReferenceModels = 64,
+    seed: Seed = 0,
+    workers: Workers = 0,
+    trust: Trust = None,
     note: Note = None,
     out: Out = None,
     read: Read = None,
     json: Json = False,
 ) -> None:
-    from heteromia.auditing.request import AuditRequest
     from heteromia.cli.progress import progress_bar
     from heteromia.report import audit_report, terminal
     from heteromia.report.audit_json import audit_json
@@ -76,31 +96,9 @@ def command(
     from heteromia.report.voice import COMMAND
     from heteromia.runtime.files import strict_json
     from heteromia.runtime.folders import optional_results
-    from heteromia.settings import parse_list
 
-    request = AuditRequest(
-        predictions=[path for path in (predictions, more_predictions) if path],
-        model=model,
-        members=members,
-        non_members=non_members,
-        label=label,
-        site=site,
-        person=person,
-        drop=drop,
-        trust=trust,
-        attacks=parse_list(attacks),
-        reference_models=reference_models,
-        seed=seed,
-        workers=workers,
-        read=read_settings(read),
-        by=by,
-        limit=limit,
-        note=note,
-        event=event,
-        train=train,
-        sharing=sharing,
-        min_count=min_count,
-    )
+    files = [path for path in (predictions, more_predictions) if path]
+    request = request_of(context.params | {"predictions": files})
     with optional_results(out) as results, progress_bar("Reading"):
         result = request.carry_out()
         if results:

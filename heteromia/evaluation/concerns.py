@@ -335,3 +335,11 @@ class MeasuredOverLimit(Blocker):
 @dataclass(frozen=True)
 class RehearsalNearLimit(Blocker):
     code = "rehearsal-near-limit"
+
+
+@dataclass(frozen=True)
+class RepeatedTries(Blocker):
+    """It would pass alone, but other models were held against the same non-members first."""
+
+    code = "repeated-tries"
+    tries: int

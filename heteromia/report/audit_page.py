@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.decision import REHEARSAL_ERROR, Decision
@@ -21,9 +20,13 @@ _NO_STEP_OUTSIDE = "no step, such as an encoding by the label, was fitted outsid
 
 
 def audit_page(audit: Assessment, voice: Voice) -> Facts:
+    return page_to_sign(audit_parts(audit, voice))
+
+
+def audit_parts(audit: Assessment, voice: Voice) -> Parts:
     warnings = f"Read the {counted(len(audit.cautions), 'warning')} below before signing."
     finding = f"{_finding(audit)} {words.worst_off(audit.groups, audit.verdict)}".rstrip()
-    parts = Parts(
+    return Parts(
         outcome=audit.verdict.decision,
         decision=audit.decision,
         decision_text=_decision(audit),
@@ -37,7 +40,6 @@ def audit_page(audit: Assessment, voice: Voice) -> Facts:
         untested=[*_untested(audit, voice)],
         analysed=_analysed(audit),
     )
-    return page_to_sign(parts)
 
 
 def _by_holding(audit: Assessment) -> dict[str, str]:
@@ -125,15 +127,13 @@ def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
             yield "To lower the leak, try DP-SGD."
         elif is_of_updates:
             yield "To lower the leak, try DP-SGD or secure aggregation among many clients."
-        elif decision and decision.disqualifiers:
-            yield "Do not release this file. Remove what the warnings name, or use another model."
-        elif audit.verdict.attack in FILE_ATTACKS:
-            yield (
-                f"{lead} fewer and larger leaves, a linear model, or keeping the file behind a "
-                f"service ({voice.option('--sharing')} answers)."
-            )
-        else:
+        elif audit.examined.model is None:
             yield f"{lead} a simpler model, and audit that on the same records."
+        else:
+            yield (
+                f"{lead} {voice.option('heteromia release')} on the same records. It looks for a "
+                "cleaned, restrained or copied model that passes."
+            )
     if is_of_updates:
         yield "Audit the final model too, with heteromia.audit."
     yield from filter(None, (_to_strengthen(blocker, voice) for blocker in audit.blockers))

@@ -16,7 +16,7 @@ from heteromia.report import formats as show
 from heteromia.report.audit_json import audit_json
 from heteromia.report.audit_page import audit_page
 from heteromia.report.discretion import audit_for_outsiders
-from heteromia.report.document import Block, Bullets, Document, Table, section
+from heteromia.report.document import Block, Bullets, Document, Facts, Section, Table, section
 from heteromia.report.file_words import contents_table
 from heteromia.report.folder import write_csv, write_decision, write_report
 from heteromia.report.group_names import group_name
@@ -121,27 +121,35 @@ def _most_exposed(audit: Assessment) -> Table:
     return exposed_table(rows, order, f"{note}All scores are in scores.csv.")
 
 
-def audit_document(audit: Assessment, voice: Voice) -> Document:
+def audit_sections(audit: Assessment, voice: Voice, page: Facts) -> list[Section]:
     curves = [Series(name, *np.array(points).T) for name, points in audit.evidence.curves.items()]
     title = "Members against non-members" + ", in the rehearsal" * bool(audit.rehearsal)
     risks = risks_table(pd.DataFrame(map(asdict, audit.risk_counts)), {})
+    return [
+        section("findings", "Findings", [page, *_details(audit, voice)]),
+        section("groups", "Who is exposed", [_groups(audit), _expected(audit), risks]),
+        section("file", "The file", [contents_table(audit)]),
+        section("records", "Records", [roc_chart("roc", title, curves), _most_exposed(audit)]),
+    ]
+
+
+def audit_document(audit: Assessment, voice: Voice) -> Document:
     decision = [Status(audit.decision.outcome)] if audit.decision else []
     return Document(
         "Membership audit",
         "Can an attacker tell whose records trained this model?",
-        [
-            section("findings", "Findings", [audit_page(audit, voice), *_details(audit, voice)]),
-            section("groups", "Who is exposed", [_groups(audit), _expected(audit), risks]),
-            section("file", "The file", [contents_table(audit)]),
-            section("records", "Records", [roc_chart("roc", title, curves), _most_exposed(audit)]),
-        ],
+        audit_sections(audit, voice, audit_page(audit, voice)),
         decision + [Status.WEAK] * audit.is_weak,
     )
 
 
-def write_audit(audit: Assessment, voice: Voice, folder: Path) -> None:
+def write_results(audit: Assessment, voice: Voice, folder: Path) -> None:
     write_text(folder / RESULT, strict_json(audit_json(audit, voice)))
     write_csv(audit.records, folder / SCORES)
+
+
+def write_audit(audit: Assessment, voice: Voice, folder: Path) -> None:
+    write_results(audit, voice, folder)
     write_report(document := audit_document(audit, voice), folder)
     outgoing = audit_for_outsiders(audit)
     warnings = audit_notes.warnings(outgoing, voice)

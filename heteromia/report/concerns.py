@@ -35,6 +35,7 @@ _REASONS: dict[type[kinds.Blocker], str] = {
     kinds.UncheckedLists: "the references are too few to check the lists of members",
     kinds.UnexplainedUpdates: "the updates hardly follow the gradients",
     kinds.UntracedMembers: "the rounds show no trace of these members",
+    kinds.RepeatedTries: "it is too near the limit, given that other models were tested first",
     kinds.RehearsalNearLimit: f"a rehearsal can be off by {REHEARSAL_ERROR}, and is that near it",
 }
 

@@ -27,6 +27,8 @@ PYTHON = Voice(
         "--train": "train=",
         "--sharing": "sharing=",
         "--workers": "workers=",
+        "--max-loss": "max_loss=",
+        "heteromia release": "heteromia.release",
     }
 )
 """That of `heteromia.audit`."""
@@ -36,4 +38,5 @@ EITHER = Voice({"--train": "--train (train= in Python)", "--workers": "--workers
 
 def of_form(titles: Mapping[str, str]) -> Voice:
     """From the title of each of a flow's parameters."""
-    return Voice({f"--{n.replace('_', '-')}": f"the field “{t}”" for n, t in titles.items()})
+    fields = {f"--{n.replace('_', '-')}": f"the field “{t}”" for n, t in titles.items()}
+    return Voice(fields | {"heteromia release": "the deployment “release”"})

@@ -1,0 +1,1 @@
+"""From a model that fails to one that can be released."""

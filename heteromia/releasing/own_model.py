@@ -1,0 +1,142 @@
+"""`heteromia.release`: from a fitted model to one that passes, and its record."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from heteromia.adapters.files import open_model
+from heteromia.adapters.registry import adapter_for
+from heteromia.attacks.protocol import Attack
+from heteromia.auditing import inputs
+from heteromia.auditing.examined import sha256
+from heteromia.auditing.inputs import Sample
+from heteromia.auditing.procedure import audit_sample
+from heteromia.auditing.recipe_file import load_recipe
+from heteromia.auditing.request import AuditRequest
+from heteromia.auditing.result import Audit
+from heteromia.auditing.settings import AuditSettings
+from heteromia.evaluation.assessment import Assessment
+from heteromia.models.estimators import Train
+from heteromia.releasing.candidates import Original
+from heteromia.releasing.procedure import find_release
+from heteromia.report import release_page, release_report
+from heteromia.report.voice import PYTHON
+from heteromia.runtime.folders import optional_results
+from heteromia.settings import as_list
+
+
+@dataclass(frozen=True, repr=False)
+class Release:
+    model: Any
+    """As it was read back from its file. None if nothing passed."""
+    audit: Audit | None
+    """Of that model."""
+    tried: pd.DataFrame
+    """A row for each candidate. Its `utility` and `auc` are from the members alone."""
+    original: Audit
+    """Of the model that was given, with few references."""
+    summary: str
+    """What was released, or why nothing was."""
+
+    def __repr__(self) -> str:
+        shown = self.tried[["name", "utility", "auc", "fate"]].round(3)
+        return "\n".join([self.summary, *([shown.to_string(index=False)] if len(shown) else [])])
+
+
+def release(
+    estimator: Any,
+    X_members: Any,
+    y_members: Any,
+    X_non_members: Any,
+    y_non_members: Any,
+    *,
+    limit: float,
+    max_loss: float = 0.02,
+    out: str | Path | None = None,
+    reference_models: int = 64,
+    seed: int = 0,
+    workers: int = 0,
+    train: Train | None = None,
+    attacks: Sequence[str | Attack] | str | Attack | None = None,
+    note: str | None = None,
+    sharing: str = "file",
+    min_count: int | None = None,
+    sites_members: Any = None,
+    sites_non_members: Any = None,
+    persons_members: Any = None,
+    persons_non_members: Any = None,
+    groups_members: Any = None,
+    groups_non_members: Any = None,
+    events_members: Any = None,
+    events_non_members: Any = None,
+) -> Release:
+    """The most useful model that passes an audit at `limit`: this one cleaned, or a stand-in.
+
+    A stand-in is the same recipe with restrained settings, or a small copy that was taught on
+    made-up rows. It may lose at most `max_loss` of the estimator's AUROC, R² or concordance.
+    `out` is a new folder for the model's file, its recipe and the page to sign. The other arguments
+    are those of `audit`. Nothing passed in is changed.
+    """
+    with optional_results(out) as results:
+        sample = inputs.sample_of(
+            (X_members, X_non_members),
+            (y_members, y_non_members),
+            sites=(sites_members, sites_non_members),
+            persons=(persons_members, persons_non_members),
+            groups=(groups_members, groups_non_members),
+            events=(events_members, events_non_members),
+        )
+        settings = AuditSettings(
+            reference_models, seed, workers, attacks, train, limit, note, sharing, min_count
+        )
+        original = _in_memory(estimator, sample, settings)
+        found = find_release(original, max_loss, Path(out or ""), lambda name, work: work())
+        if results:
+            release_report.write_release(found.search, found.files, PYTHON, results.draft)
+    search = found.search
+    audit = Audit.of(search.released.audit, PYTHON) if search.released else None
+    summary = release_page.summary(search, PYTHON)
+    for caution in audit.warnings if audit else [summary]:
+        warnings.warn(caution, stacklevel=2)
+    tried = release_report.tried_frame(search)
+    return Release(found.model, audit, tried, Audit.of(search.original, PYTHON), summary)
+
+
+def _in_memory(estimator: Any, sample: Sample, settings: AuditSettings) -> Original:
+    model = adapter_for(estimator).knowing(sample.records["label"][sample.is_member])
+    concerns = inputs.unnamed_persons(sample)
+
+    def audit_file(path: Path, train: str) -> Assessment:
+        content, recipe = path.read_bytes(), load_recipe(train)
+        opened = open_model(path.name, content).adapter
+        found = audit_sample(opened, sample, replace(settings, train=recipe.train), concerns)
+        examined = replace(found.examined, model_file=path.name, model_sha256=sha256(content))
+        examined = replace(examined, train=recipe.name, train_sha256=recipe.sha256)
+        return replace(found, examined=examined)
+
+    return Original(
+        model,
+        sample,
+        settings,
+        audit=lambda chosen: audit_sample(model, sample, chosen, concerns),
+        audit_file=audit_file,
+        request=_as_request(sample, settings),
+    )
+
+
+def _as_request(sample: Sample, settings: AuditSettings) -> AuditRequest:
+    named = ("reference_models", "seed", "limit", "sharing", "min_count")
+    return AuditRequest(
+        members="members.csv",
+        non_members="non-members.csv",
+        label=sample.label_name or "label",
+        site="site" if "site" in sample.records else None,
+        person="person" if "person" in sample.records else None,
+        event="event" if sample.has_events else None,
+        attacks=[getattr(each, "name", each) for each in as_list(settings.attacks)],
+        **{name: getattr(settings, name) for name in named},
+    )

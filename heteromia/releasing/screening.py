@@ -1,0 +1,96 @@
+"""What a recipe is worth and what it leaks, from the members alone.
+
+It is fitted on halves of them. The other halves give its utility, and the fits attack each other.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import starmap
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from heteromia.arrays import Floats, Ints, Mask, generator, rows_of_persons
+from heteromia.attacks.registry import built_in
+from heteromia.auditing import asking, controls
+from heteromia.auditing.bench import Bench
+from heteromia.auditing.inputs import Sample, as_numbers
+from heteromia.auditing.records import against_non_members
+from heteromia.evaluation.groups import LABEL, SITE
+from heteromia.evaluation.references import subsets
+from heteromia.evaluation.views import TrainedTarget
+from heteromia.models.estimators import Refits
+from heteromia.models.observed import References
+from heteromia.releasing.candidates import Candidate, Original
+from heteromia.runtime.pool import Pool
+from heteromia.runtime.progress import announce
+
+HALVES = 8
+
+
+@dataclass(frozen=True)
+class Figures:
+    utility: float
+    auc: float
+    auc_high: float
+    """With the margin that a model of this recipe stays within. Both are the worst group's."""
+
+
+def screen(original: Original, candidate: Candidate, pool: Pool) -> Figures:
+    """Every candidate gets the same halves, so that their differences are steady."""
+    members, seed = original.members, original.settings.seed
+    everyone, persons = np.arange(len(members.records)), members.persons
+    whose = everyone if persons is None else np.unique(persons)
+    halves = [
+        rows_of_persons(h, persons) for h in subsets(whose, HALVES, 0.5, generator(seed, "halves"))
+    ]
+    refits = Refits(
+        original.model, members.features, members.labels, original.outputs, candidate.recipe
+    )
+    calls = [(refits, members, rows, generator(seed, "half", n)) for n, rows in enumerate(halves)]
+    found = []
+    for each in (starmap if original.settings.workers == 1 else pool.map)(_fit_half, calls):
+        found.append(each)
+        announce(f"Trying {candidate.name}", len(found), HALVES)
+    outputs, utilities = zip(*found, strict=True)
+    trained_on = np.array([np.isin(everyone, rows) for rows in halves])
+    references = References(np.stack(outputs).astype(np.float32), trained_on)
+    settings = replace(original.settings, attacks=original.quick_attacks, reference_models=HALVES)
+    bench = Bench(original.model, original.outputs, settings, pool)
+    target = TrainedTarget(
+        as_numbers(members.features), original.outputs.encode(members.labels), outputs[0]
+    )
+    expected, _ = controls.attack_references(bench, target, references, members)
+    assert expected
+    leaks = [(group.auc, group.auc_high) for group in expected.groups]
+    if settings.sharing == "file" and candidate.kind != "copy":
+        totals = refits.fit_and_read(halves[0], everyone, generator(seed, "half", 0))
+        if totals:
+            leaks += _by_file(
+                bench, replace(target, totals=totals), _as_split(members, trained_on[0])
+            )
+    return Figures(float(np.nanmean(utilities)), *map(float, np.nanmax(leaks, axis=0)))
+
+
+def _as_split(members: Sample, is_in: Mask) -> Sample:
+    return replace(members, records=members.records.assign(member=is_in))
+
+
+def _fit_half(
+    refits: Refits, members: Sample, rows: Ints, rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """Its answers for all the members, and its utility on those that it did not have."""
+    with refits.as_the_caller(), threadpool_limits(1):
+        model, labels = refits.fitted(rows, rng)
+        answers = refits.outputs.predict(model, members.features, members.labels, labels)
+    split = _as_split(members, np.isin(np.arange(len(answers)), rows))
+    target = TrainedTarget(np.empty(0), refits.outputs.encode(members.labels), answers)
+    return answers, asking.utility_of(model, target, split).value
+
+
+def _by_file(bench: Bench, target: TrainedTarget, split: Sample) -> Iterator[tuple[float, float]]:
+    records = split.records.assign(file=bench.scores(built_in()["file"], target, None, split))
+    found = against_non_members(records, ["file"], split.groupings, target.is_regression)
+    yield found.verdict.auc, found.verdict.auc_high
+    counted = found.groups[found.groups["by"].isin([LABEL, SITE])]
+    yield from zip(counted["auc"], counted["auc_high"], strict=True)

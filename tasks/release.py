@@ -1,0 +1,47 @@
+"""The tasks of the release flow: one for each candidate, and one for each audit."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from prefect import get_run_logger
+
+from heteromia.auditing.example import with_example
+from heteromia.auditing.request import AuditRequest
+from heteromia.releasing.procedure import find_release
+from heteromia.releasing.saved_model import original_of
+from heteromia.report import release_page
+from heteromia.report.document import Document
+from heteromia.report.release_report import release_document, write_release
+from heteromia.runtime.folders import new_results
+from heteromia.runtime.home import private_folder
+from heteromia.tasks.stage import stage
+from heteromia.tasks.wording import readers_voice
+
+
+@stage("{name}")
+def release_step(name: str, work: Callable[[], object]) -> None:
+    work()
+
+
+def _as_task(name: str, work: Callable[[], Any]) -> Any:
+    """Its result goes round Prefect, which would look through every record in it."""
+    results = []
+    release_step(name, lambda: results.append(work()))
+    return results[-1]
+
+
+def release(request: AuditRequest, max_loss: float, folder: Path) -> tuple[Document, str | None]:
+    """The report as the server may have it, and why nothing was released, if so."""
+    voice = readers_voice()
+    if not (request.model or request.members or request.non_members):
+        request = with_example(request, private_folder("example"))  # the page's command needs them
+    with new_results(folder) as results:
+        original = _as_task("read", lambda: original_of(request))
+        found = find_release(original, max_loss, folder, _as_task)
+        _as_task("report", lambda: write_release(found.search, found.files, voice, results.draft))
+    outgoing = release_page.for_outsiders(found.search)
+    summary = release_page.summary(outgoing, voice)
+    if outgoing.released:
+        get_run_logger().info("%s It is in %s.", summary, folder)
+    return release_document(outgoing, voice), None if outgoing.released else summary

@@ -1,0 +1,304 @@
+"""From a model that fails to one that can be released."""
+
+import html
+import json
+import pickle
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import families
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from catboost import CatBoostClassifier
+from sklearn import compose, ensemble, linear_model, metrics, neighbors, preprocessing, tree
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from xgboost import XGBClassifier
+
+import heteromia
+from heteromia.adapters.registry import adapter_for
+from heteromia.auditing.examined import sha256
+from heteromia.errors import InputError
+from heteromia.evaluation.release import Tried, allowing_for_tries, finalists
+from heteromia.models import totals
+from heteromia.releasing import candidates, copies, recipes
+from heteromia.releasing.recipe_source import source_of
+
+pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
+SIDE = 400
+X, Y = families.cohort(2 * SIDE, seed=1, noise=1)
+QUICK = {"limit": 0.7, "reference_models": 8, "workers": 1, "attacks": ["loss", "lira", "file"]}
+FLAGS = ["--reference-models", 8, "--workers", 1, "--attacks", "loss,lira,file", "--limit", 0.7]
+LOGISTIC, KNN = linear_model.LogisticRegression(), neighbors.KNeighborsClassifier(3)
+rng = np.random.default_rng
+
+
+@pytest.fixture(autouse=True)
+def small_copies(monkeypatch):
+    for settings in (candidates.COPY, candidates.PLAIN_COPY):
+        monkeypatch.setitem(settings, "max_iter", 12)
+        monkeypatch.setitem(settings, "learning_rate", 0.4)
+    monkeypatch.setattr(copies, "_FEWEST_ROWS", 500)
+
+
+def fitted(model, label="ill", features=X):
+    return clone(model).fit(features[:SIDE], Y[label][:SIDE])
+
+
+def released(model, label="ill", features=X, **settings):
+    sides = features[:SIDE], Y[label][:SIDE], features[SIDE:], Y[label][SIDE:]
+    return heteromia.release(model, *sides, **QUICK | settings)
+
+
+def words_for(model, features=X, label="ill", file="m.pkl"):
+    if model is not None:
+        Path(file).write_bytes(pickle.dumps(model))
+    given = families.Fitted(model, file, None, label)
+    return ["release", *families.audit_words(given, features, Y[[label]], SIDE)[1:], *FLAGS]
+
+
+def page(folder="out"):
+    return html.unescape(re.sub("</?code>", "", Path(folder, "decision.html").read_text()))
+
+
+def audited_again(cli, folder="out"):
+    command = json.loads(Path(folder, "release.json").read_text())["command"]
+    assert command in page(folder)
+    status, out, err = cli(*shlex.split(command)[1:], "--workers", 1, "--json")
+    assert status == 0, err
+    return json.loads(out)
+
+
+def test_a_model_that_carries_its_frame_comes_back_clean_with_the_same_predictions():
+    model = fitted(LOGISTIC)
+    model.training = X[:SIDE].assign(id=[f"NHS{n}" for n in range(SIDE)])
+    model.notes = {"rows": model.training, "residuals": Y["ill"][:SIDE].to_numpy()}
+    before = pickle.dumps(model)
+    found = released(model, out="out")
+    assert (found.audit.verdict.decision, [*found.tried["name"]]) == ("pass", ["own model"])
+    np.testing.assert_array_equal(found.model.predict_proba(X), model.predict_proba(X))
+    assert (pickle.dumps(model) == before, b"NHS" in pickle.dumps(found.model)) == (True, False)
+    assert vars(found.model).keys() == vars(fitted(LOGISTIC)).keys()
+    assert "the researcher's own model, with the same predictions" in page()
+    assert sha256(Path("out/model.skops").read_bytes()) in page()
+
+
+def test_a_file_that_passes_as_it_is_keeps_its_bytes(cli):
+    assert cli(*words_for(fitted(LOGISTIC)), "--out", "out")[0] == 0
+    assert Path("out/model.pkl").read_bytes() == Path("m.pkl").read_bytes()
+    assert "own model, unchanged" in page()
+
+
+def test_a_formulas_file_loses_its_patients_and_still_opens(cli):
+    table = X.assign(ward=np.array(["a", "b", "c"])[np.arange(2 * SIDE) % 3])
+    given = table.join(Y)[:SIDE].assign(id=[f"NHS{n}" for n in range(SIDE)])
+    model = smf.logit("ill ~ age + dose + ward", given).fit(disp=0)
+    status, _, err = cli(*words_for(model, table), "--out", "out")
+    content = Path("out/model.pkl").read_bytes()
+    assert (status, b"NHS" in content) == (0, False), err
+    np.testing.assert_array_equal(pickle.loads(content).predict(table), model.predict(table))
+    assert audited_again(cli)["verdict"]["decision"] == "pass"
+
+
+def test_a_copy_is_released_with_its_record_and_its_command_decides_alike(cli):
+    site = np.tile(["north", "south"], SIDE)
+    table = X.assign(post=[f"P{n}" if n % 27 == 0 else "AB"[n % 2] for n in range(2 * SIDE)])
+    encoder = preprocessing.OneHotEncoder(handle_unknown="ignore")
+    first = compose.make_column_transformer((encoder, ["post"]), remainder="passthrough")
+    model = fitted(make_pipeline(first, KNN), features=table)
+    words = words_for(model, table.assign(site=site))
+    status, out, err = cli(*words, "--site", "site", "--limit", 0.75, "--out", "out", "--json")
+    found = json.loads(out)
+    assert (status, found["model"], found["kind"]) == (0, "model.skops", "copy"), err
+    assert "heteromia: try plain copy" in err
+    assert [each["fate"] for each in found["tried"]][:4] == ["blocked"] * 4
+    assert sum(each["chosen"] for each in found["tried"]) == 1
+    assert all(each["name"] in page() for each in found["tried"])
+    assert "a stand-in, and not the researcher's own" in page() and "no guarantee" in page()
+    again = audited_again(cli)
+    assert (again["verdict"], again["blockers"]) == (found["audit"]["verdict"], [])
+    assert again["examined"]["model_sha256"] == found["sha256"]
+    assert json.loads(Path("out/audit.json").read_text())["verdict"] == again["verdict"]
+
+    compared = pd.read_csv("out/tables/stand-in.csv").set_index(["Measure", "Among"])["Original"]
+    others, ill = table[SIDE:], Y["ill"][SIDE:]
+    chances, is_north = model.predict_proba(others)[:, 1], site[SIDE:] == "north"
+    for key, expected in {
+        ("Brier score", "all non-members"): metrics.brier_score_loss(ill, chances),
+        ("AUROC", "site 'north'"): metrics.roc_auc_score(ill[is_north], chances[is_north]),
+        ("share predicted rightly", "class '1'"): metrics.recall_score(ill, chances > 0.5),
+    }.items():
+        assert compared[key] == pytest.approx(expected, abs=1e-3)
+    assert {"tried.png", "calibration.png"} <= {each.name for each in Path("out/figures").iterdir()}
+
+    schema = zipfile.ZipFile("out/model.skops").read("schema.json").decode()
+    assert not re.search(r"heteromia|P\d+", schema)
+
+
+def test_a_copys_totals_block_nothing(monkeypatch):
+    monkeypatch.setattr(totals, "LARGEST_SYSTEM", 20)
+    found = released(fitted(KNN), train=lambda X, y, seed: clone(KNN).fit(X, y), out="out")
+    assert [*found.tried["name"]] == ["own model", "copy", "plain copy"]
+    assert (found.audit.blockers, "file" in found.audit.records) == ([], True)
+    script = (
+        "import sys; sys.modules['heteromia'] = None; import skops.io as s; f = 'out/model.skops'"
+    )
+    script += "; s.load(f, trusted=s.get_untrusted_types(file=f))"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_regressor_gets_a_stand_in_within_the_loss():
+    model = fitted(neighbors.KNeighborsRegressor(3), "cost", X.to_numpy())
+    found = released(model, "cost", X.to_numpy(), limit=0.8, out="out")
+    before, after = (
+        metrics.r2_score(Y["cost"][SIDE:], m.predict(X.to_numpy()[SIDE:]))
+        for m in (model, found.model)
+    )
+    assert found.audit.utility.value == pytest.approx(after) and after > before - 0.02
+    assert "root mean squared error" in Path("out/report.md").read_text()
+
+
+def test_when_nothing_passes_no_model_is_written_and_it_says_what_was_needed(cli):
+    words = words_for(fitted(tree.DecisionTreeClassifier()))
+    status, out, err = cli(*words, "--limit", 0.52, "--out", "out", "--json")
+    found = json.loads(out)
+    assert (status, [*Path("out").glob("model*")], found["audit"]) == (1, [], None)
+    assert not any(each["chosen"] for each in found["tried"])
+    assert 0.52 < found["needed_limit"] < 0.7 and "would have needed --limit at about" in err
+    assert "Nothing was released" in page() and "PASS" not in page()
+
+
+def test_nothing_is_handed_over_that_loses_too_much(monkeypatch):
+    monkeypatch.setitem(candidates.COPY, "max_iter", 1)
+    monkeypatch.setitem(candidates.PLAIN_COPY, "max_iter", 1)
+    recipe = neighbors.KNeighborsClassifier(40)
+    settings = {"train": lambda X, y, seed: clone(recipe).fit(X, y), "max_loss": 0.001}
+    found = released(fitted(recipe), **settings)
+    assert (found.model, found.audit, {*found.tried["fate"][1:]}) == (None, None, {"loses"})
+    needed = float(re.search(r"max_loss= at about ([\d.]+\d)", found.summary)[1])
+    assert needed == pytest.approx(found.tried["loss"][1:].min(), abs=0.01)
+
+
+@pytest.mark.parametrize("trained", [slice(SIDE, None), slice(None)], ids=["swapped", "merged"])
+@pytest.mark.parametrize("model", [KNN, tree.DecisionTreeClassifier()], ids=["knn", "tree"])
+def test_wrong_lists_stop_it(model, trained):
+    found = released(clone(model).fit(X[trained], Y["ill"][trained]), out="out")
+    assert (found.model, len(found.tried), [*Path("out").glob("model*")]) == (None, 0, [])
+    assert "the lists of members and non-members look wrong" in page()
+
+
+def test_bad_input_is_refused_before_any_work(refusal):
+    model = fitted(LOGISTIC)
+    assert "--out" in refusal(*words_for(model))
+    assert "--limit" in refusal(*words_for(model)[:-2], "--out", "out")
+    with pytest.raises(InputError, match="The most loss"):
+        released(model, max_loss=-1)
+    fitted(XGBClassifier(n_estimators=2)).save_model("m.json")
+    assert "Give --train" in refusal(*words_for(None, file="m.json"), "--out", "out")
+    assert not Path("out").exists()
+
+
+def test_a_failed_audit_points_here():
+    sides = X[:SIDE], Y["ill"][:SIDE], X[SIDE:], Y["ill"][SIDE:]
+    heteromia.audit(fitted(KNN), *sides, **QUICK, out="out")
+    assert "heteromia.release" in page()
+
+
+def test_the_most_useful_that_should_pass_goes_first_and_each_later_one_leaks_less():
+    figures = {
+        "a": (0.9, 0.7),
+        "b": (0.85, 0.63),
+        "c": (0.84, 0.64),
+        "d": (0.83, 0.6),
+        "e": (0.82, 0.58),
+        "f": (0.8, 0.55),
+    }
+    tried = [Tried(name, "copy", utility=u, auc_high=high) for name, (u, high) in figures.items()]
+    assert [each.name for each in finalists(tried, 0.65, 3)] == ["b", "d", "f"]
+    assert [each.name for each in finalists(tried, 0.5, 3)] == ["f"]
+    assert finalists([replace(tried[0], fate="loses")], 0.65, 3) == []
+
+
+def test_a_later_try_needs_more_room():
+    sides = X[:SIDE], Y["ill"][:SIDE], X[SIDE:], Y["ill"][SIDE:]
+    found = heteromia.audit(fitted(LOGISTIC), *sides, **QUICK)
+    narrow = found.concluded(found.groups["auc_high"].max() + 0.001)
+    assert allowing_for_tries(narrow, 1).verdict.decision == "pass"
+    second = allowing_for_tries(narrow, 2)
+    assert (second.verdict.decision, second.blockers[0].code) == ("undecided", "repeated-tries")
+    assert allowing_for_tries(found, 3).verdict.decision == "pass"
+
+
+def test_rare_values_and_extremes_do_not_reach_a_copy():
+    table = X.assign(
+        post=pd.Categorical(["secret"] * 9 + ["a", "b", None] * 263 + ["a"] * 2),
+        stay=pd.array([987_654] * 5 + [*rng(0).integers(0, 300, 780)] + [None] * 15, "Int64"),
+        seen=pd.date_range("2020-01-01", periods=800),
+        name=[f"person {n}" for n in range(800)],
+        smokes=np.arange(800) % 3 == 0,
+        exact=rng(0).normal(size=800),
+    )
+    made = copies.made_up(table, (), 10, rng(0))
+    assert made.rows.dtypes.equals(table.dtypes)
+    assert (made.categories, made.numbers) == ({3: ["a", "b"], 7: [False, True]}, [0, 1, 2, 4, 8])
+    assert made.rows["stay"].max() < 300 and made.rows[["stay", "post"]].isna().any().all()
+    assert not made.rows["exact"].isin(table["exact"]).any()
+    assert (table["exact"] > made.rows["exact"].max()).sum() >= 8
+    answers = np.column_stack([made.rows["age"] < 0, made.rows["age"] >= 0]) * 0.6 + 0.2
+    copy = copies.taught(made, answers, np.array(["no", "yes"]), {"max_depth": 1}, rng(0))
+    assert not re.search(b"secret|person", pickle.dumps(copy))
+    chances = copy.predict_proba(table.iloc[:, ::-1])[:, 1]
+    assert np.abs(chances - np.where(table["age"] < 0, 0.2, 0.8)).mean() < 0.02
+
+
+def booster(X, y):
+    return lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(X, y), 80)
+
+
+LADDERS = [
+    fitted(make_pipeline(preprocessing.StandardScaler(), ensemble.ExtraTreesClassifier(10))),
+    fitted(GridSearchCV(tree.DecisionTreeClassifier(), {"min_samples_leaf": [1]}, cv=2)),
+    fitted(ensemble.GradientBoostingClassifier(max_depth=5, n_estimators=20)),
+    fitted(ensemble.HistGradientBoostingClassifier(max_iter=30)),
+    fitted(KNN),
+    fitted(XGBClassifier(n_estimators=20)),
+    fitted(XGBClassifier(n_estimators=20)).get_booster(),
+    fitted(lightgbm.LGBMClassifier(verbose=-1)),
+    booster(X[:SIDE], Y["ill"][:SIDE]),
+    fitted(CatBoostClassifier(n_estimators=60, eta=0.5, verbose=0, allow_writing_files=False)),
+]
+
+
+@pytest.mark.parametrize("model", LADDERS, ids=lambda model: type(model).__name__)
+def test_each_familys_ladder_fits_its_members_less_and_its_source_makes_the_same_model(model):
+    adapter, members, ill = adapter_for(model), X[:SIDE], Y["ill"][:SIDE]
+
+    def fit_of(each):
+        chances = adapter_for(each).probabilities(members)
+        return metrics.roc_auc_score(ill, chances.reshape(SIDE, -1)[:, -1])
+
+    ladder = [recipes.Refit(adapter, rung) for rung in adapter.restraints(SIDE)]
+    fits = [fit_of(each(members, ill, 0)) for each in ladder]
+    assert len(fits) == 3 and fit_of(model) > fits[0] > fits[2] > 0.6
+    exec(source := source_of(ladder[1], {}), names := {})
+    assert fit_of(names["train"](members, ill, 0)) == fits[1]
+    assert ("unpacked" in source) == (type(model).__name__ == "Booster")
+
+
+def test_a_recipe_that_needs_the_original_file_notices_a_change(cli):
+    Path("m.txt").write_text(booster(X[:SIDE], Y["ill"][:SIDE]).model_to_string())
+    status, _, err = cli(*words_for(None, file="m.txt"), "--out", "out")
+    assert (status, "model_in_file" in Path("out/recipe.py").read_text()) == (0, True), err
+    assert audited_again(cli)["verdict"]["decision"] == "pass"
+    Path("m.txt").write_text("another")
+    command = json.loads(Path("out/release.json").read_text())["command"]
+    assert "m.txt has changed since the release" in cli(*shlex.split(command)[1:])[2]
