@@ -106,6 +106,13 @@ def test_rows_are_found_behind_a_scaler_in_any_wrapper(model, label):
     assert "rows" in audited(fitted(model, labels=Y[label]), labels=Y[label]).contents["kind"].array
 
 
+@pytest.mark.parametrize("model", [neighbors.KNeighborsClassifier(50), svm.SVC(C=0.1)])
+def test_a_file_with_the_rows_of_others_cannot_pass(model):
+    others, outcomes = cohort(250, seed=5, noise=2)
+    features = X[others.columns]
+    assert "holds-others" in codes(audited(clone(model).fit(others, outcomes["ill"]), features))
+
+
 def test_the_numbers_of_some_members_are_found():
     numbered = X.set_axis(np.random.default_rng(0).permutation(90_000)[:400])
     model = fitted(LOGISTIC, numbered)
@@ -323,4 +330,4 @@ HARMLESS = [
 def test_nothing_is_flagged_in_a_harmless_model_with_as_many_trees_or_units_as_members(model):
     found = audited(fitted(model, members=100), members=100)
     assert found.contents.to_dict("records") == []
-    assert "unsearched-file" not in codes(found)
+    assert not {"unsearched-file", "holds-others"} & codes(found)

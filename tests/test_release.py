@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from catboost import CatBoostClassifier
+from lifelines import CoxPHFitter
 from sklearn import compose, ensemble, linear_model, metrics, neighbors, preprocessing, tree
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -146,7 +147,8 @@ def test_a_copy_is_released_with_its_record_and_its_command_decides_alike(cli):
 
 def test_a_copys_totals_block_nothing(monkeypatch):
     monkeypatch.setattr(totals, "LARGEST_SYSTEM", 20)
-    found = released(fitted(KNN), train=lambda X, y, seed: clone(KNN).fit(X, y), out="out")
+    settings = {"attacks": ["loss", "lira"], "min_count": 30, "out": "out"}
+    found = released(fitted(KNN), train=lambda X, y, seed: clone(KNN).fit(X, y), **settings)
     assert [*found.tried["name"]] == ["own model", "copy", "plain copy"]
     assert (found.audit.blockers, "file" in found.audit.records) == ([], True)
     script = (
@@ -154,6 +156,31 @@ def test_a_copys_totals_block_nothing(monkeypatch):
     )
     script += "; s.load(f, trusted=s.get_untrusted_types(file=f))"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_copys_recipe_does_not_excuse_another_models_totals():
+    recipe = recipes.Copy(recipes.Refit(adapter_for(KNN)), candidates.COPY, [0, 1], 10)
+    model = fitted(ensemble.HistGradientBoostingClassifier(max_iter=12, max_bins=20))
+    sides = X[:SIDE], Y["ill"][:SIDE], X[SIDE:], Y["ill"][SIDE:]
+    found = heteromia.audit(model, *sides, **QUICK, train=recipe, min_count=30)
+    assert (found.verdict.decision, [*found.contents["kind"]]) == ("fail", ["small-leaves"])
+
+
+def test_a_model_for_a_service_is_not_to_be_sent():
+    model = fitted(neighbors.KNeighborsClassifier(60))
+    released(model, sharing="answers", attacks=["loss", "lira"], out="out")
+    assert "Keep that file behind your service" in page() and "Send only that file" not in page()
+
+
+@pytest.mark.slow
+def test_a_cox_model_gets_a_baseline_without_its_members_times():
+    days = Y["days"] * 7 + np.arange(2 * SIDE) % 7
+    cox = CoxPHFitter().fit(X.assign(days=days, died=Y["died"])[:SIDE], "days", "died")
+    events = {"events_members": Y["died"][:SIDE], "events_non_members": Y["died"][SIDE:]}
+    found = heteromia.release(cox, X[:SIDE], days[:SIDE], X[SIDE:], days[SIDE:], **QUICK, **events)
+    assert found.tried["fate"][0] == "blocked"
+    assert found.model.baseline_estimation_method == "spline", found
+    assert found.audit.contents.empty
 
 
 def test_a_regressor_gets_a_stand_in_within_the_loss():

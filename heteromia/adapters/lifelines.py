@@ -126,8 +126,11 @@ class Lifelines(Adapter):
         )
 
     def restraints(self, rows: int) -> list[dict[str, Any]]:
+        """Its usual baseline has a step at each member's event, so these get a smooth one."""
+        smooth = {"baseline_estimation_method": "spline", "n_baseline_knots": 3, "knots": None}
         now = float(np.max(self.model.penalizer))
-        return [{"penalizer": each} for each in (0.1, 1.0, 10.0) if each > now]
+        stronger = [each for each in (0.1, 1.0) if each > now]
+        return [smooth | {"breakpoints": None, "penalizer": each} for each in (now, *stronger)]
 
     def restrained(self, settings: Mapping[str, Any]) -> Adapter:
         changed = copy.deepcopy(self.model)

@@ -179,7 +179,11 @@ class ScikitLearn(Adapter):
         for prefix, part in reversed(parts):
             adapter = adapter_or_none(part) if hasattr(part, "get_params") else None
             if isinstance(adapter, ScikitLearn) and (ladder := adapter.own_restraints(rows)):
-                return [{prefix + name: value for name, value in rung.items()} for rung in ladder]
+                rungs = ({prefix + name: value for name, value in each.items()} for each in ladder)
+                distinct = {repr(rung): rung for rung in rungs}.values()
+                return [
+                    rung for rung in distinct if any(inside.get(k) != v for k, v in rung.items())
+                ]
         return []
 
     def own_restraints(self, rows: int) -> Ladder:

@@ -45,6 +45,27 @@ def search(
     return _Searcher(model, sample, refit).search()
 
 
+def others_in(
+    model: Adapter, sample: Sample, refit: Callable[[], tuple[Adapter, int] | None]
+) -> list[str]:
+    """For a model that holds no members: where it has a table, and a refit has its own rows."""
+    if not (own := _tables(model)) or not (refitted := refit()):
+        return []
+    found, theirs = search(refitted[0], sample, lambda: None), _tables(refitted[0])
+    if not any(4 * own.get(path, 0) > theirs.get(path, np.inf) for path in found.paths):
+        return []
+    return [each.where for each in found.held if each.kind == "rows"][:1]
+
+
+def _tables(model: Adapter) -> dict[str, int]:
+    """The rows of each, if they could be those of a training set."""
+    shapes = ((path, getattr(thing, "shape", ())) for path, thing in walk(model.carried()))
+    tables = (
+        (path, shape) for path, shape in shapes if isinstance(shape, tuple) and len(shape) == 2
+    )
+    return {path: rows for path, (rows, columns) in tables if rows >= 20 and columns > 1}
+
+
 class _Searcher:
     def __init__(
         self, model: Adapter, sample: Sample, refit: Callable[[], tuple[Adapter, int] | None]

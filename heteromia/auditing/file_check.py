@@ -11,7 +11,7 @@ import pandas as pd
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.trees import Ensemble, UnreadTrees
 from heteromia.arrays import Floats, Ints, Mask, generator
-from heteromia.auditing.contents import Search, search
+from heteromia.auditing.contents import Search, others_in, search
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.settings import AuditSettings
 from heteromia.evaluation import concerns as kinds
@@ -26,7 +26,7 @@ MANY_RARE_VALUES = 10
 _EXACT = 1e-5
 """A misfit that is only rounding. One row of 10,000 too many would be well above it."""
 _OF_OTHERS = 3
-"""Above this, in a refit too, the recipe trains its trees on other rows, as a copy's does."""
+"""A misfit which shows that the trees were fitted on other rows, as a copy's are."""
 _WORSE = 1.35
 """How many times a refit's misfit the target's must be. Sampling alone gives about the same."""
 
@@ -75,15 +75,25 @@ class _Checker:
             for each in found.held
             if each.kind != "rare-values"
         ]
+        if not any(each.kind == "rows" for each in found.held):
+            others = others_in(self._model, self._sample, lambda: self._smaller_refit)
+            concerns += map(kinds.HoldsOthers, others)
         try:
             ensembles = self._ensembles()
             totals = self._refits.totals(ensembles, self._members) if ensembles else None
         except UnreadTrees:
             ensembles, totals = [], None
             concerns.append(kinds.UnreadTrees())
-        if totals:
-            concerns += self._about_totals(ensembles, totals)
-        leaves = self._leaf_sizes(ensembles)
+        misfit = _misfit(totals, self._sample.is_member) if totals else 0.0
+        # The recipe's word is not enough, since it could be given with any model.
+        is_made_up = getattr(self._settings.train, "makes_up_its_rows", False) and (
+            misfit > _OF_OTHERS and self._refit_misfit > _OF_OTHERS
+        )
+        if totals and not is_made_up:
+            concerns += [] if totals.is_whole else [kinds.PartialTotals()]
+            if misfit > _EXACT and all(each.is_checkable for each in ensembles):
+                concerns += self._wrong_totals(ensembles, totals, misfit)
+        leaves = self._leaf_sizes([] if is_made_up else ensembles)
         too_small = list(self._under_min_count(leaves))
         concerns += [kinds.UnderMinCount(e.where, self._settings.min_count or 0) for e in too_small]
         findings = FileFindings(
@@ -91,6 +101,7 @@ class _Checker:
             equations=sum(len(each.totals) for each in totals.systems) if totals else 0,
             smallest_leaf=int(leaves.min()) if len(leaves) else None,
             min_count=self._settings.min_count,
+            is_of_made_up_rows=is_made_up,
         )
         return FileCheck(findings, totals, concerns)
 
@@ -120,14 +131,6 @@ class _Checker:
     def _ensembles(self) -> list[Ensemble]:
         like = self._members_refit[-1:] if self._model.needs_a_like_ensemble else []
         return ensembles_of(self._model, self._sample.features, *like)
-
-    def _about_totals(self, ensembles: list[Ensemble], totals: Totals) -> Iterator[Concern]:
-        own = _misfit(totals, self._sample.is_member)
-        is_of_others = own > _OF_OTHERS and self._refit_misfit > _OF_OTHERS
-        if not (totals.is_whole or is_of_others):
-            yield kinds.PartialTotals()
-        if own > _EXACT and not is_of_others and all(each.is_checkable for each in ensembles):
-            yield from self._wrong_totals(ensembles, totals, own)
 
     @cached_property
     def _refit_misfit(self) -> float:
@@ -209,6 +212,8 @@ def _categories(model: Adapter, members: Sample) -> Iterator[tuple[Any, pd.Serie
     frame = pd.DataFrame() if hasattr(features, "tocsr") else pd.DataFrame(model.picked(features))
     fitted = model.categories(lambda _: set())
     for name, column in frame.infer_objects().items():
+        if name in fitted.chosen:  # it takes the others for gaps, and does not name them
+            column = column.where(column.isin(fitted.known[name]))
         is_listed = name in (*fitted.known, *fitted.typed, *fitted.texts)
         if is_listed or column.dtype.kind not in "iuf" or column.dropna().isin([0, 1]).all():
             yield name, column

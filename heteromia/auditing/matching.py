@@ -21,7 +21,7 @@ _SAMPLED_ROWS = 200
 _COLUMNS_TRIED = 16
 _WIDEST = 500
 _MOST_VALUES = 20_000_000
-_MOST_OF_A_COLUMN = 0.3
+_LEAST_GAP = 0.1
 """One column counts only if it matches this much more of the members than of the non-members,
 or six times as many."""
 
@@ -133,7 +133,7 @@ class Records:
     def _is_clear(self, matched: Mask, columns: int) -> bool:
         members, others = matched[self.is_member], matched[~self.is_member]
         gap, chance = members.mean() - others.mean(), others.mean()
-        least_gap = min(_MOST_OF_A_COLUMN, 5 * chance) if columns == 1 else chance / 4
+        least_gap = min(_LEAST_GAP, 5 * chance) if columns == 1 else chance / 4
         if members.sum() < _FEWEST or gap < least_gap:
             return False
         # Fisher's test. With few non-members or matches, it is their absence there that tells.

@@ -109,6 +109,7 @@ class FileFindings:
     """Those that its trees' totals gave. 0 for a model without trees."""
     smallest_leaf: int | None
     min_count: int | None
+    is_of_made_up_rows: bool = False
 
 
 @dataclass(frozen=True)

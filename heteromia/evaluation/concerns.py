@@ -279,6 +279,14 @@ class UnsearchedFile(Caution, Blocker):
 
 
 @dataclass(frozen=True)
+class HoldsOthers(Doubt):
+    """A refit keeps its rows in this place, and what the model has there is not the members'."""
+
+    code = "holds-others"
+    where: str
+
+
+@dataclass(frozen=True)
 class UnreadTrees(Caution, Blocker):
     code = "unread-trees"
 

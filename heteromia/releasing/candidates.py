@@ -19,6 +19,7 @@ from heteromia.models.estimators import Train
 from heteromia.models.outputs import Classes, Outputs
 from heteromia.releasing.recipes import Copy, Refit
 from heteromia.runtime.limits import SMALLEST_GROUP
+from heteromia.settings import as_list
 
 COPY = {"max_depth": 3, "max_iter": 100, "min_samples_leaf": 40}
 PLAIN_COPY = {"max_depth": 1, "max_iter": 100, "learning_rate": 0.2, "min_samples_leaf": 40}
@@ -73,6 +74,13 @@ class Candidate:
     recipe: Train
     settings: dict[str, Any] = field(default_factory=dict)
     is_taught_by_original: bool = False
+
+
+def with_file_attack(attacks: Any, sharing: str) -> Any:
+    """Most stand-ins are made of trees, and could not pass without it."""
+    names = [getattr(each, "name", each) for each in as_list(attacks)]
+    is_lacking = names and sharing == "file" and "file" not in names
+    return [*as_list(attacks), "file"] if is_lacking else attacks
 
 
 def own(original: Original) -> Candidate:

@@ -21,7 +21,7 @@ from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
 from heteromia.evaluation.assessment import Assessment
 from heteromia.models.estimators import Train
-from heteromia.releasing.candidates import Original
+from heteromia.releasing.candidates import Original, with_file_attack
 from heteromia.releasing.procedure import find_release
 from heteromia.report import release_page, release_report
 from heteromia.report.voice import PYTHON
@@ -90,6 +90,7 @@ def release(
             groups=(groups_members, groups_non_members),
             events=(events_members, events_non_members),
         )
+        attacks = with_file_attack(attacks, sharing)
         settings = AuditSettings(
             reference_models, seed, workers, attacks, train, limit, note, sharing, min_count
         )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,8 @@ class Refit:
 @dataclass(frozen=True)
 class Copy:
     """Fits the teacher, makes up rows, and teaches a small boosted model its answers on them."""
+
+    makes_up_its_rows: ClassVar[bool] = True
 
     teacher: Train
     settings: Mapping[str, Any]

@@ -8,13 +8,14 @@ from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.saved_model import load
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
-from heteromia.releasing.candidates import Original
+from heteromia.releasing.candidates import Original, with_file_attack
 from heteromia.runtime.files import user_path
 
 
 def original_of(request: AuditRequest) -> Original:
     if lacking := request.lacking("model", "members", "non_members", "label", "limit"):
         raise InputError(f"To release a model, give {lacking}.")
+    request = replace(request, attacks=with_file_attack(request.attacks, request.sharing))
     given = request.saved_model()
     loaded = load(given, request.settings())
     model, hashes = loaded.opened.adapter, loaded.files

@@ -13,6 +13,7 @@ from heteromia.report.voice import Voice
 REASONS: dict[type[kinds.Blocker], str] = {
     kinds.UnsearchedFile: "a part of its file could not be searched",
     kinds.ManyRareValues: "its file holds many values that one or two people have",
+    kinds.HoldsOthers: "its file seems to hold the records of other people than these members",
     kinds.UnreadTrees: "its trees could not be read",
     kinds.PartialTotals: "only a part of its trees' totals was attacked",
     kinds.UnattackedFile: "the attack `file` did not run on its trees",
@@ -53,6 +54,11 @@ def warning(caution: kinds.Caution, voice: Voice) -> str | None:
             return (
                 f"A part of its file ({where or 'the model itself'}) cannot be searched or "
                 "explained, and may hold records. Remove it if the model does not need it."
+            )
+        case kinds.HoldsOthers(where):
+            return (
+                f"A refit keeps its training rows in {where}, and those that the model has there "
+                f"are not the members'. Is {voice.option('--members')} its training set?"
             )
         case kinds.UnreadTrees():
             return (
@@ -97,7 +103,9 @@ def sharing(audit: Assessment) -> str:
         )
     text = "Its file, which was searched for people's records"
     text += ": see the warnings." if file.held else "; none were found."
-    if file.equations:
+    if file.is_of_made_up_rows:
+        text += " Its trees were fitted on made-up rows. Their totals were attacked all the same."
+    elif file.equations:
         text += (
             f" Its leaves give {counted(file.equations, 'equation')} about who is in them; the "
             f"smallest holds {show.people(file.smallest_leaf or 0)}."

@@ -77,12 +77,16 @@ def release_page(search: Search, voice: Voice) -> Facts:
     tested = "Only the one released was tested against the non-members."
     if audited > 1:
         tested = f"{audited} were tested against the non-members, and the decision allows for that."
+    heading = "Released" if released.audit.examined.sharing == "file" else "For your service"
     findings = {
-        "Released": f"{summary(search, voice)} SHA-256 {released.sha256}. {_NO_GUARANTEE}",
+        heading: f"{summary(search, voice)} SHA-256 {released.sha256}. {_NO_GUARANTEE}",
         **parts.findings,
         "Tried": f"{tried}. They were ranked on the members alone. {tested}",
     }
-    steps = ["Send only that file and this page. To audit it again:", released.command]
+    send = "Send only that file and this page."
+    if released.audit.examined.sharing == "answers":
+        send = "Keep that file behind your service, and send only this page."
+    steps = [send, "To audit it again:", released.command]
     return page_to_sign(replace(parts, findings=findings, next_steps=steps))
 
 
@@ -127,4 +131,4 @@ def _why_not(search: Search, voice: Voice) -> str:
     ]
     if ways:
         return f"{text} One would have needed {', or '.join(ways)}."
-    return f"{text} A change of only one of the two would not have been enough."
+    return f"{text} The full report says why each fell short."

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from heteromia.evaluation.concerns import Disqualifier
 from heteromia.evaluation.release import Likeness, Search, Tried
 from heteromia.names import listed
 from heteromia.report import audit_notes, concerns
@@ -104,7 +105,8 @@ def _tried(search: Search) -> Table:
 
 
 def _outcome(tried: Tried) -> str:
-    why = tried.problem or next(map(concerns.reason, tried.blockers), "")
+    gravest_first = sorted(tried.blockers, key=lambda each: not isinstance(each, Disqualifier))
+    why = tried.problem or next(map(concerns.reason, gravest_first), "")
     return f"{words.fate(tried)}: {why}" if why else words.fate(tried)
 
 
