@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from prefect import flow
 
 from heteromia.attacks.protocol import Sharing
-from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SHARING, TRAIN
+from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SECRET, SHARING, TRAIN
 from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import OverLimit
@@ -75,12 +75,13 @@ EventField = Annotated[
 TrainField = Annotated[str, form_field("Recipe", f"As /absolute/path/FILE.py:FUNCTION. {TRAIN}")]
 SharingField = Annotated[Sharing, form_field("Sharing", SHARING)]
 MinCountField = Annotated[int, form_field("Least count", f"{MIN_COUNT} 0: no such rule.")]
+SecretField = Annotated[str, form_field("Secret columns", f"{SECRET} {SEVERAL_COLUMNS}")]
 
 
 def request_of(filled_in: dict[str, Any]) -> AuditRequest:
     """Its fields are named as the form's are. One that was left empty has its default."""
     given = {name: filled_in.get(name) for name in AuditRequest.__annotations__}
-    given |= {name: parse_list(given[name]) for name in ("drop", "trust", "by")}
+    given |= {name: parse_list(given[name]) for name in ("drop", "trust", "by", "secret")}
     given["read"] = read_settings(given["read"])
     given["predictions"] = given["predictions"] and [given["predictions"]]
     chosen: dict[str, Any] = {name: value for name, value in given.items() if value}
@@ -121,6 +122,7 @@ def audit_flow(
     train: TrainField = "",
     sharing: SharingField = "file",
     min_count: MinCountField = 0,
+    secret: SecretField = "",
 ) -> Ending:
     """What a model that you trained gives away about the people it was trained on."""
     request = request_of(locals())
@@ -141,6 +143,7 @@ show_after(
     limit="by",
     sharing="limit",
     min_count="sharing",
-    note="min_count",
+    secret="min_count",
+    note="secret",
     compare_with_previous="name",
 )

@@ -45,6 +45,7 @@ def release_flow(
     by: ByField = "",
     sharing: audit.SharingField = "file",
     min_count: audit.MinCountField = 0,
+    secret: audit.SecretField = "",
     note: NoteField = "",
     attacks: audit.AttacksField = [],  # noqa: B006
     reference_models: audit.ReferencesField = 64,

@@ -185,6 +185,7 @@ SAMPLES = {
     "cause": "attacks",
     "of": "sites",
     "kind": "rows",
+    "observer": "file",
     "groups": [{"by": "label", "value": "a"}],
     "by": None,
     "resemblance": Resemblance([0.1, 0.5], [0.4, 0.5], False, False, True),

@@ -1,7 +1,7 @@
 """What an audit learns from a model's file before its attacks: what it holds, and its totals."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from heteromia.evaluation.assessment import FileFindings, Held
 from heteromia.evaluation.concerns import Concern
 from heteromia.models.estimators import Refits, quietly, take
 from heteromia.models.outputs import Outputs
-from heteromia.models.totals import Totals, ensembles_of, rows_in
+from heteromia.models.totals import Totals, ensembles_of, rows_in, totals_of
 from heteromia.runtime.progress import announce
 
 MANY_RARE_VALUES = 10
@@ -36,6 +36,8 @@ class FileCheck:
     findings: FileFindings
     totals: Totals | None
     concerns: list[Concern]
+    totals_for: Callable[[Any, Any], Totals]
+    """The same trees' totals as equations in other rows, from their features and labels."""
 
 
 def check_file(
@@ -79,7 +81,7 @@ class _Checker:
             others = others_in(self._model, self._sample, lambda: self._smaller_refit)
             concerns += map(kinds.HoldsOthers, others)
         try:
-            ensembles = self._ensembles()
+            ensembles = self._ensembles(self._sample.features)
             totals = self._refits.totals(ensembles, self._members) if ensembles else None
         except UnreadTrees:
             ensembles, totals = [], None
@@ -103,7 +105,7 @@ class _Checker:
             min_count=self._settings.min_count,
             is_of_made_up_rows=is_made_up,
         )
-        return FileCheck(findings, totals, concerns)
+        return FileCheck(findings, totals, concerns, self._totals_for)
 
     def _refit(self, rows: Ints) -> Adapter | None:
         """None if it may not or cannot be made. The references will then say why."""
@@ -128,9 +130,13 @@ class _Checker:
         except UnreadTrees:
             return []
 
-    def _ensembles(self) -> list[Ensemble]:
+    def _ensembles(self, X: Any) -> list[Ensemble]:
         like = self._members_refit[-1:] if self._model.needs_a_like_ensemble else []
-        return ensembles_of(self._model, self._sample.features, *like)
+        return ensembles_of(self._model, X, *like)
+
+    def _totals_for(self, X: Any, y: Any) -> Totals:
+        outcomes = replace(self._refits, labels=y).outcomes
+        return totals_of(self._ensembles(X), outcomes, self._trained, listed=0)
 
     @cached_property
     def _refit_misfit(self) -> float:

@@ -16,3 +16,4 @@ SHARING = (
 )
 MIN_COUNT = "Any leaf, category or residual degrees of freedom under this fails."
 MAX_LOSS = "How much of the model's AUROC, R² or concordance a stand-in may lose."
+SECRET = "A feature, or the label, that the model must not give away, such as a diagnosis."

@@ -39,6 +39,8 @@ class Sample:
     label_name: str | None = None
     unused: pd.DataFrame | None = None
     """The columns of the user's tables that the model does not take, such as ids."""
+    feature_names: Sequence[str] = ()
+    """As the user's files have them, which an array does not."""
 
     @property
     def others(self) -> pd.DataFrame:

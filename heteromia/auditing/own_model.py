@@ -42,6 +42,7 @@ def audit(
     events_non_members: Any = None,
     sharing: str = "file",
     min_count: int | None = None,
+    secrets: Sequence[str | int] | str | None = None,
 ) -> Audit:
     """How well attacks tell the rows that `estimator` was fitted on from rows that it never saw.
 
@@ -55,7 +56,8 @@ def audit(
 
     `sharing` is what leaves the building: "file", which is then searched for people's records and,
     for trees, attacked; or "answers", for a model that stays behind a service. With `min_count`, a
-    leaf, a category or residual degrees of freedom under it fail.
+    leaf, a category or residual degrees of freedom under it fail. `secrets` names features, or the
+    label, that the model must not give away to someone who knows the rest of a member's record.
 
     With each row's site, membership is separated from site recognition. With each row's person,
     their rows stay together and every statistic counts people. The groups are DataFrames with a
@@ -73,7 +75,16 @@ def audit(
             events=(events_members, events_non_members),
         )
         settings = AuditSettings(
-            reference_models, seed, workers, attacks, train, limit, note, sharing, min_count
+            reference_models,
+            seed,
+            workers,
+            attacks,
+            train,
+            limit,
+            note,
+            sharing,
+            min_count,
+            secrets,
         )
         found = audit_sample(estimator, sample, settings, inputs.unnamed_persons(sample))
         return handed_over(found, results)

@@ -13,9 +13,11 @@ from heteromia.arrays import Floats
 from heteromia.auditing import asking, controls, shift
 from heteromia.auditing.bench import Bench, CannotRefit
 from heteromia.auditing.examined import examined
-from heteromia.auditing.file_check import check_file
+from heteromia.auditing.file_check import FileCheck, check_file
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.records import against_non_members, in_order
+from heteromia.auditing.secret_attacks import attack_secret
+from heteromia.auditing.secret_columns import Secret, secret_in
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
 from heteromia.evaluation import concerns as kinds
@@ -26,8 +28,10 @@ from heteromia.evaluation.evidence import Evidence, one_row_each
 from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.resemblance import resemblance
 from heteromia.evaluation.risk import RiskRow, Risks
+from heteromia.evaluation.secrets import SecretRow
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.observed import References
+from heteromia.models.outputs import Classes
 from heteromia.runtime.limits import SMALLEST_GROUP, VALUES
 from heteromia.runtime.pool import LocalPool
 
@@ -87,6 +91,9 @@ def audit_sample(
             f"The references' answers would be over the limit of {VALUES:,} values. Use fewer "
             "reference models."
         )
+    secrets = [
+        secret_in(sample, name, isinstance(outputs, Classes)) for name in settings.secret_names
+    ]
     file = check_file(model, outputs, sample, settings) if settings.sharing == "file" else None
     target = replace(target, totals=file.totals if file else None)
     with LocalPool(settings.workers) as pool:
@@ -100,6 +107,7 @@ def audit_sample(
         assert shown and basis
         # Drift does not excuse a target that is unlike its references, so they still check it.
         expected, mismatches = _expect(bench, shown)
+        told, partly_told = _tell_secrets(bench, secrets, sample, file, bool(check.rehearsal))
 
     weak = weak_attacks((attack.name for attack in bench.attacks), settings.reference_models)
     concerns = [
@@ -115,6 +123,7 @@ def audit_sample(
         *(check.rehearsal.concerns if check.rehearsal else ()),
         *([kinds.RememberingRefits()] if check.refits_remember else _unlike(basis, settings)),
         *mismatches,
+        *partly_told,
         *(kinds.FailedAttack(str(error), name) for name, error in bench.failures.items()),
         *no_recipe,
         *([kinds.WeakAttacks("no-recipe")] if no_recipe else weak),
@@ -134,6 +143,7 @@ def audit_sample(
         attacker=_attacker(basis),
         failed_attacks={name: error.traceback for name, error in bench.failures.items()},
         file=file.findings if file else None,
+        secret_rows=told,
         by_file=_by_file(bench, direct) if direct and settings.limit is not None else None,
     ).concluded(settings.limit)
 
@@ -148,6 +158,22 @@ def _attack(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
     records = sample.records.assign(**scores).sort_index()
     evidence = against_non_members(records, [*scores], sample.groupings, target.is_regression)
     return _Basis(evidence, sample, target, references, sample.member_share, differences, scores)
+
+
+def _tell_secrets(
+    bench: Bench, secrets: list[Secret], sample: Sample, file: FileCheck | None, is_rehearsed: bool
+) -> tuple[list[SecretRow], list[Concern]]:
+    """Non-members that have drifted could raise the base, and hide a leak."""
+    if is_rehearsed:
+        sample = sample.take(np.flatnonzero(sample.is_member))
+        secrets = [
+            secret_in(sample, each.name, isinstance(bench.outputs, Classes)) for each in secrets
+        ]
+    found = [
+        attack_secret(bench, each, sample, file) for each in {s.name: s for s in secrets}.values()
+    ]
+    is_partial = file and file.totals and file.totals.is_whole and not all(w for _, w in found)
+    return [row for rows, _ in found for row in rows], [kinds.PartialTotals()] if is_partial else []
 
 
 def _by_file(bench: Bench, direct: _Basis) -> Evidence | None:

@@ -23,6 +23,7 @@ _FOR_A_MODEL = (
     "event",
     "train",
     "min_count",
+    "secret",
 )
 
 
@@ -49,6 +50,7 @@ class AuditRequest:
     train: str | None = None
     sharing: str = "file"
     min_count: int | None = None
+    secret: Sequence[str] | None = None
 
     def carry_out(self) -> Assessment:
         if not self.predictions:
@@ -61,7 +63,7 @@ class AuditRequest:
     def settings(self) -> AuditSettings:
         how = self.reference_models, self.seed, self.workers, self.attacks or None
         rules: dict[str, Any] = {"sharing": self.sharing, "min_count": self.min_count}
-        return AuditSettings(*how, limit=self.limit, note=self.note, **rules)
+        return AuditSettings(*how, limit=self.limit, note=self.note, secrets=self.secret, **rules)
 
     def saved_model(self) -> SavedModel:
         if not (self.model and self.members and self.label):
@@ -87,7 +89,11 @@ class AuditRequest:
                 continue
             if name == "read":
                 value = [f"{key}={_with_commas(each)}" for key, each in value.items()]
-            values = value if name in ("drop", "trust", "by", "read") else [_with_commas(value)]
+            values = (
+                value
+                if name in ("drop", "trust", "by", "read", "secret")
+                else [_with_commas(value)]
+            )
             words += [word for each in values for word in (_flag(name), each)]
         return shlex.join(words)
 

@@ -124,6 +124,7 @@ def load(given: SavedModel, settings: AuditSettings) -> Loaded:
     sample = inputs.sample_of(rows, labels, sites=sites, persons=persons, events=events)
     unused = [name for name in table.names if name not in (label, event, *features.columns)]
     sample = replace(sample, groupings=groupings, unused=unused_columns(table, unused))
+    sample = replace(sample, label_name=label, feature_names=features.columns)
     sample.records["row"] = sample.records["id"] = table.index.get_level_values(1)
     concerns += features.concerns
     concerns += [] if person else unnamed_persons(table, [label, site])

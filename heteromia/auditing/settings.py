@@ -26,6 +26,7 @@ class AuditSettings:
     note: str | None = None
     sharing: str = "file"
     min_count: int | None = None
+    secrets: Any = None
 
     def __post_init__(self) -> None:
         if self.reference_models < 0 or self.reference_models == 1:
@@ -58,6 +59,13 @@ class AuditSettings:
             )
         if not isinstance(self.note, str | None) or len(self.note or "") > NOTE_CHARACTERS:
             raise InputError(f"The note must be text of at most {NOTE_CHARACTERS:,} characters.")
+
+    @property
+    def secret_names(self) -> list[Any]:
+        """An array's columns go by their numbers."""
+        if self.secrets is None or isinstance(self.secrets, str | Integral):
+            return [] if self.secrets is None else [self.secrets]
+        return [*dict.fromkeys(self.secrets)]
 
     def without_references(self) -> "AuditSettings":
         """For a model that cannot be refitted: those of the attacks that can still run."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SHARING, TRAIN
+from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SECRET, SHARING, TRAIN
 from heteromia.cli.shared import (
     By,
     Drop,
@@ -37,6 +37,7 @@ Event = Annotated[
 Train = Annotated[Text, flag("FILE.py:FUNCTION", TRAIN)]
 Sharing = Annotated[str, flag("file|answers", SHARING)]
 MinCount = Annotated[int | None, flag("N", MIN_COUNT)]
+Secret = Annotated[Repeated, flag("COL", f"{SECRET} May be repeated.")]
 Attacks = Annotated[Text, flag("A,B", "Such as loss,lira; by default all that apply.")]
 ReferenceModels = Annotated[int, flag("N", "Copies of the model to train.")]
 Seed = Annotated[int, flag("N", "Of the reference models.")]
@@ -78,6 +79,7 @@ def command(
     ] = None,
     sharing: Sharing = "file",
     min_count: MinCount = None,
+    secret: Secret = None,
     attacks: Attacks = None,
     reference_models: ReferenceModels = 64,
     seed: Seed = 0,

@@ -29,6 +29,7 @@ def command(
     by: By = None,
     sharing: audit.Sharing = "file",
     min_count: audit.MinCount = None,
+    secret: audit.Secret = None,
     attacks: audit.Attacks = None,
     reference_models: audit.ReferenceModels = 64,
     seed: audit.Seed = 0,

@@ -40,7 +40,7 @@ def groupings_in(table: Joined, names: Sequence[str]) -> pd.DataFrame:
 def as_groups(values: pd.Series) -> pd.Series:
     """A categorical without gaps. Numbers with many values are cut at quartiles."""
     if values.dtype.kind in "iuf" and _needs_bands(values):
-        values = _bands(values.astype(float))
+        values = bands_of(values.astype(float))
     elif values.dtype.kind == "f" and (values.dropna() % 1 == 0).all():
         values = values.astype("Int64")  # a gap had made them floats
     elif values.dtype.kind in "mM":
@@ -67,7 +67,7 @@ def _needs_bands(numbers: pd.Series) -> bool:
     return bool(len(counts) > _FEW_VALUES and (is_thin or is_measurement))
 
 
-def _bands(numbers: pd.Series) -> pd.Series:
+def bands_of(numbers: pd.Series) -> pd.Series:
     finite = numbers[np.isfinite(numbers)]
     quartiles = finite.quantile([0.25, 0.5, 0.75], interpolation="higher")
     # Where most values are the least one, it gets a band to itself.

@@ -3,7 +3,7 @@
 It holds no sentence of ours. `report/` makes those from it.
 """
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from math import nan
 from typing import Literal, Self
@@ -16,6 +16,7 @@ from heteromia.evaluation.decision import Decision, assess, untested_groups
 from heteromia.evaluation.evidence import Evidence, one_row_each
 from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.risk import RiskRow
+from heteromia.evaluation.secrets import SecretRow, against
 from heteromia.evaluation.verdict import Verdict
 from heteromia.runtime.provenance import versions
 
@@ -151,6 +152,14 @@ class Assessment:
     """None if the file is not shared, or was not given."""
     by_file: Evidence | None = None
     """Of the attacks on the file alone, against the non-members."""
+    secret_rows: list[SecretRow] = field(default_factory=list)
+
+    @property
+    def secrets(self) -> pd.DataFrame:
+        """A row for each secret column, value and observer."""
+        names = [each.name for each in fields(SecretRow) if each.name != "gains"]
+        rows = [vars(row) | {"gain": row.gain} for row in self.secret_rows]
+        return pd.DataFrame(rows, columns=[*names, "gain"])
 
     @property
     def contents(self) -> pd.DataFrame:
@@ -215,7 +224,7 @@ class Assessment:
             limit,
             verdict,
             self.groups,
-            blockers,
+            [*blockers, *against(self.secret_rows, limit)],
             expected=self.expected,
             set_aside=self.measured if self.rehearsal else None,
             by_file=self.by_file,

@@ -346,6 +346,23 @@ class RehearsalNearLimit(Blocker):
 
 
 @dataclass(frozen=True)
+class SecretNearLimit(Blocker):
+    """The gain in telling who has this value is not clearly under what the limit allows."""
+
+    code = "secret-near-limit"
+    column: str
+    value: Any
+    observer: str
+    gain: float
+    allowed: float
+
+
+@dataclass(frozen=True)
+class SecretOverLimit(SecretNearLimit, Disqualifier):
+    code = "secret-over-limit"
+
+
+@dataclass(frozen=True)
 class RepeatedTries(Blocker):
     """It would pass alone, but other models were held against the same non-members first."""
 

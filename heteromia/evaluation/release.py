@@ -166,7 +166,11 @@ def allowing_for_tries(audit: Assessment, tries: int) -> Assessment:
     bases: dict[str, Any] = {
         name: widened(getattr(audit, name)) for name in ("measured", "rehearsal", "by_file")
     }
-    strict = replace(audit, verdict=verdict, expected=expected, **bases)
+    secrets = [
+        replace(row, gains=tuple((gain, stretch * error) for gain, error in row.gains))
+        for row in audit.secret_rows
+    ]
+    strict = replace(audit, verdict=verdict, expected=expected, secret_rows=secrets, **bases)
     if strict.concluded(audit.decision.limit).verdict.decision == "pass":
         return audit
     blocked = replace(audit, concerns=[*audit.concerns, RepeatedTries(tries)])

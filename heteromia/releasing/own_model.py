@@ -65,6 +65,7 @@ def release(
     note: str | None = None,
     sharing: str = "file",
     min_count: int | None = None,
+    secrets: Sequence[str | int] | str | None = None,
     sites_members: Any = None,
     sites_non_members: Any = None,
     persons_members: Any = None,
@@ -92,7 +93,16 @@ def release(
         )
         attacks = with_file_attack(attacks, sharing)
         settings = AuditSettings(
-            reference_models, seed, workers, attacks, train, limit, note, sharing, min_count
+            reference_models,
+            seed,
+            workers,
+            attacks,
+            train,
+            limit,
+            note,
+            sharing,
+            min_count,
+            secrets,
         )
         original = _in_memory(estimator, sample, settings)
         found = find_release(original, max_loss, Path(out or ""), lambda name, work: work())
@@ -139,5 +149,6 @@ def _as_request(sample: Sample, settings: AuditSettings) -> AuditRequest:
         person="person" if "person" in sample.records else None,
         event="event" if sample.has_events else None,
         attacks=[getattr(each, "name", each) for each in as_list(settings.attacks)],
+        secret=[*map(str, settings.secret_names)],
         **{name: getattr(settings, name) for name in named},
     )

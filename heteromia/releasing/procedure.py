@@ -39,7 +39,7 @@ _CHECKING_REFERENCES = 16
 _OF_THE_MODEL = (
     *(kinds.HoldsPeople, kinds.UnderMinCount, kinds.ManyRareValues, kinds.UnsearchedFile),
     *(kinds.UnreadTrees, kinds.PartialTotals, kinds.ExpectedOverLimit, kinds.MeasuredOverLimit),
-    kinds.RehearsalNearLimit,
+    *(kinds.RehearsalNearLimit, kinds.SecretNearLimit),
 )
 """The blockers that another model could be without. Any other stops the release."""
 

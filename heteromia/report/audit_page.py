@@ -7,7 +7,7 @@ from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.decision import REHEARSAL_ERROR, Decision
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed
 from heteromia.names import counted, listed, quoted
-from heteromia.report import file_words
+from heteromia.report import file_words, secret_words
 from heteromia.report import formats as show
 from heteromia.report import plain_words as words
 from heteromia.report.discretion import audit_for_outsiders
@@ -31,7 +31,9 @@ def audit_parts(audit: Assessment, voice: Voice) -> Parts:
         decision=audit.decision,
         decision_text=_decision(audit),
         note=audit.examined.note,
-        findings={"Finding": finding} | _by_holding(audit),
+        findings={"Finding": finding}
+        | _by_holding(audit)
+        | secret_words.findings(audit.secret_rows),
         sharing=file_words.sharing(audit),
         basis=" ".join(_basis(audit)),
         risk_counts=audit.risk_counts,
@@ -185,6 +187,8 @@ def _untested(audit: Assessment, voice: Voice) -> Iterator[str]:
         yield "small mistakes in gradients; other clients, later rounds and the final model"
     elif SITE not in audit.records:
         yield f"sites ({voice.option('--site')})"
+    if audit.examined.model and not (audit.secret_rows or audit.examined.is_of_updates):
+        yield f"telling a diagnosis or another column ({voice.option('--secret')})"
     if audit.groups["by"].isin([LABEL, SITE]).all():
         yield f"groups such as by age or sex ({voice.option('--by')})"
 

@@ -21,6 +21,7 @@ from heteromia.report.file_words import contents_table
 from heteromia.report.folder import write_csv, write_decision, write_report
 from heteromia.report.group_names import group_name
 from heteromia.report.plots import Series, roc_chart
+from heteromia.report.secret_words import secrets_table
 from heteromia.report.status import Status
 from heteromia.report.verdict import verdict_text
 from heteromia.report.voice import Voice
@@ -31,9 +32,13 @@ from heteromia.store.audits import RESULT, SCORES
 
 def summary(audit: Assessment, voice: Voice) -> list[Block]:
     """For a terminal, where what comes last is read first."""
-    tables = [
-        table for table in (_groups(audit), _expected(audit), contents_table(audit)) if table.rows
-    ]
+    every = (
+        _groups(audit),
+        _expected(audit),
+        contents_table(audit),
+        secrets_table(audit.secret_rows),
+    )
+    tables = [table for table in every if table.rows]
     return [*_details(audit, voice), *tables, audit_page(audit, voice)]
 
 
@@ -129,6 +134,7 @@ def audit_sections(audit: Assessment, voice: Voice, page: Facts) -> list[Section
         section("findings", "Findings", [page, *_details(audit, voice)]),
         section("groups", "Who is exposed", [_groups(audit), _expected(audit), risks]),
         section("file", "The file", [contents_table(audit)]),
+        section("secrets", "Secrets", [secrets_table(audit.secret_rows)]),
         section("records", "Records", [roc_chart("roc", title, curves), _most_exposed(audit)]),
     ]
 

@@ -6,7 +6,7 @@ from heteromia.datasets.persons import repeats_warning
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.decision import REHEARSAL_ERROR
 from heteromia.names import listed, quoted
-from heteromia.report import file_words
+from heteromia.report import file_words, secret_words
 from heteromia.report import formats as show
 from heteromia.report.group_names import group_name
 from heteromia.report.voice import Voice
@@ -57,6 +57,8 @@ def reason(blocker: kinds.Blocker) -> str:
                 f"against the non-members it is over the limit for {group_name(vars(blocker))} "
                 f"(AUC {blocker.auc:.2f}), which may be drift or a step fitted outside the model"
             )
+        case kinds.SecretNearLimit():
+            return secret_words.reason(blocker)
         case kinds.Disqualifier():
             return file_words.disqualification(blocker)
     return (_REASONS | file_words.REASONS)[type(blocker)]

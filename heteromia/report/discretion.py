@@ -15,6 +15,7 @@ from heteromia.evaluation.concerns import Concern, Quoting, ReversedClasses, Unt
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.evidence import Evidence
 from heteromia.evaluation.groups import POOLED
+from heteromia.evaluation.secrets import SecretRow
 from heteromia.report.group_names import UNNAMED
 from heteromia.runtime.limits import SMALLEST_GROUP
 from heteromia.store.decisions import decision_from
@@ -70,12 +71,21 @@ def _decision_for_outsiders(decision: Decision, has_unnamed: bool) -> Decision:
     return replace(decision, blockers=blockers, about=about)
 
 
+def _secrets_for_outsiders(rows: list[SecretRow]) -> list[SecretRow]:
+    """One row, at the end, stands for each column's rarest values."""
+    rare = dict.fromkeys(row.column for row in rows if row.members < SMALLEST_GROUP)
+    named = [row for row in rows if row.members >= SMALLEST_GROUP]
+    return [*named, *(SecretRow(column, UNNAMED, "answers") for column in rare)]
+
+
 def audit_for_outsiders(audit: Assessment) -> Assessment:
     """Its `records` stay, for their totals. Tables of single records are private in any case."""
 
     def discreet(evidence: Evidence | None) -> Evidence | None:
         return evidence and replace(evidence, groups=groups_for_outsiders(evidence.groups))
 
+    if audit.secret_rows:
+        audit = replace(audit, secret_rows=_secrets_for_outsiders(audit.secret_rows))
     found = [each.groups for each in (audit.measured, audit.rehearsal) if each]
     if not any(_is_few(groups[_COUNTS]).any(axis=None) for groups in found):
         return audit

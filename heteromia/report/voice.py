@@ -27,6 +27,7 @@ PYTHON = Voice(
         "--train": "train=",
         "--sharing": "sharing=",
         "--workers": "workers=",
+        "--secret": "secrets=",
         "--max-loss": "max_loss=",
         "heteromia release": "heteromia.release",
     }

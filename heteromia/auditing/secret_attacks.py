@@ -1,0 +1,133 @@
+"""How well a secret column can be told: with no model, from its answers, and from its file."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_softmax, softmax
+
+from heteromia.arrays import Floats, Ints, Mask, generator, person_means, rows_of_persons
+from heteromia.attacks import withheld
+from heteromia.attacks.registry import built_in
+from heteromia.auditing import asking
+from heteromia.auditing.bench import Bench
+from heteromia.auditing.file_check import FileCheck
+from heteromia.auditing.inputs import Sample, as_numbers
+from heteromia.auditing.secret_columns import Secret
+from heteromia.errors import InputError
+from heteromia.evaluation import secrets
+from heteromia.evaluation.references import subsets
+from heteromia.evaluation.secrets import SecretRow
+from heteromia.evaluation.views import TrainedTarget
+from heteromia.models.estimators import quietly, take
+from heteromia.models.observed import References
+from heteromia.names import quoted
+from heteromia.runtime.limits import VALUES
+from heteromia.runtime.progress import announce
+
+_MOST_REFERENCES, _FOLDS = 16, 5
+_SURE = 12
+"""Log odds beyond which a signal says no more."""
+
+
+def attack_secret(
+    bench: Bench, secret: Secret, sample: Sample, file: FileCheck | None
+) -> tuple[list[SecretRow], bool]:
+    """A row for each value and observer; and whether all the file's totals were used."""
+    announce(stage := f"Guessing {quoted(secret.name)}")
+    shape = len(sample.records), len(secret.examples)
+    if np.prod(shape) * sample.features.shape[1] > VALUES:
+        raise InputError(f"{quoted(secret.name)} has too many values to try for so many rows.")
+    candidates = secret.candidates(sample)
+    target = asking.target_of(bench.model, bench.outputs, candidates, has_train=True)
+    guess = _guess(bench, secret, sample, target)
+    on_answers = [
+        guess,
+        *(
+            each[shape[0] :].reshape(shape)
+            for each in _by_answers(bench, sample, candidates, target, stage)
+        ),
+    ]
+    signals, is_whole = {"answers": on_answers}, True
+    if file and file.totals:
+        by_file, is_whole = _by_file(file, sample, candidates, softmax(guess, axis=1))
+        signals["file"] = [*on_answers, by_file.clip(-_SURE, _SURE), np.arcsinh(by_file)]
+    is_tried = sample.is_member & (secret.levels >= 0)
+    told = {}
+    for observer, each in signals.items():
+        weights = withheld.weights_for([s[is_tried] for s in each], secret.levels[is_tried])
+        told[observer] = log_softmax(np.stack(each, axis=-1) @ weights, axis=1)
+    return [*_rows(secret, sample, guess, told)], is_whole
+
+
+def _whose(sample: Sample) -> Ints:
+    return np.arange(len(sample.records)) if sample.persons is None else sample.persons
+
+
+def _guess(bench: Bench, secret: Secret, sample: Sample, target: TrainedTarget) -> Floats:
+    known = np.delete(as_numbers(sample.features), secret.places, axis=1)
+    labels = np.zeros(len(known)) if secret.is_label else target.labels[: len(known)]
+    whose, values = _whose(sample), len(secret.examples)
+    folds = generator(bench.settings.seed, "guess").permutation(whose.max() + 1)[whose] % _FOLDS
+    levels = np.where(secret.levels < 0, values, secret.levels)  # the untried ones, together
+    found = withheld.best_guess(np.column_stack([known, labels]), levels, values + 1, folds)
+    return np.asarray(log_softmax(found[:, :values], axis=1))
+
+
+def _by_answers(
+    bench: Bench, sample: Sample, candidates: Sample, target: TrainedTarget, stage: str
+) -> Iterator[Floats]:
+    """Only references that left a record out judge it. The others have seen its secret."""
+    losses = bench.scores(built_in()["loss"], target, None, candidates)
+    yield losses.clip(-_SURE, _SURE)
+    if not (count := min(_MOST_REFERENCES, bench.settings.reference_models)):
+        return
+    whose, rng = _whose(sample), generator(bench.settings.seed, "secret")
+    chosen = subsets(np.unique(whose), count, sample.member_share, rng)
+    training = [rows_of_persons(each, whose) for each in chosen]
+    had = np.array([np.isin(np.arange(len(whose)), rows) for rows in training])
+    had = np.hstack([had, had.repeat(len(losses) // len(whose) - 1, axis=1)])
+    references = References(bench.refits(candidates, training, "secret", stage), had)
+    yield bench.scores(built_in()["lira-offline"], target, references, candidates).clip(
+        -_SURE, _SURE
+    )
+
+
+def _by_file(
+    file: FileCheck, sample: Sample, candidates: Sample, chances: Floats
+) -> tuple[Floats, bool]:
+    """The non-members go through the same steps, as if they were the members."""
+    found, (rows, values), is_whole = np.zeros_like(chances), chances.shape, True
+    for is_member in np.unique(sample.is_member):
+        is_in = sample.is_member == is_member
+        asked = rows + np.flatnonzero(is_in.repeat(values))
+        with quietly():
+            totals = file.totals_for(
+                take(candidates.features, asked), take(candidates.labels, asked)
+            )
+        found[is_in] = sum(withheld.from_totals(each, chances[is_in]) for each in totals.systems)
+        is_whole &= totals.is_whole or not is_member
+    return found, is_whole
+
+
+def _rows(
+    secret: Secret, sample: Sample, guess: Floats, told: dict[str, Floats]
+) -> Iterator[SecretRow]:
+    """Each value against the rest. A person has a value if any of their rows has."""
+    is_member = person_means(1.0 * sample.is_member, sample.persons) > 0
+    for value in sorted(pd.unique(secret.values[sample.is_member]), key=str):
+        has_it: Mask = (secret.values == value).to_numpy()
+        levels = has_it[secret.examples]
+        who = person_means(1.0 * has_it, sample.persons) > 0
+        without = _log_odds(guess, levels, sample)
+        for observer, logs in told.items():
+            row = secrets.measured(_log_odds(logs, levels, sample), without, who, is_member)
+            yield replace(row, column=secret.name, value=value, observer=observer)
+
+
+def _log_odds(logs: Floats, levels: Mask, sample: Sample) -> Floats:
+    own, rest = (
+        np.logaddexp.reduce(logs[:, side], axis=1, initial=-1e9) for side in (levels, ~levels)
+    )
+    return person_means(own - rest, sample.persons)
