@@ -53,7 +53,9 @@ def with_sacro(python, model, X_in, y_in, X_out, y_out):
     places = X_in.columns.get_indexer(["RATRIAL_N", "RATRIAL_Y"]).tolist()
     with TemporaryDirectory() as folder:
         (given := Path(folder, "given.pkl")).write_bytes(pickle.dumps((model, data, places)))
-        subprocess.run([python, "-P", HERE / "sacro_attribute.py", given], check=True)
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # it forks, and OpenMP would hang
+        command = [python, "-P", HERE / "sacro_attribute.py", given]
+        subprocess.run(command, check=True, env=one_thread)
 
 
 def alarm(case, seed):

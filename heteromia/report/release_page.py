@@ -74,9 +74,9 @@ def release_page(search: Search, voice: Voice) -> Facts:
         return page_to_sign(parts)
     parts = audit_parts(released.audit, voice)
     audited = sum(not isnan(each.audited_auc_high) for each in search.tried)
-    tested = "Only the one released was tested against the non-members."
+    tested = "Only the one released got a full audit."
     if audited > 1:
-        tested = f"{audited} were tested against the non-members, and the decision allows for that."
+        tested = f"{audited} got a full audit, and the decision allows for that."
     heading = "Released" if released.audit.examined.sharing == "file" else "For your service"
     findings = {
         heading: f"{summary(search, voice)} SHA-256 {released.sha256}. {_NO_GUARANTEE}",
