@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,6 +10,7 @@ from sacroml.attacks.attribute_attack import AttributeAttack
 from sacroml.attacks.target import Target
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     model, data, places = pickle.loads(Path(sys.argv[1]).read_bytes())
     target = Target(model=model, **data)
     target.add_feature("secret", places, "onehot")

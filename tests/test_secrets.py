@@ -95,11 +95,19 @@ STAGE = pd.Series(np.array(["I", "II", "III"])[np.arange(len(X)) % 3], name="sta
         (pd.get_dummies(X.join(STAGE), drop_first=True), "stage_II", ["stage_II", "stage_III"]),
         (X.join(STAGE).assign(late=STAGE == "III"), "STAGE", ["stage", "late"]),
         (X.assign(status=X["hiv"].map({0: "negative", 1: "positive"})), "hiv", ["hiv", "status"]),
+        (
+            pd.get_dummies(X.assign(s=STAGE + "_x")).assign(s_new=X["hiv"]),
+            "s_II_x",
+            ["s_I_x", "s_II_x", "s_III_x"],
+        ),
+        (pd.get_dummies(X.join(STAGE), dtype=int).set_axis(range(8), axis=1), 6, [5, 6, 7]),
+        (X.assign(dx_stage=np.arange(len(X)) % 4, dx_sure=Y["ill"]), "dx_stage", ["dx_stage"]),
+        (X.assign(hiv_mother=Y["died"]), "hiv_mother", ["hiv_mother"]),
         (X.assign(months=12 * X["age"]), "age", ["age", "months"]),
     ],
 )
 def test_columns_that_spell_or_repeat_a_secret_are_withheld_with_it(features, name, withheld):
-    assert [*features.columns[resolved(features, name).places]] == withheld
+    assert {*features.columns[resolved(features, name).places]} == {*withheld}
 
 
 def test_a_repeated_column_does_not_let_a_leak_pass_as_known():
@@ -156,6 +164,23 @@ def test_people_count_once_and_non_members_are_not_needed():
     )
     row = row_of(found, 1, "answers")
     assert (row.members, np.isnan(row.auc_non_members)) == (X["hiv"][:150].sum(), True)
+
+
+def test_without_non_members_what_is_true_of_everyone_is_no_leak():
+    features = X.assign(hiv=X["hiv"].sample(frac=1, random_state=0).to_numpy())[:SIDE]
+    cost = 20 * features["age"] - 15 * features["dose"] + Y["cost"][:SIDE] + 2 * features["hiv"]
+    model = linear_model.LinearRegression().fit(features, cost)
+    found = heteromia.audit(model, features, cost, secrets="hiv", **QUICK)
+    assert row_of(found, 1, "answers").auc_no_model > 0.85
+    assert "secret-over-limit" not in codes(found)
+
+
+def test_a_secret_that_is_too_rare_cannot_pass_and_names_no_edge():
+    level = np.where(np.arange(len(X)) < SIDE, 0, X["age"].abs() + 200)
+    level[:2] = 123.456, 777
+    found = audited(LOGISTIC, "level", X.assign(level=level), out="a")
+    assert "untested-secret" in {blocker.code for blocker in found.blockers}
+    assert "123.456" not in Path("a/report.md").read_text()
 
 
 def test_the_figures_are_scikit_learns_and_the_bounds_hold():

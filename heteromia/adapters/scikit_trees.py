@@ -61,6 +61,8 @@ def _tree(fitted: Any, X: Any, values: Any) -> Tree:
 
 
 def _numbers(X: Any) -> Any:
+    if hasattr(X, "iloc"):  # whose gaps may be pandas' own
+        return X.to_numpy(np.float32, na_value=np.nan)
     return X.tocsr().astype(np.float32) if hasattr(X, "tocsr") else np.asarray(X, np.float32)
 
 

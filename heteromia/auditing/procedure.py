@@ -17,7 +17,7 @@ from heteromia.auditing.file_check import FileCheck, check_file
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.records import against_non_members, in_order
 from heteromia.auditing.secret_attacks import attack_secret
-from heteromia.auditing.secret_columns import Secret, secret_in
+from heteromia.auditing.secret_columns import Secret, secrets_in
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
 from heteromia.evaluation import concerns as kinds
@@ -91,9 +91,7 @@ def audit_sample(
             f"The references' answers would be over the limit of {VALUES:,} values. Use fewer "
             "reference models."
         )
-    secrets = [
-        secret_in(sample, name, isinstance(outputs, Classes)) for name in settings.secret_names
-    ]
+    secrets = secrets_in(sample, settings.secret_names, isinstance(outputs, Classes))
     file = check_file(model, outputs, sample, settings) if settings.sharing == "file" else None
     target = replace(target, totals=file.totals if file else None)
     with LocalPool(settings.workers) as pool:
@@ -166,12 +164,9 @@ def _tell_secrets(
     """Non-members that have drifted could raise the base, and hide a leak."""
     if is_rehearsed:
         sample = sample.take(np.flatnonzero(sample.is_member))
-        secrets = [
-            secret_in(sample, each.name, isinstance(bench.outputs, Classes)) for each in secrets
-        ]
-    found = [
-        attack_secret(bench, each, sample, file) for each in {s.name: s for s in secrets}.values()
-    ]
+        has_classes = isinstance(bench.outputs, Classes)
+        secrets = secrets_in(sample, bench.settings.secret_names, has_classes) if secrets else []
+    found = [attack_secret(bench, each, sample, file) for each in secrets]
     is_partial = file and file.totals and file.totals.is_whole and not all(w for _, w in found)
     return [row for rows, _ in found for row in rows], [kinds.PartialTotals()] if is_partial else []
 

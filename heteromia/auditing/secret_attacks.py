@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from heteromia.arrays import Floats, Ints, Mask, generator, person_means, rows_of_persons
 from heteromia.attacks import withheld
@@ -41,23 +41,25 @@ def attack_secret(
         raise InputError(f"{quoted(secret.name)} has too many values to try for so many rows.")
     candidates = secret.candidates(sample)
     target = asking.target_of(bench.model, bench.outputs, candidates, has_train=True)
-    guess = _guess(bench, secret, sample, target)
-    on_answers = [
-        guess,
-        *(
-            each[shape[0] :].reshape(shape)
-            for each in _by_answers(bench, sample, candidates, target, stage)
-        ),
-    ]
-    signals, is_whole = {"answers": on_answers}, True
-    if file and file.totals:
-        by_file, is_whole = _by_file(file, sample, candidates, softmax(guess, axis=1))
-        signals["file"] = [*on_answers, by_file.clip(-_SURE, _SURE), np.arcsinh(by_file)]
     is_tried = sample.is_member & (secret.levels >= 0)
-    told = {}
-    for observer, each in signals.items():
-        weights = withheld.weights_for([s[is_tried] for s in each], secret.levels[is_tried])
-        told[observer] = log_softmax(np.stack(each, axis=-1) @ weights, axis=1)
+
+    def combined(first: Floats, *others: Floats) -> Floats:
+        # In units of their spread within a record, or a small one's weight would be held back.
+        signals = [first, *(each / (each.std(axis=1).mean() or 1) for each in others)]
+        weights = withheld.weights_for([s[is_tried] for s in signals], secret.levels[is_tried])
+        return np.asarray(log_softmax(np.stack(signals, axis=-1) @ weights, axis=1))
+
+    of_model, of_references = (
+        [each[shape[0] :].reshape(shape) for each in signals]
+        for signals in _by_answers(bench, sample, candidates, target, stage)
+    )
+    # What any model of the recipe learns about everyone is known without this one.
+    without = [_guess(bench, secret, sample, target), *of_references]
+    guess = combined(*without)
+    told, is_whole = {"answers": combined(*without, *of_model)}, True
+    if file and file.totals:
+        odds, is_whole = _by_file(file, sample, candidates, np.exp(guess))
+        told["file"] = combined(*without, *of_model, odds.clip(-_SURE, _SURE), np.arcsinh(odds))
     return [*_rows(secret, sample, guess, told)], is_whole
 
 
@@ -77,21 +79,27 @@ def _guess(bench: Bench, secret: Secret, sample: Sample, target: TrainedTarget) 
 
 def _by_answers(
     bench: Bench, sample: Sample, candidates: Sample, target: TrainedTarget, stage: str
-) -> Iterator[Floats]:
-    """Only references that left a record out judge it. The others have seen its secret."""
-    losses = bench.scores(built_in()["loss"], target, None, candidates)
-    yield losses.clip(-_SURE, _SURE)
+) -> tuple[list[Floats], list[Floats]]:
+    """The signals that need the model, and those that need only references.
+
+    Only references that left a record out judge it. The others have seen its secret.
+    """
+
+    def scores(name: str, outputs: Floats, references: References | None = None) -> Floats:
+        asked = replace(target, outputs=outputs)
+        return bench.scores(built_in()[name], asked, references, candidates).clip(-_SURE, _SURE)
+
+    losses = scores("loss", target.outputs)
     if not (count := min(_MOST_REFERENCES, bench.settings.reference_models)):
-        return
+        return [losses], []
     whose, rng = _whose(sample), generator(bench.settings.seed, "secret")
     chosen = subsets(np.unique(whose), count, sample.member_share, rng)
     training = [rows_of_persons(each, whose) for each in chosen]
     had = np.array([np.isin(np.arange(len(whose)), rows) for rows in training])
     had = np.hstack([had, had.repeat(len(losses) // len(whose) - 1, axis=1)])
     references = References(bench.refits(candidates, training, "secret", stage), had)
-    yield bench.scores(built_in()["lira-offline"], target, references, candidates).clip(
-        -_SURE, _SURE
-    )
+    usual = np.mean([scores("loss", each) for each in references.log_probabilities], 0, where=~had)
+    return [losses, scores("lira-offline", target.outputs, references)], [usual]
 
 
 def _by_file(

@@ -1,5 +1,7 @@
 """What a secret's name stands for: its values, and every column that would have to be withheld."""
 
+import os
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +17,7 @@ from heteromia.names import fold, listed, quoted
 from heteromia.runtime.limits import SMALLEST_GROUP
 
 _FEW_NUMBERS, _LEVELS_A_BAND, _MOST_VALUES = 10, 3, 30
+_MOST_FLAGS = 200
 _REPEATS = 0.98
 """A rank correlation."""
 _NONE_OF_THEM = "(none of its columns)"
@@ -72,6 +75,12 @@ def secret_in(sample: Sample, name: Any, has_classes: bool) -> Secret:
     return Secret(name, values, levels, examples, places, is_label)
 
 
+def secrets_in(sample: Sample, names: list[Any], has_classes: bool) -> list[Secret]:
+    """Two names can stand for the same columns."""
+    found = [secret_in(sample, name, has_classes) for name in names]
+    return [*{(each.is_label, *each.places): each for each in found}.values()]
+
+
 def _values_of(sample: Sample, frame: pd.DataFrame, given: Any) -> tuple[str, pd.Series, bool]:
     """Its name as the table has it, its values, and whether it is the label."""
     others, label = sample.others.reset_index(drop=True), sample.label_name or "label"
@@ -81,27 +90,67 @@ def _values_of(sample: Sample, frame: pd.DataFrame, given: Any) -> tuple[str, pd
     if not alike:
         raise unknown_name("secret column", str(given), [*map(str, names)])
     name = given if given in alike else alike[0]
-    prefix = str(name).rpartition("_")[0] if name in frame else name
-    if name != label and name not in others and (spread := _one_hot(frame, prefix)) is not None:
-        return prefix, spread, False
+    if name in frame and len(block := _one_hot_with(frame, name)) > 1:
+        return *_spelt_by(frame[block], str(name)), False
     if name in frame or name in others:
         return str(name), (frame if name in frame else others)[name], False
     if name != label:
-        columns = (quoted(str(each)) for each in frame if str(each).startswith(f"{name}_"))
-        raise InputError(f"{listed(columns)} are not one value in one-hot form. Name one of them.")
+        return *_spelt_by(frame[_one_hot_named(frame, name)], name), False
     if sample.has_events:
         raise InputError("A survival model's outcome cannot be a secret. Its features can.")
     return label, sample.records["label"].reset_index(drop=True).infer_objects(), True
 
 
-def _one_hot(frame: pd.DataFrame, prefix: str) -> pd.Series | None:
-    """The value that columns such as stage_I and stage_II spell together, if they do."""
-    own = frame.loc[:, [bool(prefix) and str(each).startswith(f"{prefix}_") for each in frame]]
-    own = own.loc[:, own.isin([0, 1]).all()].astype(int)
-    if own.empty or own.sum(axis=1).max() > 1:
-        return None
-    names = own.idxmax(axis=1).astype(str).str.removeprefix(f"{prefix}_")
-    return names.where(own.any(axis=1), _NONE_OF_THEM)
+def _one_hot_with(frame: pd.DataFrame, name: Any) -> list[Any]:
+    """The 0-or-1 columns that spell one value with this one, which is among them.
+
+    They are neighbours of which each row has exactly one, whatever their names. If the encoder
+    left a value out, only a name that they begin with shows them.
+    """
+    is_flag = frame.isin([0, 1]).all().to_numpy()
+    if not is_flag[place := [*frame].index(name)]:
+        return [name]
+    flags = frame.isin([1]).to_numpy()
+    for start in range(place, max(-1, place - _MOST_FLAGS), -1):
+        counts = np.zeros(len(frame), int)
+        for end in range(start, len(is_flag)):
+            counts += flags[:, end]
+            if not is_flag[end] or counts.max() > 1:
+                break
+            if end >= place and counts.min() == 1:
+                return [*frame.columns[start : end + 1]]
+        if end <= place:
+            break
+    block, taken = [name], flags[:, place].copy()
+    for other in np.flatnonzero(is_flag):
+        is_kin = other != place and _prefix([name, frame.columns[other]])
+        if is_kin and not (taken & flags[:, other]).any():
+            block.append(frame.columns[other])
+            taken |= flags[:, other]
+    return block
+
+
+def _one_hot_named(frame: pd.DataFrame, prefix: str) -> list[Any]:
+    names = [each for each in frame if str(each).startswith(f"{prefix}_")]
+    blocks = (_one_hot_with(frame, name) for name in names)
+    if len(block := max(blocks, key=len)) < min(2, len(names)) or not frame[block].isin([0, 1]).all(
+        axis=None
+    ):
+        shown = listed(quoted(str(name)) for name in names)
+        raise InputError(f"{shown} are not one value in one-hot form. Name one of them.")
+    return block
+
+
+def _prefix(names: list[Any]) -> str:
+    """What they all begin with, up to and with a separator."""
+    shared = os.path.commonprefix([*map(str, names)])  # noqa: RUF071
+    return re.sub(r"[^_.=:]*$", "", shared)
+
+
+def _spelt_by(flags: pd.DataFrame, given: str) -> tuple[str, pd.Series]:
+    prefix, is_set = _prefix([*flags]), flags.isin([1])
+    names = is_set.idxmax(axis=1).astype(str).str.removeprefix(prefix)
+    return prefix.rstrip("_.=:") or given, names.where(is_set.any(axis=1), _NONE_OF_THEM)
 
 
 def _follows(column: pd.Series, codes: Ints) -> bool:
@@ -129,7 +178,13 @@ def _as_they_are(
 
 def _banded(numbers: pd.Series) -> tuple[pd.Series, Ints, Ints]:
     """The report has quartiles. The attacker tries the middles of finer bands within them."""
-    bands = bands_of(numbers).cat.add_categories(MISSING).fillna(MISSING)
+    bands = bands_of(numbers)
+    if (lowest := numbers[bands.cat.codes == 0]).nunique() == 1:
+        # The edge above a value that most people have could be one person's own.
+        least, (first, second, *_) = f"{lowest.iloc[0]:g}", bands.cat.categories
+        upper = "".join(second.partition(" to ")[1:])
+        bands = bands.cat.rename_categories({first: least, second: f"over {least}{upper}"})
+    bands = bands.cat.add_categories(MISSING).fillna(MISSING)
     finer = np.ceil(numbers.groupby(bands).rank(pct=True) * _LEVELS_A_BAND).fillna(0)
     levels = numbers.groupby([bands, finer]).ngroup()
     in_order = numbers.sort_values(kind="stable").index.to_series()

@@ -363,6 +363,12 @@ class SecretOverLimit(SecretNearLimit, Disqualifier):
 
 
 @dataclass(frozen=True)
+class UntestedSecret(Blocker):
+    code = "untested-secret"
+    column: str
+
+
+@dataclass(frozen=True)
 class RepeatedTries(Blocker):
     """It would pass alone, but other models were held against the same non-members first."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from heteromia import statistics
 from heteromia.arrays import Floats, Mask
-from heteromia.evaluation.concerns import Blocker, SecretNearLimit, SecretOverLimit
+from heteromia.evaluation.concerns import Blocker, SecretNearLimit, SecretOverLimit, UntestedSecret
 from heteromia.runtime.limits import SMALLEST_GROUP
 
 KNOWN = 0.98
@@ -67,6 +67,8 @@ def measured(told: Floats, guessed: Floats, has_it: Mask, is_member: Mask) -> Se
     own, guess, others = sides(told, is_member), sides(guessed, is_member), sides(told, ~is_member)
     if min(map(len, own)) < SMALLEST_GROUP:
         return SecretRow(members=len(own[0]))
+    if statistics.auc(*guess) < 0.5:  # then tossing a coin is the better guess
+        guess = sides(np.zeros_like(guessed), is_member)
     auc, no_model = statistics.auc(*own), statistics.auc(*guess)
     # 1 − gain = (1 − auc) / (1 − base). Its variance follows by the delta method.
     kept = (1 - auc) / (room := max(1 - no_model, 1e-9))
@@ -115,7 +117,9 @@ def against(rows: Sequence[SecretRow], limit: float) -> Iterator[Blocker]:
         allowed_gain(limit),
         statistics.ALPHA / 2,
     )
-    for column in dict.fromkeys(row.column for row in counted):
+    for column in dict.fromkeys(row.column for row in rows):
+        if not any(row.is_tested for row in rows if row.column == column):
+            yield UntestedSecret(column)
         own = [row for row in counted if row.column == column]
         over = [row for row in own if row.gain_bound(1 - tail / len(counted)) > allowed]
         near = [row for row in own if row.gain_bound(tail) > allowed]

@@ -59,6 +59,8 @@ def reason(blocker: kinds.Blocker) -> str:
             )
         case kinds.SecretNearLimit():
             return secret_words.reason(blocker)
+        case kinds.UntestedSecret():
+            return f"no value of the secret {quoted(blocker.column)} could be tested"
         case kinds.Disqualifier():
             return file_words.disqualification(blocker)
     return (_REASONS | file_words.REASONS)[type(blocker)]

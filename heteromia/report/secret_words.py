@@ -1,6 +1,7 @@
 """What is said of secret columns."""
 
 from collections.abc import Iterator, Sequence
+from math import isnan
 
 from heteromia.evaluation.concerns import SecretNearLimit, SecretOverLimit
 from heteromia.evaluation.secrets import KNOWN, SecretRow
@@ -8,16 +9,17 @@ from heteromia.names import listed, quoted
 from heteromia.report import formats as show
 from heteromia.report.document import Table
 from heteromia.report.group_names import UNNAMED
+from heteromia.runtime.limits import SMALLEST_GROUP
 
 _FROM = {"answers": "its answers", "file": "its file"}
 
 
 def reason(found: SecretNearLimit) -> str:
-    verb = "gives away" if isinstance(found, SecretOverLimit) else "may give away"
-    return (
-        f"it {verb} who has {_having(found.column, found.value)}, by {_FROM[found.observer]} (a "
-        f"gain of {found.gain:.2f}, where the limit allows {found.allowed:.2f})"
-    )
+    what = f"who has {_having(found.column, found.value)}, by {_FROM[found.observer]}"
+    gain, allowed = f"a gain of {found.gain:.2f}", f"the {found.allowed:.2f} that the limit allows"
+    if isinstance(found, SecretOverLimit):
+        return f"it gives away {what} ({gain}, over {allowed})"
+    return f"it may give away {what} ({gain}, whose interval is not all under {allowed})"
 
 
 def _having(column: str, value: object) -> str:
@@ -40,14 +42,15 @@ def _finding(rows: list[SecretRow]) -> Iterator[str]:
             f"of their record would find {100 * worst.found:.0f} from {_FROM[worst.observer]}, "
             f"against {100 * worst.found_no_model:.0f} without the model."
         )
-        aucs = f"AUC {worst.auc_members:.2f} against {worst.auc_no_model:.2f}"
-        if worst.auc_non_members > worst.auc_no_model:
-            aucs += f", but {worst.auc_non_members:.2f} for non-members too"
-        yield f"That is {aucs}."
+        others = f"; for non-members it is {worst.auc_non_members:.2f}"
+        aucs = f"That is AUC {worst.auc_members:.2f} against {worst.auc_no_model:.2f}"
+        yield f"{aucs}{'' if isnan(worst.auc_non_members) else others}."
     if known := _values([row for row in rows if row.is_tested and not row.counts]):
-        yield f"Known from the rest of a record, for non-members too, and so not counted: {known}."
-    if rare := _values([row for row in rows if not row.is_tested]):
+        yield f"Known from the rest of a record without the model, and so not counted: {known}."
+    if rare := _values([row for row in rows if row.members < SMALLEST_GROUP]):
         yield f"Too rare to test: {rare}."
+    if not any(row.is_tested for row in rows):
+        yield "So nothing about it was tested."
 
 
 def _values(rows: list[SecretRow]) -> str:
@@ -70,7 +73,7 @@ def secrets_table(rows: Sequence[SecretRow]) -> Table:
             if row.counts
             else "known"
             if row.is_tested
-            else "too rare",
+            else "untested",
         }
         for row in rows
     ]
