@@ -16,10 +16,9 @@ from heteromia.adapters.walking import Unsearchable, is_trees, walk
 from heteromia.arrays import Mask
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.matching import Records, columns_of, keys_of, rescaled
+from heteromia.auditing.rare_values import rare_values
 from heteromia.evaluation.assessment import Held
 
-RARE = 2
-"""A value that at most this many people have names them."""
 _LABEL = "(label) "
 _LONG_TEXT = 500
 _FEWEST_IDS = 5
@@ -275,59 +274,17 @@ class _Searcher:
         return found[1], {path: shape for path, shape in shapes.items() if isinstance(shape, tuple)}
 
     def _rare_values(self, already: set[str]) -> tuple[list[Held], dict[str, int]]:
-        held, by_column, listed = [], {}, self._model.categories(lambda _: set()).known
-        for name, values in self._text_columns(listed):
-            people = pd.Series(self._whose[self._is_member]).groupby(
-                values[self._is_member].to_numpy(), sort=False
-            )
-            counts = people.nunique().rename(index=str)
-            rare = counts[counts <= RARE]
-            places = self._texts | {f"the categories of {name}": {*map(str, listed.get(name, ()))}}
-            found = {
-                path: rare[rare.index.isin(words)]
-                for path, words in places.items()
-                if len(rare) and words
-            }
-            found = {path: each for path, each in found.items() if len(each)}
-            if found := found or self._rare_words(counts):
-                path = max(found, key=lambda each: len(found[each]))
-                by_column[str(name)] = len(found[path])
-                held += (
-                    []
-                    if path in already
-                    else [Held(path, "rare-values", min(int(found[path].sum()), self._members))]
-                )
-        return held, by_column
-
-    def _rare_words(self, counts: pd.Series) -> dict[str, pd.Series]:
-        """As in a vectoriser's vocabulary. `counts` has the people for each text of a column."""
-        lists = {path: words for path, words in self._texts.items() if len(words) >= _FEWEST_IDS}
-        if not lists or counts.empty:
-            return {}
-        words = counts.index.to_series().str.lower().str.findall(r"\w\w+").map(set).map(list)
-        pairs = pd.DataFrame({"word": words.to_numpy(), "people": counts.to_numpy()}).explode(
-            "word"
-        )
-        people = pairs.groupby("word")["people"].sum()
-        rare = people[people <= RARE]
-        found = {path: rare[rare.index.isin(words)] for path, words in lists.items()}
-        return {path: each for path, each in found.items() if len(each) >= _FEWEST_IDS}
-
-    def _text_columns(self, listed: dict[Any, Any]) -> Iterator[tuple[Any, pd.Series]]:
-        """Also each set of one-hot columns, whose names are the values: post_01234 and so on."""
-        one_hot: dict[str, pd.Series] = {}
-        for name, column in self._frame.items():
-            if str(name).startswith(_LABEL):  # a rare class has a blocker of its own
-                continue
-            if column.dtype.kind not in "iufb" or name in listed:
-                yield name, column.astype(object)
-            elif "_" in str(name) and column[self._is_member].isin([0, 1]).all():
-                before = one_hot.get(
-                    prefix := str(name).rpartition("_")[0], pd.Series(None, column.index, object)
-                )
-                is_rare = 0 < column[self._is_member].sum() <= RARE
-                one_hot[prefix] = before.mask(column == 1, name) if is_rare else before
-        yield from one_hot.items()
+        # A rare class has a blocker of its own.
+        names = [name for name in self._frame if not str(name).startswith(_LABEL)]
+        members = self._frame.loc[self._is_member, self._frame.columns.isin(names)]
+        listed = self._model.categories(lambda _: set()).known
+        found = [*rare_values(members, self._whose[self._is_member], listed, self._texts)]
+        held = [
+            Held(each.path, "rare-values", min(each.people, self._members))
+            for each in found
+            if each.path not in already
+        ]
+        return held, {each.column: each.values for each in found}
 
 
 def _is_plain(column: Any) -> bool:
