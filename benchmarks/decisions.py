@@ -23,8 +23,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import heteromia
 from heteromia.arrays import generator
-from heteromia.auditing import asking, inputs
-from heteromia.auditing.bench import Bench
+from heteromia.auditing import inputs, model_answers
+from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.settings import AuditSettings
 from heteromia.runtime.pool import LocalPool, ThreadPool
 from heteromia.statistics import auc
@@ -140,11 +140,11 @@ def true_auc(model, train, X, y, members, parts):
     for seed, part in enumerate(parts):
         sides = (X[members], X[part]), (y[members], y[part])
         sample = inputs.sample_of(*sides, sites=(None, None), persons=(None, None))
-        outputs = asking.outputs_of(model, sample, has_train=True)
+        outputs = model_answers.outputs_of(model, sample, has_train=True)
         settings = AuditSettings(64, 1_000 + seed, 1, STRONGEST, train)
-        bench = Bench(model, outputs, settings, ThreadPool(1))
-        target = asking.target_of(model, outputs, sample)
-        scores = bench.attack(target, bench.references(sample, sample.member_share), sample)
+        runner = AttackRunner(model, outputs, settings, ThreadPool(1))
+        target = model_answers.target_of(model, outputs, sample)
+        scores = runner.attack(target, runner.references(sample, sample.member_share), sample)
         groups, inside = [sample.labels >= 0, *(sample.labels == [[0], [1]])], sample.is_member
         found.append(
             [[auc(s[g & inside], s[g & ~inside]) for s in scores.values()] for g in groups]

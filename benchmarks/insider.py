@@ -31,7 +31,7 @@ def insider_alone():
     for trial in plan.trials():
         trained = work.train(dataset := datasets[trial.scenario.dataset], trial)
         start, attack = time.process_time(), plan.named["insider"]
-        target = replace(trained.target, opening=work.opening(dataset, trial))
+        target = replace(trained.target, first_rounds=work.first_rounds(dataset, trial))
         run_attack(attack, view_for(attack, target, trained.knowledge(0), None), trial.seed)
         spent += time.process_time() - start
     return spent

@@ -21,7 +21,7 @@ from heteromia.evaluation.views import Knowledge, TrainedTarget, run_attack, vie
 from heteromia.models.learner import learner_for
 from heteromia.models.observed import References
 from heteromia.models.recipe import Model
-from heteromia.report.plots import Axis, Series, chart
+from heteromia.report.charts.plots import Axis, Series, chart
 from heteromia.runtime.pool import LocalPool
 from heteromia.statistics import auc, tpr_at_fpr
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from prefect import flow
 
 from heteromia.attacks.protocol import Sharing
-from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SECRET, SHARING, TRAIN
+from heteromia.auditing.options import MIN_COUNT, MODEL_FORMATS, SECRET, SHARING, TRAIN
 from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import OverLimit

@@ -12,11 +12,11 @@ from prefect.states import Cancelled, Completed, Failed
 from heteromia.errors import InputError, OverLimit, RunCancelled, RunFailed
 from heteromia.flows.page import Page
 from heteromia.flows.retention import clear_out
-from heteromia.report.as_shown import as_shown
-from heteromia.report.discretion import run_for_outsiders
-from heteromia.report.document import Document
-from heteromia.report.limits import limit_check, strict_check, uncounted_warnings
-from heteromia.report.status import Status
+from heteromia.report.documents.document import Document
+from heteromia.report.documents.status import Status
+from heteromia.report.studies.as_shown import as_shown
+from heteromia.report.studies.limits import limit_check, strict_check, uncounted_warnings
+from heteromia.report.wording.discretion import run_for_outsiders
 from heteromia.runtime.progress import listening
 from heteromia.store.runs import Run
 from heteromia.tasks.wording import in_form_words, readers_voice
@@ -87,7 +87,8 @@ def ending_plainly(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any
             return Failed(message=message, data=error, name=_state_name(error, status))
         finally:
             page.set_title(*status)
-        message = f"Done{': ' * bool(status)}{', '.join(status)}. The results are under Artifacts."
+        done = f"Done: {', '.join(status)}" if status else "Done"
+        message = f"{done}. The results are under Artifacts."
         log.info("%s", message)
         return Completed(message=message, data=str(ending.folder))
 

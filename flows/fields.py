@@ -199,7 +199,8 @@ def form(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any]:
         typed = signature.bind(*arguments, **options)
         for name, value in typed.arguments.items():
             if isinstance(value, str) and not isinstance(value, NotChosen):
-                typed.arguments[name] = value.strip().strip('"' * (name in _PATHS))
+                text = value.strip()
+                typed.arguments[name] = text.strip('"') if name in _PATHS else text
         token = field_titles.set(titles)
         try:
             return attended(*typed.args, **typed.kwargs)

@@ -42,9 +42,9 @@ from heteromia.flows.fields import (
     runs_parent,
     show_after,
 )
-from heteromia.flows.gathering import THREADS
 from heteromia.flows.options import Options
 from heteromia.flows.pipeline import study_flow
+from heteromia.flows.result_collector import THREADS
 from heteromia.settings import parse_calls, parse_list
 from heteromia.store.runs import new_folder
 from heteromia.study.definition import load_study

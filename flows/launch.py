@@ -14,7 +14,7 @@ from heteromia.datasets.card import card_for
 from heteromia.errors import InputError, RunCancelled
 from heteromia.flows.options import Options
 from heteromia.flows.server import connected, quiet_console, wait_for_history
-from heteromia.report.limits import uncounted_warnings
+from heteromia.report.studies.limits import uncounted_warnings
 from heteromia.runtime.cache import Cache, shared_folder
 from heteromia.runtime.files import user_path
 from heteromia.runtime.local_server import LocalServer, standing_by

@@ -9,8 +9,8 @@ from heteromia.benchmark.experiment import Experiment
 from heteromia.benchmark.repeats import keep
 from heteromia.benchmark.results import Results
 from heteromia.flows.endings import Ending, conclude, ending_plainly
-from heteromia.flows.gathering import THREADS, Gathering
 from heteromia.flows.options import Options
+from heteromia.flows.result_collector import THREADS, ResultCollector
 from heteromia.flows.workspace import workspace
 from heteromia.runtime.progress import announce
 from heteromia.store.ingest import cards_of
@@ -50,7 +50,9 @@ def study_flow(study: Study, options: Options) -> Ending:
 
 def _fan_out(experiment: Experiment, draft: Path) -> Results:
     plan = experiment.plan
-    with Gathering(experiment, try_models(experiment) if experiment.foreign else []) as found:
+    with ResultCollector(
+        experiment, try_models(experiment) if experiment.users_code else []
+    ) as found:
         for trial in found.paced(plan.trials()):  # dataset × split × roles × model × seed
             found.add(target := train.submit(experiment, trial))
             trained: Any = [allow_failure(target)]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from prefect import flow
 
-from heteromia.auditing.formats import MAX_LOSS
+from heteromia.auditing.options import MAX_LOSS
 from heteromia.errors import OverLimit
 from heteromia.flows import audit
 from heteromia.flows.endings import Ending

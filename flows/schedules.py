@@ -72,7 +72,7 @@ def describe(deployment: DeploymentResponse) -> str:
         text = (
             getattr(rule, "cron", None) or getattr(rule, "rrule", None) or f"every {rule.interval}"
         )
-        paused = ", paused" * (deployment.paused or not each.active)
+        paused = ", paused" if deployment.paused or not each.active else ""
         times.append(f"{' '.join(text.split())} ({rule.timezone or 'UTC'}{paused})")
     study = deployment.parameters.get("study_file") or "the bundled tables"
     return f"{study}, at {' and '.join(times)}" if times else "no schedule"

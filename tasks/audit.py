@@ -7,11 +7,11 @@ from prefect import get_run_logger
 
 from heteromia.auditing.example import with_example
 from heteromia.auditing.request import AuditRequest
-from heteromia.report import audit_notes
-from heteromia.report.audit_page import why_not_passed
-from heteromia.report.audit_report import audit_document, write_audit
-from heteromia.report.discretion import audit_for_outsiders
-from heteromia.report.document import Document
+from heteromia.report.audits import audit_notes
+from heteromia.report.audits.audit_page import why_not_passed
+from heteromia.report.audits.audit_report import audit_document, write_audit
+from heteromia.report.documents.document import Document
+from heteromia.report.wording.discretion import audit_for_outsiders
 from heteromia.runtime.folders import new_results
 from heteromia.tasks.stage import stage
 from heteromia.tasks.wording import readers_voice

@@ -5,8 +5,8 @@ from typing import Any
 
 from heteromia.fdi.analysis import inferability
 from heteromia.reading.options import Source
-from heteromia.report.document import Document
-from heteromia.report.fdi_report import write_fdi
+from heteromia.report.documents.document import Document
+from heteromia.report.inferability.fdi_report import write_fdi
 from heteromia.runtime.folders import new_results
 from heteromia.tasks.stage import stage
 

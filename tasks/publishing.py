@@ -12,14 +12,14 @@ from prefect.runtime import flow_run
 from heteromia.benchmark.decisions import with_decisions
 from heteromia.benchmark.results import Results
 from heteromia.names import slug
-from heteromia.report import markdown
-from heteromia.report.artifacts import Links, artifacts_of
-from heteromia.report.benchmark import benchmark_document, write_benchmark
+from heteromia.report.charts.plots import drawn_in
 from heteromia.report.comparison_report import comparison_document, with_comparison
-from heteromia.report.discretion import run_for_outsiders
-from heteromia.report.document import Document, Figure
-from heteromia.report.folder import DECISION, write_report
-from heteromia.report.plots import drawn_in
+from heteromia.report.documents import markdown
+from heteromia.report.documents.artifacts import Links, artifacts_of
+from heteromia.report.documents.document import Document, Figure
+from heteromia.report.documents.folder import DECISION, write_report
+from heteromia.report.studies.study_report import study_document, write_study
+from heteromia.report.wording.discretion import run_for_outsiders
 from heteromia.runtime.files import replacing, write_text
 from heteromia.runtime.folders import adding_to
 from heteromia.runtime.pool import LocalPool, ThreadPool
@@ -50,8 +50,8 @@ def report(
     pool, voice = results.experiment.pool, readers_voice()
     # A cluster may be gone by now, and the report must still say so.
     with drawn_in(pool if isinstance(pool, LocalPool) else ThreadPool(1), results.experiment.cache):
-        write_benchmark(run, draft, voice)
-        document = benchmark_document(run_for_outsiders(run), voice)
+        write_study(run, draft, voice)
+        document = study_document(run_for_outsiders(run), voice)
         for figure in (block for block in document.blocks() if isinstance(block, Figure)):
             figure.images()  # from the cache, while it is still open
     runs.publish(run, draft)

@@ -10,9 +10,9 @@ from heteromia.auditing.example import with_example
 from heteromia.auditing.request import AuditRequest
 from heteromia.releasing.procedure import find_release
 from heteromia.releasing.saved_model import original_of
-from heteromia.report import release_page
-from heteromia.report.document import Document
-from heteromia.report.release_report import release_document, write_release
+from heteromia.report.audits import release_page
+from heteromia.report.audits.release_report import release_document, write_release
+from heteromia.report.documents.document import Document
 from heteromia.runtime.folders import new_results
 from heteromia.runtime.home import private_folder
 from heteromia.tasks.stage import stage

@@ -9,7 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Cancelled
 
 from heteromia.benchmark.experiment import Experiment
-from heteromia.benchmark.results import Failure, Outcome
+from heteromia.benchmark.results import Failure, TaskRows
 from heteromia.errors import Skip
 from heteromia.runtime.pool import WorkerDied
 from heteromia.store.tables import Row
@@ -22,9 +22,9 @@ Result = TypeVar("Result")
 class Incomplete(RuntimeError):
     """Marks a task as failed, and still carries the rows that it has."""
 
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__("; ".join(f"{each.what}: {each.error}" for each in outcome.failures))
-        self.outcome = outcome
+    def __init__(self, found: TaskRows) -> None:
+        super().__init__("; ".join(f"{each.what}: {each.error}" for each in found.failures))
+        self.found = found
 
 
 def is_full_disk(error: BaseException) -> bool:
@@ -33,7 +33,7 @@ def is_full_disk(error: BaseException) -> bool:
 
 def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
     error = state.data
-    failures = error.outcome.failures if isinstance(error, Incomplete) else []
+    failures = error.found.failures if isinstance(error, Incomplete) else []
     causes = [error, *(cause for each in failures for cause in (each.error, each.error.__cause__))]
     return any(
         isinstance(c, WorkerDied | OSError | MemoryError) and not is_full_disk(c) for c in causes
@@ -50,21 +50,21 @@ def stage(run_name: str) -> Callable[[Callable[Arguments, Result]], Task[Argumen
     )
 
 
-def outcome_of(
+def task_rows(
     experiment: Experiment,
     scenario: Scenario,
     seed: int | None,
     what: str,
     rows: Iterable[Row | Failure],
-) -> Outcome:
+) -> TaskRows:
     with experiment.turns:
-        outcome = Outcome(scenario, seed, what, rows)
-    if outcome.failures and not experiment.pool.is_closed:
+        found = TaskRows(scenario, seed, what, rows)
+    if found.failures and not experiment.pool.is_closed:
         experiment.pool.raise_if_lost()  # every other task would fail in the same way
     if experiment.pool.is_closed:  # the run is stopping, which is no fault of this task's
-        return cast(Outcome, Cancelled())
-    for error in (each.error for each in outcome.failures if not isinstance(each.error, Skip)):
+        return cast(TaskRows, Cancelled())
+    for error in (each.error for each in found.failures if not isinstance(each.error, Skip)):
         if is_full_disk(error):  # every other task would fail in the same way
             raise error
-        raise Incomplete(outcome) from error
-    return outcome
+        raise Incomplete(found) from error
+    return found

@@ -8,11 +8,11 @@ from heteromia.benchmark import rows
 from heteromia.benchmark.aggregate import aggregate_rows
 from heteromia.benchmark.experiment import Experiment
 from heteromia.benchmark.repeats import recall
-from heteromia.benchmark.results import Finished, Outcome, Results
+from heteromia.benchmark.results import Finished, Results, TaskRows
 from heteromia.distance.names import Distance
 from heteromia.store.manifest import AGGREGATE
 from heteromia.study.plan import Cell, Trial
-from heteromia.tasks.stage import outcome_of, stage
+from heteromia.tasks.stage import stage, task_rows
 
 
 @stage("reuse an identical run's results, if there are any")
@@ -35,33 +35,33 @@ def _logged(warnings: list[str]) -> list[str]:
 
 
 @stage("train: {trial.name}")
-def train(experiment: Experiment, trial: Trial) -> Outcome:
-    return outcome_of(
+def train(experiment: Experiment, trial: Trial) -> TaskRows:
+    return task_rows(
         experiment, trial.scenario, trial.seed, "train", rows.training(experiment, trial)
     )
 
 
 @stage("{cell.name}: {cell.trial.name}")
-def attack(experiment: Experiment, cell: Cell) -> Outcome:
+def attack(experiment: Experiment, cell: Cell) -> TaskRows:
     found = rows.cell_rows(experiment, cell)
-    return outcome_of(experiment, cell.trial.scenario, cell.trial.seed, cell.name, found)
+    return task_rows(experiment, cell.trial.scenario, cell.trial.seed, cell.name, found)
 
 
 @stage("heterogeneity ({metric}): {trial.name}")
-def measure_heterogeneity(experiment: Experiment, trial: Trial, metric: Distance) -> Outcome:
+def measure_heterogeneity(experiment: Experiment, trial: Trial, metric: Distance) -> TaskRows:
     found = rows.heterogeneity_rows(experiment, trial, metric)
     seed = None if trial.scenario.split == "natural" else trial.seed
-    return outcome_of(experiment, trial.scenario, seed, f"heterogeneity ({metric})", found)
+    return task_rows(experiment, trial.scenario, seed, f"heterogeneity ({metric})", found)
 
 
 @stage("FDI: {trial.name}")
-def evaluate_fdi(experiment: Experiment, trial: Trial) -> Outcome:
-    return outcome_of(
+def evaluate_fdi(experiment: Experiment, trial: Trial) -> TaskRows:
+    return task_rows(
         experiment, trial.scenario, trial.seed, "FDI", rows.fdi_rows(experiment, trial)
     )
 
 
 @stage("aggregate: {finished.scenario.name}")
-def aggregate(experiment: Experiment, finished: Finished, draft: Path) -> Outcome:
+def aggregate(experiment: Experiment, finished: Finished, draft: Path) -> TaskRows:
     found = aggregate_rows(experiment, finished, draft)
-    return outcome_of(experiment, finished.scenario, None, AGGREGATE, found)
+    return task_rows(experiment, finished.scenario, None, AGGREGATE, found)

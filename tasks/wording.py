@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 
-from heteromia.report.voice import Voice, of_form
+from heteromia.report.wording.voice import Voice, of_form
 
 field_titles: ContextVar[Mapping[str, str]] = ContextVar("field_titles", default={})  # noqa: B039
 """The form's title for each flag and key. Empty where no form started the run."""

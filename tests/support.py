@@ -21,7 +21,7 @@ from heteromia.datasets.card import card_for
 from heteromia.datasets.encoding import to_dataset
 from heteromia.datasets.table import type_table
 from heteromia.reading.sheets import frame_sheet
-from heteromia.report.audit_page import audit_page
+from heteromia.report.audits.audit_page import audit_page
 from heteromia.store.tables import TABLES
 
 ROOT = Path(__file__).parent.parent

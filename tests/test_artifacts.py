@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from support import BIN, ROOT, patients
 
 import heteromia
-from heteromia.report.artifacts import artifacts_of
-from heteromia.report.benchmark import benchmark_document
-from heteromia.report.document import Document, Figure, Section, Table
-from heteromia.report.narrow import narrow_parts
+from heteromia.report.documents.artifacts import artifacts_of
+from heteromia.report.documents.document import Document, Figure, Section, Table
+from heteromia.report.documents.narrow import narrow_parts
+from heteromia.report.studies.study_report import study_document
 from heteromia.runtime.progress import listening
 
 
@@ -52,7 +52,7 @@ def test_figures_give_way_one_by_one_to_the_size_limit():
 def test_only_a_weak_study_says_so_beside_its_verdict(preset, attacks, warning):
     run = heteromia.load_run(ROOT / "tests/fixtures/format-1/run")
     run.manifest["study"] |= {"preset": preset, "attacks": attacks}
-    document = benchmark_document(run)
+    document = study_document(run)
     verdict = next(item for item in document.sections[0].blocks[-1].items if "is chance" in item)
     assert ("understate" in verdict, "may understate leakage" in document.status) == (
         bool(warning),

@@ -49,7 +49,9 @@ def memorised():
 
 def with_opening(dataset, own):
     trained = trial.train(dataset, own)
-    return replace(trained, target=replace(trained.target, opening=trial.opening(dataset, own)))
+    return replace(
+        trained, target=replace(trained.target, first_rounds=trial.first_rounds(dataset, own))
+    )
 
 
 def view_of(attack, trained, ratio=0.0):
@@ -79,7 +81,7 @@ def test_is_at_chance_on_a_model_that_saw_none_of_the_challenge(attack):
     elsewhere = replace(own.scenario, roles=Assignment("d", ("b",)))
     other = with_opening(dataset, Trial(elsewhere, 0)).target
     outputs = other.network.log_probabilities(other.rounds[-1].parameters, trained.target.features)
-    seen = {"outputs": outputs, "rounds": other.rounds, "opening": other.opening}
+    seen = {"outputs": outputs, "rounds": other.rounds, "first_rounds": other.first_rounds}
     assert abs(membership_auc(attack, trained, **seen) - 0.5) < 0.08
 
 
@@ -120,11 +122,13 @@ def test_the_blind_forest_is_scikit_learns_with_known_rows_out_of_bag():
 
 def test_the_opening_is_the_targets_own_and_the_shared_insider_sees_no_update():
     trained = memorised()[2]
-    opening, tenth = trained.target.opening, trained.target.rounds[0]
-    np.testing.assert_array_equal(opening.shared[9:11], [tenth.sent, tenth.parameters])
-    np.testing.assert_allclose(opening.returned[0, 9], tenth.sent + tenth.target_update, atol=1e-7)
+    first_rounds, tenth = trained.target.first_rounds, trained.target.rounds[0]
+    np.testing.assert_array_equal(first_rounds.shared[9:11], [tenth.sent, tenth.parameters])
+    np.testing.assert_allclose(
+        first_rounds.returned[0, 9], tenth.sent + tenth.target_update, atol=1e-7
+    )
     (shared,) = view_of(all_attacks()["insider-shared"], trained).exchanges[1]
-    np.testing.assert_array_equal(shared.returned, opening.shared[1:])
+    np.testing.assert_array_equal(shared.returned, first_rounds.shared[1:])
     target, _ = view_of(all_attacks()["insider"], trained).exchanges[1]
     assert [*target.rows] == [*np.flatnonzero(trained.rows.groups <= Group.THIRD_PARTY)]
     with pytest.raises(LookupError):

@@ -24,10 +24,10 @@ from heteromia.distance.measure import measure
 from heteromia.errors import InputError
 from heteromia.flows.launch import preview
 from heteromia.models.recipe import Model
-from heteromia.report.limits import limit_check, uncounted_warnings
-from heteromia.report.observers import observers_table
-from heteromia.report.selection import Selection
-from heteromia.report.study_page import study_page
+from heteromia.report.studies.limits import limit_check, uncounted_warnings
+from heteromia.report.studies.observers import observers_table
+from heteromia.report.studies.selection import Selection
+from heteromia.report.studies.study_page import study_page
 from heteromia.runtime.pool import LocalPool
 from heteromia.splits.kinds import split_rows
 from heteromia.splits.partition import Group
@@ -81,7 +81,7 @@ def test_it_is_trained_once_a_seed_and_each_sites_updates_give_its_members_away(
             )
             assert statistics.auc(*found.sides("insider")) > 0.7
     made = [path.parent.name for path in experiment.cache.computed]
-    assert sorted(made) == ["opening", "references", "scores", "scores", "target"]
+    assert sorted(made) == ["first_rounds", "references", "scores", "scores", "target"]
 
 
 def test_who_is_in_the_federation(here, cli):

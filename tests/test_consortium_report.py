@@ -13,10 +13,10 @@ from scipy import stats
 from support import ROOT, decided_again, patients
 
 import heteromia
-from heteromia.report.benchmark import benchmark_document
-from heteromia.report.document import Table
-from heteromia.report.folder import html
-from heteromia.report.ranking_sites import lead_of
+from heteromia.report.documents.document import Table
+from heteromia.report.documents.folder import html
+from heteromia.report.studies.ranking_sites import lead_of
+from heteromia.report.studies.study_report import study_document
 
 SITES = ["CL", "HU", "VA", "CH"]
 FIGURE = r"\d\.\d\d \[\d\.\d\d, \d\.\d\d\]"
@@ -87,7 +87,7 @@ def claims_in(page, run):
 def test_no_two_figures_or_verdicts_of_a_site_or_group_disagree(federation, limit):
     study = federation.manifest["study"] | {"strict_limit": limit}
     run = decided_again(replace(federation, manifest=federation.manifest | {"study": study}))
-    figures, verdicts, sentences = claims_in(html(benchmark_document(run)), run)
+    figures, verdicts, sentences = claims_in(html(study_document(run)), run)
     assert {about: found for about, found in figures.items() if len(found) > 1} == {}
     assert len(figures) == len(SITES) * (6 + 2)
     assert verdicts == {each.scenario["target"]: {each.decision.outcome} for each in run.decisions}
@@ -187,9 +187,7 @@ def test_a_pass_that_waits_for_the_targets_few_records_shows_that_interval():
     site |= {"auc": 0.6, "auc_low": 0.5, "auc_floor": 0.45, "auc_high": 0.72, "tpr_at_1pct_fpr": 0}
     run.manifest["study"]["strict_limit"] = 0.7
     verdicts = verdict.assign(**figures).reset_index(drop=True)
-    document = benchmark_document(
-        decided_again(run, verdicts=verdicts, groups=verdict.assign(**site))
-    )
+    document = study_document(decided_again(run, verdicts=verdicts, groups=verdict.assign(**site)))
     decision = document.sections[0].blocks[0].items["Decision"]
     assert (
         "either side of the limit of 0.7 for all members together (AUC 0.60 [0.59, 0.72])"

@@ -17,7 +17,7 @@ from heteromia.evaluation.concerns import WeakAttacks
 from heteromia.evaluation.decision import assess
 from heteromia.evaluation.groups import POOLED, GroupRow
 from heteromia.evaluation.verdict import Verdict
-from heteromia.report import plain_words
+from heteromia.report.wording import plain_words
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -30,13 +30,13 @@ def group(by, auc=np.nan, margin=0.02, value="x", members=50, non_members=50):
     return GroupRow(by, value, members, non_members, auc, *ends, auc_floor=auc - 1.5 * margin)
 
 
-def decided(auc, *groups, bars=()):
+def decided(auc, *groups, blockers=()):
     verdict = Verdict(True, 0.01, "lira", auc, 0.02, auc - 0.02, auc + 0.02)
-    return assess(0.6, verdict, pd.DataFrame(map(asdict, [group("label", 0.5), *groups])), bars)
+    return assess(0.6, verdict, pd.DataFrame(map(asdict, [group("label", 0.5), *groups])), blockers)
 
 
 @pytest.mark.parametrize(
-    ("auc", "groups", "bars", "outcome"),
+    ("auc", "groups", "blockers", "outcome"),
     [
         (0.55, [], [], "pass"),
         (0.59, [], [], "undecided"),
@@ -64,8 +64,8 @@ def decided(auc, *groups, bars=()):
         (0.55, [group("site", non_members=0), group("site", 0.5, value=POOLED)], [], "undecided"),
     ],
 )
-def test_the_rule(auc, groups, bars, outcome):
-    found = decided(auc, *groups, bars=bars)
+def test_the_rule(auc, groups, blockers, outcome):
+    found = decided(auc, *groups, blockers=blockers)
     assert found.outcome == outcome
     assert plain_words.decided(found).startswith(outcome.upper())
 
@@ -73,7 +73,7 @@ def test_the_rule(auc, groups, bars, outcome):
 def test_it_says_how_many_more_records_would_settle_it():
     assert plain_words.more_needed(decided(0.59), 1_010) == 3_100  # half the width: 4 times as many
     assert plain_words.more_needed(decided(0.59, group("site", 0.5, 0.305)), 100) == 840
-    for hopeless in (decided(0.6), decided(0.5999), decided(0.59, bars=[WEAK]), decided(0.55)):
+    for hopeless in (decided(0.6), decided(0.5999), decided(0.59, blockers=[WEAK]), decided(0.55)):
         assert plain_words.more_needed(hopeless, 1_000) is None
 
 

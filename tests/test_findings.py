@@ -11,10 +11,11 @@ import heteromia
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.groups import POOLED, GroupRow
 from heteromia.evaluation.verdict import Verdict
-from heteromia.report import leakage_section, plain_words
-from heteromia.report.findings import findings
-from heteromia.report.selection import Selection
-from heteromia.report.study_page import study_page
+from heteromia.report.studies import leakage_section
+from heteromia.report.studies.findings import findings
+from heteromia.report.studies.selection import Selection
+from heteromia.report.studies.study_page import study_page
+from heteromia.report.wording import plain_words
 
 
 @pytest.fixture

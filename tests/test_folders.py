@@ -11,7 +11,7 @@ from support import ROOT, patients, study_file
 
 import heteromia
 from heteromia.errors import InputError
-from heteromia.report import folder as report_folder
+from heteromia.report.documents import folder as report_folder
 
 RELEASED = ROOT / "tests/fixtures/format-1/run"
 SMALL = {"seeds": 1, "attacks": ["loss"], "ratios": [0]}

@@ -27,7 +27,7 @@ from heteromia.evaluation.metrics import auroc
 from heteromia.models.blueprints import build
 from heteromia.models.classifiers import classifier_of, features_for, is_rebuildable
 from heteromia.models.recipe import Model
-from heteromia.report.choice import choose
+from heteromia.report.studies.choice import choose
 from heteromia.runtime import fingerprints
 from heteromia.runtime.fingerprints import fingerprint
 from heteromia.settings import parse_calls

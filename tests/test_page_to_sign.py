@@ -20,9 +20,9 @@ from heteromia.errors import InputError, OverLimit
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.resemblance import Resemblance
 from heteromia.evaluation.risk import RiskRow
-from heteromia.report import concerns, voice
-from heteromia.report.discretion import groups_for_outsiders
-from heteromia.report.group_names import UNNAMED
+from heteromia.report.wording import concerns, voice
+from heteromia.report.wording.discretion import groups_for_outsiders
+from heteromia.report.wording.group_names import UNNAMED
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RELEASED = ROOT / "tests/fixtures/c1ba55b"

@@ -183,7 +183,7 @@ def test_an_identical_run_is_reused_whole_unless_that_is_damaged(monkeypatch):
     first = run(**asked)
     with monkeypatch.context() as patch:
         patch.setattr("heteromia.flows.pipeline.Gathering", None)
-        patch.setattr("heteromia.report.drawing.draw", None)
+        patch.setattr("heteromia.report.charts.drawing.draw", None)
         reused = run(**asked)
     (kept,) = (cache.shared_folder() / "run").iterdir()
     kept.write_bytes(kept.read_bytes()[:-99])

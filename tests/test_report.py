@@ -15,12 +15,13 @@ from heteromia.datasets.card import load_card
 from heteromia.datasets.table import read_table
 from heteromia.datasets.validation import validate
 from heteromia.models.recipe import Model
-from heteromia.report import latex, markdown, models_section, tables_section
-from heteromia.report.benchmark import benchmark_document
-from heteromia.report.document import Table
-from heteromia.report.folder import write_report
-from heteromia.report.limits import limit_check
-from heteromia.report.selection import Selection
+from heteromia.report.documents import latex, markdown
+from heteromia.report.documents.document import Table
+from heteromia.report.documents.folder import write_report
+from heteromia.report.studies import models_section, tables_section
+from heteromia.report.studies.limits import limit_check
+from heteromia.report.studies.selection import Selection
+from heteromia.report.studies.study_report import study_document
 from heteromia.store.tables import TABLES
 from heteromia.study.definition import load_study
 
@@ -100,7 +101,7 @@ def test_intervals_over_seeds_are_students(run):
 
 
 def test_the_page_links_its_files_and_a_csv_holds_numbers(run, tmp_path):
-    write_report(benchmark_document(run), tmp_path)
+    write_report(study_document(run), tmp_path)
     linked = re.findall(
         r'href="((?:tables|figures)/[^"]*)"', (tmp_path / "report.html").read_text()
     )
@@ -118,7 +119,7 @@ def test_the_page_links_its_files_and_a_csv_holds_numbers(run, tmp_path):
 
 
 def test_the_page_names_the_papers_and_explains_its_terms_before_its_tables(run):
-    text = markdown.page(benchmark_document(run))
+    text = markdown.page(study_document(run))
     assert "Evaluating Membership Inference Attacks in heterogeneous-data setups" in text
     assert "Quantifying Feature-based Data Inferability" in text
     assert "not the paper's set-up" in text
@@ -161,7 +162,7 @@ def test_compared_models_show_their_settings_and_their_own_decision(run):
         ("StandardScaler → LogisticRegression(C=2)", "pass"),
         ("StandardScaler → LogisticRegression(C=9)", "fail"),
     ]
-    assert models[0].label not in markdown.page(benchmark_document(run))
+    assert models[0].label not in markdown.page(study_document(run))
 
 
 def test_latex_numbers_its_tables_itself(run):
@@ -173,7 +174,7 @@ def test_latex_numbers_its_tables_itself(run):
 @pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 390])
 def test_the_page_is_offline_quiet_and_fits_the_screen(run, tmp_path, width):
-    write_report(benchmark_document(run), tmp_path)
+    write_report(study_document(run), tmp_path)
     with sync_playwright() as playwright:
         page, seen = browser(playwright).new_page(viewport={"width": width, "height": 800}), []
         page.on("console", lambda message: seen.append(message.text))
@@ -202,7 +203,7 @@ def test_the_latex_tables_compile(run, tmp_path):
     )
     tables = [
         awkward,
-        *(block for block in benchmark_document(run).blocks() if isinstance(block, Table)),
+        *(block for block in study_document(run).blocks() if isinstance(block, Table)),
     ]
     body = "\\clearpage\n".join(map(latex.table, tables))
     (tmp_path / "all.tex").write_text(

@@ -129,6 +129,7 @@ class Attack:
 
     @property
     def needs_opening(self) -> bool:
+        """Whether it reads a federation's first rounds."""
         return bool(self.needs & {"first_updates", "first_models"})
 
     @property

@@ -61,7 +61,8 @@ def unmix(steps: Sequence[Step], count: int, block_rows: int | None = None) -> U
     values = count * sum(sum(layer.shape) for step in steps for layer in step.update)
     for step in steps:
         scaled = _Scaled(step, blocks, keeps=len(blocks) == 1 or values <= _KEPT_VALUES)
-        rounds += [scaled] * (len(blocks) > 1)
+        if len(blocks) > 1:
+            rounds.append(scaled)
         totals = [np.zeros_like(layer) for layer in scaled.update]
         for (rows, layers), gram in zip(scaled.blocks(), grams, strict=True):
             for (a, d), update, total in zip(layers, scaled.update, totals, strict=True):
@@ -105,7 +106,8 @@ class _Scaled:
         squares, sums = ([np.zeros(layer.shape) for layer in step.update] for _ in range(2))
         kept: list[Sequence[Factors]] = []
         for layers in map(step.gradients, blocks):
-            kept += [layers] * keeps
+            if keeps:
+                kept.append(layers)
             for square, total, layer in zip(squares, sums, layers, strict=True):
                 square += np.square(layer.inputs).T @ np.square(layer.deltas, dtype=np.float32)
                 total += layer.inputs.T @ layer.deltas if step.sent else 0

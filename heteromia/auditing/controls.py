@@ -8,7 +8,7 @@ import pandas as pd
 from heteromia import statistics
 from heteromia.arrays import Floats, Ints, Mask, generator, person_means
 from heteromia.attacks.registry import built_in
-from heteromia.auditing.bench import Bench
+from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.records import groupings_of, narrow_tails
 from heteromia.evaluation.assessment import Placebo
@@ -28,18 +28,21 @@ _ALARM = 0.01
 
 
 def placebo(
-    bench: Bench, target: TrainedTarget, references: References | None, sample: Sample
+    runner: AttackRunner, target: TrainedTarget, references: References | None, sample: Sample
 ) -> Placebo | None:
     """Fit on half of the members, and attack the other half against the non-members.
 
     Neither was trained on, so without drift they are exchangeable, and the permutation tests are
     exact. They look both ways, since easier non-members hide a leak. None if no site has both.
     """
-    rng = generator(bench.settings.seed, "placebo")
+    rng = generator(runner.settings.seed, "placebo")
     is_trained = _drawn(sample, 0.5, rng, least=1)
-    outputs = bench.refits(sample, [np.flatnonzero(is_trained)], "placebo", "Checking for drift")[0]
-    names, refitted = ["loss", *["lira"] * bool(references)], replace(target, outputs=outputs)
-    found = {name: bench.scores(built_in()[name], refitted, references, sample) for name in names}
+    outputs = runner.refits(sample, [np.flatnonzero(is_trained)], "placebo", "Checking for drift")[
+        0
+    ]
+    names = ["loss", "lira"] if references else ["loss"]
+    refitted = replace(target, outputs=outputs)
+    found = {name: runner.scores(built_in()[name], refitted, references, sample) for name in names}
     people = one_row_each(sample.records.assign(**found)[~is_trained], names)
     # Cleaner or noisier labels show most among the hardest cases.
     people = people.assign(hard=1.0 * (people["loss"] <= people["loss"].quantile(0.2)))
@@ -65,7 +68,7 @@ class Rehearsal:
     share: float
 
 
-def rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> Rehearsal:
+def rehearse(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> Rehearsal:
     """Fit on a part of the members, and audit that part against the rest, `DRAWS` times.
 
     The part is as large as the members' share of the rows given. The draws share their references,
@@ -74,48 +77,51 @@ def rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> Rehearsal:
     rows = np.flatnonzero(sample.is_member)
     members, share = sample.take(rows), 0.5 if sample.is_member.all() else sample.member_share
     own = TrainedTarget(target.features[rows], target.labels[rows], target.outputs[rows])
-    references, rng = bench.references(members, share), generator(bench.settings.seed, "rehearsal")
+    references, rng = (
+        runner.references(members, share),
+        generator(runner.settings.seed, "rehearsal"),
+    )
     sides = [_drawn(members, share, rng, least=SMALLEST_GROUP) for _ in range(DRAWS)]
-    outputs = bench.refits(
+    outputs = runner.refits(
         members, [*map(np.flatnonzero, sides)], "rehearsal", "Training for the rehearsal"
     )
     found = []
     unread: list[str] = []
     for number, (side, answers) in enumerate(zip(sides, outputs, strict=True)):
         totals = None
-        if bench.on_file and not unread:
-            totals = bench.refit_totals(members, np.flatnonzero(side), "rehearsal", number)
-            unread = [] if totals else bench.on_file
+        if runner.on_file and not unread:
+            totals = runner.refit_totals(members, np.flatnonzero(side), "rehearsal", number)
+            unread = [] if totals else runner.on_file
         draw, progress = replace(own, outputs=answers, totals=totals), ("Rehearsing", number, DRAWS)
-        found.append(bench.attack(draw, references, members, progress, unread, is_out=~side))
+        found.append(runner.attack(draw, references, members, progress, unread, is_out=~side))
     found = [{name: each[name] for name in each if name not in unread} for each in found]
-    draws = [_by_person(bench, members.persons, *draw) for draw in zip(sides, found, strict=True)]
+    draws = [_by_person(runner, members.persons, *draw) for draw in zip(sides, found, strict=True)]
     groupings = groupings_of(members.records, members.groupings, target.is_regression)
     return Rehearsal(Evidence.of_rehearsal(draws, groupings), members, own, references, share)
 
 
 def attack_references(
-    bench: Bench, target: TrainedTarget, references: References, sample: Sample
+    runner: AttackRunner, target: TrainedTarget, references: References, sample: Sample
 ) -> tuple[Expected | None, list[Concern]]:
     """The expected leak and, if there are non-members, how the target's own differs from it."""
     is_compared = not sample.is_member.all()
     # These could take many times as long as the rest of the audit. `shadow` is weak besides.
-    users_own = [attack.name for attack in bench.attacks if attack.name not in built_in()]
-    left_out = ["shadow", *users_own, *bench.on_file]
-    if all(attack.name in left_out or not attack.reference_style for attack in bench.attacks):
+    users_own = [attack.name for attack in runner.attacks if attack.name not in built_in()]
+    left_out = ["shadow", *users_own, *runner.on_file]
+    if all(attack.name in left_out or not attack.reference_style for attack in runner.attacks):
         return None, []
-    if not (numbers := targets_among(references.trained_on, bench.settings.limit is not None)):
+    if not (numbers := targets_among(references.trained_on, runner.settings.limit is not None)):
         is_needed = is_compared and len(references.trained_on) >= FEWEST_REFERENCES
         return None, [UncheckedLists()] if is_needed else []
     models = [(n, references.log_probabilities[n], references.trained_on[n]) for n in numbers]
     if is_compared:  # with as many references as each of them gets, so that it is like for like
         models.append((numbers[0], target.outputs, sample.is_member))
-    found, rng = [], generator(bench.settings.seed, "expected leak")
+    found, rng = [], generator(runner.settings.seed, "expected leak")
     for done, (number, outputs, is_in) in enumerate(models):
         attacked, rest = replace(target, outputs=outputs), leaving_out(references, number, rng)
         progress = "Attacking the references", done, len(models)
-        found.append((is_in, bench.attack(attacked, rest, sample, progress, left_out)))
-    draws = [_by_person(bench, sample.persons, *each) for each in found]
+        found.append((is_in, runner.attack(attacked, rest, sample, progress, left_out)))
+    draws = [_by_person(runner, sample.persons, *each) for each in found]
     groupings = groupings_of(sample.records, sample.groupings, target.is_regression)
     own = draws.pop() if is_compared else None
     sites = scores_and_sites(one_row_each(sample.records), [])[1]
@@ -125,9 +131,11 @@ def attack_references(
     return expected_leak(draws, groupings, sites, own, tails, has_other_attacks=bool(users_own))
 
 
-def _by_person(bench: Bench, persons: Ints | None, is_in: Mask, found: dict[str, Floats]) -> Scores:
+def _by_person(
+    runner: AttackRunner, persons: Ints | None, is_in: Mask, found: dict[str, Floats]
+) -> Scores:
     """Of the attacks that have not failed since."""
-    names = [attack.name for attack in bench.attacks if attack.name in found]
+    names = [attack.name for attack in runner.attacks if attack.name in found]
     groups = np.where(person_means(is_in.astype(float), persons), Group.MEMBER, Group.HELD_OUT)
     return Scores.of({name: person_means(found[name], persons) for name in names}, groups)
 

@@ -10,7 +10,7 @@ from heteromia.adapters.protocol import Adapter
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
-from heteromia.evaluation.assessment import Examined
+from heteromia.evaluation.assessment import ExaminedInputs
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.reading.fetching import fetch
 from heteromia.reading.options import Source
@@ -48,11 +48,11 @@ def records_sha256(target: TrainedTarget, sample: Sample) -> str:
 
 def examined(
     model: Adapter, target: TrainedTarget, sample: Sample, settings: AuditSettings
-) -> Examined:
+) -> ExaminedInputs:
     """A pickle's bytes differ from run to run, so a model in memory is known by its answers."""
     order = np.argsort(sample.records.index)
     answers = np.round(target.outputs[order[sample.is_member[order]]], 6) + 0.0
-    return Examined(
+    return ExaminedInputs(
         model.describe(_rare_classes(sample))[:_LONGEST],
         sha256(answers.tobytes()),
         [records_sha256(target, sample)],

@@ -13,7 +13,7 @@ from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.arrays import Mask
 from heteromia.auditing.inputs import Sides
 from heteromia.auditing.origins import shown
-from heteromia.auditing.saved import keys_of, require
+from heteromia.auditing.prediction_columns import keys_of, require
 from heteromia.datasets.columns import category_key, is_numeric, present
 from heteromia.datasets.joined import Cells, Joined
 from heteromia.errors import InputError

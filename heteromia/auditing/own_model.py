@@ -12,8 +12,8 @@ from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
 from heteromia.evaluation.assessment import Assessment
 from heteromia.models.estimators import Train
-from heteromia.report.audit_report import write_audit
-from heteromia.report.voice import PYTHON
+from heteromia.report.audits.audit_report import write_audit
+from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.folders import Results, optional_results
 
 

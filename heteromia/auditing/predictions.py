@@ -9,8 +9,8 @@ from heteromia import statistics
 from heteromia.arrays import Floats, Ints
 from heteromia.auditing.examined import read_with_hashes
 from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
+from heteromia.auditing.prediction_columns import MEMBER_NAMES, Predictions, named, read_predictions
 from heteromia.auditing.records import against_non_members, check_sides
-from heteromia.auditing.saved import MEMBER_NAMES, Predictions, named, read_predictions
 from heteromia.auditing.settings import AuditSettings
 from heteromia.auditing.shift import different_shares, share_gap
 from heteromia.datasets.columns import LeftOut, why_left_out
@@ -18,7 +18,7 @@ from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.persons import is_named_like_person
 from heteromia.errors import InputError
-from heteromia.evaluation.assessment import Assessment, Examined, Reading
+from heteromia.evaluation.assessment import Assessment, ExaminedInputs, Reading
 from heteromia.evaluation.concerns import (
     Concern,
     DifferentUnusedColumn,
@@ -76,7 +76,7 @@ def audit_predictions(
         records=records,
         verdict=measured.verdict,
         concerns=concerns,
-        examined=Examined(
+        examined=ExaminedInputs(
             None, None, hashes, data_files=table.files, label=saved.label_column, note=settings.note
         ),
         measured=measured,

@@ -10,8 +10,8 @@ import pandas as pd
 
 from heteromia.adapters.registry import adapter_for
 from heteromia.arrays import Floats
-from heteromia.auditing import asking, controls, shift
-from heteromia.auditing.bench import Bench, CannotRefit
+from heteromia.auditing import controls, model_answers, shift
+from heteromia.auditing.attack_runner import AttackRunner, CannotRefit
 from heteromia.auditing.examined import examined
 from heteromia.auditing.file_check import FileCheck, check_file
 from heteromia.auditing.inputs import Sample
@@ -70,7 +70,7 @@ def audit_sample(
 ) -> Assessment:
     model, has_train = adapter_for(estimator), bool(settings.train)
     model = model.knowing(given.records["label"][given.is_member])
-    outputs = asking.outputs_of(model, given, has_train)
+    outputs = model_answers.outputs_of(model, given, has_train)
     no_recipe = []
     if settings.reference_models and not has_train and (forgotten := model.forgotten):
         if given.is_member.all():
@@ -85,7 +85,7 @@ def audit_sample(
             "Give one or the other."
         )
     sample = given.shuffled(settings.seed)  # so that position says nothing about membership
-    target = asking.target_of(model, outputs, sample, has_train)
+    target = model_answers.target_of(model, outputs, sample, has_train)
     if settings.reference_models * target.outputs.size > VALUES:
         raise InputError(
             f"The references' answers would be over the limit of {VALUES:,} values. Use fewer "
@@ -95,19 +95,19 @@ def audit_sample(
     file = check_file(model, outputs, sample, settings) if settings.sharing == "file" else None
     target = replace(target, totals=file.totals if file else None)
     with LocalPool(settings.workers) as pool:
-        bench = Bench(model, outputs, settings, pool, has_totals=target.totals is not None)
+        runner = AttackRunner(model, outputs, settings, pool, has_totals=target.totals is not None)
         if sample.is_member.all():
-            direct, check = None, _DriftCheck(rehearsal=_rehearse_alone(bench, target, sample))
+            direct, check = None, _DriftCheck(rehearsal=_rehearse_alone(runner, target, sample))
         else:
-            direct = _attack(bench, target, sample)
-            check = _check_for_drift(bench, direct) if settings.reference_models else _DriftCheck()
+            direct = _attack(runner, target, sample)
+            check = _check_for_drift(runner, direct) if settings.reference_models else _DriftCheck()
         shown, basis = direct or check.rehearsal, check.rehearsal or direct
         assert shown and basis
         # Drift does not excuse a target that is unlike its references, so they still check it.
-        expected, mismatches = _expect(bench, shown)
-        told, partly_told = _tell_secrets(bench, secrets, sample, file, bool(check.rehearsal))
+        expected, mismatches = _expect(runner, shown)
+        told, partly_told = _tell_secrets(runner, secrets, sample, file, bool(check.rehearsal))
 
-    weak = weak_attacks((attack.name for attack in bench.attacks), settings.reference_models)
+    weak = weak_attacks((attack.name for attack in runner.attacks), settings.reference_models)
     concerns = [
         *from_reading,
         *(file.concerns if file else ()),
@@ -122,7 +122,7 @@ def audit_sample(
         *([kinds.RememberingRefits()] if check.refits_remember else _unlike(basis, settings)),
         *mismatches,
         *partly_told,
-        *(kinds.FailedAttack(str(error), name) for name, error in bench.failures.items()),
+        *(kinds.FailedAttack(str(error), name) for name, error in runner.failures.items()),
         *no_recipe,
         *([kinds.WeakAttacks("no-recipe")] if no_recipe else weak),
     ]
@@ -137,60 +137,64 @@ def audit_sample(
         placebo=check.placebo,
         expected=expected,
         risk_counts=_risk_counts(basis) if settings.reference_models >= FEWEST_REFERENCES else [],
-        utility=asking.utility_of(model, target, sample) if direct else None,
+        utility=model_answers.utility_of(model, target, sample) if direct else None,
         attacker=_attacker(basis),
-        failed_attacks={name: error.traceback for name, error in bench.failures.items()},
+        failed_attacks={name: error.traceback for name, error in runner.failures.items()},
         file=file.findings if file else None,
         secret_rows=told,
-        by_file=_by_file(bench, direct) if direct and settings.limit is not None else None,
+        by_file=_by_file(runner, direct) if direct and settings.limit is not None else None,
     ).concluded(settings.limit)
 
 
-def _attack(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
+def _attack(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> _Basis:
     differences = shift.differences(target, sample.records)
-    on_answers = [attack.name for attack in bench.attacks if attack.name not in bench.on_file]
+    on_answers = [attack.name for attack in runner.attacks if attack.name not in runner.on_file]
     # These need no references, and so come before the wait for them.
-    by_file = bench.attack(target, None, sample, ("Attacking the file", 0, 1), on_answers)
-    references = bench.references(sample, sample.member_share)
-    scores = bench.attack(target, references, sample, without=bench.on_file) | by_file
+    by_file = runner.attack(target, None, sample, ("Attacking the file", 0, 1), on_answers)
+    references = runner.references(sample, sample.member_share)
+    scores = runner.attack(target, references, sample, without=runner.on_file) | by_file
     records = sample.records.assign(**scores).sort_index()
     evidence = against_non_members(records, [*scores], sample.groupings, target.is_regression)
     return _Basis(evidence, sample, target, references, sample.member_share, differences, scores)
 
 
 def _tell_secrets(
-    bench: Bench, secrets: list[Secret], sample: Sample, file: FileCheck | None, is_rehearsed: bool
+    runner: AttackRunner,
+    secrets: list[Secret],
+    sample: Sample,
+    file: FileCheck | None,
+    is_rehearsed: bool,
 ) -> tuple[list[SecretRow], list[Concern]]:
     """Non-members that have drifted could raise the base, and hide a leak."""
     if is_rehearsed:
         sample = sample.take(np.flatnonzero(sample.is_member))
-        has_classes = isinstance(bench.outputs, Classes)
-        secrets = secrets_in(sample, bench.settings.secret_names, has_classes) if secrets else []
-    found = [attack_secret(bench, each, sample, file) for each in secrets]
+        has_classes = isinstance(runner.outputs, Classes)
+        secrets = secrets_in(sample, runner.settings.secret_names, has_classes) if secrets else []
+    found = [attack_secret(runner, each, sample, file) for each in secrets]
     is_partial = file and file.totals and file.totals.is_whole and not all(w for _, w in found)
     return [row for rows, _ in found for row in rows], [kinds.PartialTotals()] if is_partial else []
 
 
-def _by_file(bench: Bench, direct: _Basis) -> Evidence | None:
-    if not (names := [name for name in bench.on_file if name in direct.scores]):
+def _by_file(runner: AttackRunner, direct: _Basis) -> Evidence | None:
+    if not (names := [name for name in runner.on_file if name in direct.scores]):
         return None
     records = direct.sample.records.assign(**direct.scores).sort_index()
     return against_non_members(records, names, direct.sample.groupings, direct.target.is_regression)
 
 
-def _check_for_drift(bench: Bench, direct: _Basis) -> _DriftCheck:
+def _check_for_drift(runner: AttackRunner, direct: _Basis) -> _DriftCheck:
     """If the check cannot be made, the figures stand, and cannot pass."""
     placebo, drift = None, []
     try:
         if direct.evidence.verdict.leaks is not None:
             together = _with_copies_together(direct.target, direct.sample)
-            placebo = controls.placebo(bench, direct.target, direct.references, together)
+            placebo = controls.placebo(runner, direct.target, direct.references, together)
         if placebo and not placebo.drifted:
             return _DriftCheck(placebo)
         drift = [kinds.Drift(placebo.auc, placebo.p_value)] if placebo else []
         # A refit that knows the members already looks like drift too, and rehearses no leak.
         sample = direct.sample
-        references = direct.references or bench.trained(
+        references = direct.references or runner.trained(
             sample, sample.member_share, _FEW_REFERENCES
         )
         compared = resemblance(direct.target, references, sample.is_member)
@@ -198,29 +202,29 @@ def _check_for_drift(bench: Bench, direct: _Basis) -> _DriftCheck:
             return _DriftCheck()
         if one_row_each(sample.records)["member"].sum() < 2 * SMALLEST_GROUP:
             return _DriftCheck(placebo, None, [*drift, kinds.UncheckedDrift("", "too-few-members")])
-        rehearsal = _rehearse(bench, direct.target, sample)
+        rehearsal = _rehearse(runner, direct.target, sample)
         return _DriftCheck(placebo, rehearsal, [*drift], compared.remembers)
     except CannotRefit as error:
         unchecked = kinds.UncheckedDrift(error.problem, error.fault)
         return _DriftCheck(placebo, None, [*drift, unchecked])
 
 
-def _rehearse(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
+def _rehearse(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> _Basis:
     together = _with_copies_together(target, sample)
-    found = controls.rehearse(bench, target, together)
+    found = controls.rehearse(runner, target, together)
     concerns: list[Concern] = [] if together is sample else [kinds.CopiedMembers()]
     return _Basis(
         found.evidence, found.members, found.target, found.references, found.share, concerns
     )
 
 
-def _rehearse_alone(bench: Bench, target: TrainedTarget, sample: Sample) -> _Basis:
+def _rehearse_alone(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> _Basis:
     """Without non-members, the real model's scores come from the rehearsal's references."""
-    found = _rehearse(bench, target, sample)
-    scores = bench.attack(found.target, found.references, found.sample, without=bench.on_file)
+    found = _rehearse(runner, target, sample)
+    scores = runner.attack(found.target, found.references, found.sample, without=runner.on_file)
     # Among members alone, a file has nobody to tell them from.
     return replace(
-        found, scores=scores | dict.fromkeys(bench.on_file, np.full(len(sample.records), np.nan))
+        found, scores=scores | dict.fromkeys(runner.on_file, np.full(len(sample.records), np.nan))
     )
 
 
@@ -233,10 +237,10 @@ def _with_copies_together(target: TrainedTarget, sample: Sample) -> Sample:
     return replace(sample, records=sample.records.assign(person=copies))
 
 
-def _expect(bench: Bench, basis: _Basis) -> tuple[Expected | None, list[Concern]]:
+def _expect(runner: AttackRunner, basis: _Basis) -> tuple[Expected | None, list[Concern]]:
     if basis.references is None:
         return None, []
-    return controls.attack_references(bench, basis.target, basis.references, basis.sample)
+    return controls.attack_references(runner, basis.target, basis.references, basis.sample)
 
 
 def _unlike(basis: _Basis, settings: AuditSettings) -> list[Concern]:

@@ -13,7 +13,7 @@ from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Replies
 from heteromia.models.estimators import take
 from heteromia.models.network import Factors
-from heteromia.models.observed import OPENING_ROUNDS
+from heteromia.models.observed import FIRST_ROUNDS
 
 Arrays = Sequence[Any]
 Gradients = Callable[[Arrays, Any, Any], Arrays]
@@ -27,7 +27,7 @@ def first_rounds(rounds: Iterable[Any]) -> list[tuple[Arrays, Arrays]]:
     if isinstance(rounds, dict):
         raise InputError("rounds must be one client's: load_rounds(folder)[client].")
     try:
-        given = [*islice(rounds, OPENING_ROUNDS)]
+        given = [*islice(rounds, FIRST_ROUNDS)]
         pairs = [([*map(np.asarray, sent)], [*map(np.asarray, back)]) for sent, back in given]
     except (TypeError, ValueError):
         raise InputError("rounds must be (sent, returned) pairs, each a list of arrays.") from None

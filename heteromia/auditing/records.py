@@ -70,7 +70,8 @@ def check_sides(records: pd.DataFrame, has_non_members: bool = True) -> None:
             "the non-members. Whoever has a row in the training set is a member: take their other "
             "rows out of the non-members."
         )
-    is_member, people = one_row_each(records)["member"], ", counting people" * ("person" in records)
+    is_member = one_row_each(records)["member"]
+    people = ", counting people" if "person" in records else ""
     if not has_non_members and len(is_member) < 2 * SMALLEST_GROUP:
         raise InputError(
             f"An audit without non-members needs at least {2 * SMALLEST_GROUP} members; there are "

@@ -8,10 +8,10 @@ import pandas as pd
 
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.verdict import Verdict
-from heteromia.report import audit_notes
-from heteromia.report.audit_json import audit_json
-from heteromia.report.audit_report import write_audit
-from heteromia.report.voice import Voice
+from heteromia.report.audits import audit_notes
+from heteromia.report.audits.audit_json import audit_json
+from heteromia.report.audits.audit_report import write_audit
+from heteromia.report.wording.voice import Voice
 from heteromia.runtime.folders import new_results
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from heteromia.adapters.files import Opened, open_model, version_advice
 from heteromia.arrays import Mask
 from heteromia.auditing import inputs
-from heteromia.auditing.asking import CannotPredict, check_events
-from heteromia.auditing.bench import CannotRefit
+from heteromia.auditing.attack_runner import CannotRefit
 from heteromia.auditing.examined import read_with_hashes, sha256
 from heteromia.auditing.fitted_columns import events_in, features_for, labels_for, unused_columns
 from heteromia.auditing.inputs import Sample
+from heteromia.auditing.model_answers import CannotPredict, check_events
 from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.recipe_file import load_recipe
@@ -61,7 +61,7 @@ class Loaded:
     settings: AuditSettings
     concerns: list[Concern]
     files: dict[str, Any]
-    """Their names and hashes, as fields of `Examined`."""
+    """Their names and hashes, as fields of `ExaminedInputs`."""
     reading: Reading
 
     def audit(self, settings: AuditSettings) -> Assessment:

@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 from heteromia.arrays import Floats, Ints, Mask, generator, person_means, rows_of_persons
 from heteromia.attacks import withheld
 from heteromia.attacks.registry import built_in
-from heteromia.auditing import asking
-from heteromia.auditing.bench import Bench
+from heteromia.auditing import model_answers
+from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.file_check import FileCheck
 from heteromia.auditing.inputs import Sample, as_numbers
 from heteromia.auditing.secret_columns import Secret
@@ -32,7 +32,7 @@ _SURE = 12
 
 
 def attack_secret(
-    bench: Bench, secret: Secret, sample: Sample, file: FileCheck | None
+    runner: AttackRunner, secret: Secret, sample: Sample, file: FileCheck | None
 ) -> tuple[list[SecretRow], bool]:
     """A row for each value and observer; and whether all the file's totals were used."""
     announce(stage := f"Guessing {quoted(secret.name)}")
@@ -40,7 +40,7 @@ def attack_secret(
     if np.prod(shape) * sample.features.shape[1] > VALUES:
         raise InputError(f"{quoted(secret.name)} has too many values to try for so many rows.")
     candidates = secret.candidates(sample)
-    target = asking.target_of(bench.model, bench.outputs, candidates, has_train=True)
+    target = model_answers.target_of(runner.model, runner.outputs, candidates, has_train=True)
     is_tried = sample.is_member & (secret.levels >= 0)
 
     def combined(first: Floats, *others: Floats) -> Floats:
@@ -51,10 +51,10 @@ def attack_secret(
 
     of_model, of_references = (
         [each[shape[0] :].reshape(shape) for each in signals]
-        for signals in _by_answers(bench, sample, candidates, target, stage)
+        for signals in _by_answers(runner, sample, candidates, target, stage)
     )
     # What any model of the recipe learns about everyone is known without this one.
-    without = [_guess(bench, secret, sample, target), *of_references]
+    without = [_guess(runner, secret, sample, target), *of_references]
     guess = combined(*without)
     told, is_whole = {"answers": combined(*without, *of_model)}, True
     if file and file.totals:
@@ -67,18 +67,18 @@ def _whose(sample: Sample) -> Ints:
     return np.arange(len(sample.records)) if sample.persons is None else sample.persons
 
 
-def _guess(bench: Bench, secret: Secret, sample: Sample, target: TrainedTarget) -> Floats:
+def _guess(runner: AttackRunner, secret: Secret, sample: Sample, target: TrainedTarget) -> Floats:
     known = np.delete(as_numbers(sample.features), secret.places, axis=1)
     labels = np.zeros(len(known)) if secret.is_label else target.labels[: len(known)]
     whose, values = _whose(sample), len(secret.examples)
-    folds = generator(bench.settings.seed, "guess").permutation(whose.max() + 1)[whose] % _FOLDS
+    folds = generator(runner.settings.seed, "guess").permutation(whose.max() + 1)[whose] % _FOLDS
     levels = np.where(secret.levels < 0, values, secret.levels)  # the untried ones, together
     found = withheld.best_guess(np.column_stack([known, labels]), levels, values + 1, folds)
     return np.asarray(log_softmax(found[:, :values], axis=1))
 
 
 def _by_answers(
-    bench: Bench, sample: Sample, candidates: Sample, target: TrainedTarget, stage: str
+    runner: AttackRunner, sample: Sample, candidates: Sample, target: TrainedTarget, stage: str
 ) -> tuple[list[Floats], list[Floats]]:
     """The signals that need the model, and those that need only references.
 
@@ -87,17 +87,17 @@ def _by_answers(
 
     def scores(name: str, outputs: Floats, references: References | None = None) -> Floats:
         asked = replace(target, outputs=outputs)
-        return bench.scores(built_in()[name], asked, references, candidates).clip(-_SURE, _SURE)
+        return runner.scores(built_in()[name], asked, references, candidates).clip(-_SURE, _SURE)
 
     losses = scores("loss", target.outputs)
-    if not (count := min(_MOST_REFERENCES, bench.settings.reference_models)):
+    if not (count := min(_MOST_REFERENCES, runner.settings.reference_models)):
         return [losses], []
-    whose, rng = _whose(sample), generator(bench.settings.seed, "secret")
+    whose, rng = _whose(sample), generator(runner.settings.seed, "secret")
     chosen = subsets(np.unique(whose), count, sample.member_share, rng)
     training = [rows_of_persons(each, whose) for each in chosen]
     had = np.array([np.isin(np.arange(len(whose)), rows) for rows in training])
     had = np.hstack([had, had.repeat(len(losses) // len(whose) - 1, axis=1)])
-    references = References(bench.refits(candidates, training, "secret", stage), had)
+    references = References(runner.refits(candidates, training, "secret", stage), had)
     usual = np.mean([scores("loss", each) for each in references.log_probabilities], 0, where=~had)
     return [losses, scores("lira-offline", target.outputs, references)], [usual]
 

@@ -75,7 +75,7 @@ class AuditSettings:
 
     def chosen_attacks(self, is_regression: bool, has_totals: bool = False) -> list[Attack]:
         """Those on the file run only on a tree model, and come last."""
-        offered = {"outputs", *("online", "offline") * bool(self.reference_models)}
+        offered = {"outputs", "online", "offline"} if self.reference_models else {"outputs"}
 
         def why_not(attack: Attack) -> str:
             if attack.name in FILE_ATTACKS or attack.needs == {"file"}:

@@ -25,7 +25,7 @@ from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
 from heteromia.auditing.traces import shows_members
 from heteromia.errors import InputError
-from heteromia.evaluation.assessment import Assessment, Attacker, Examined
+from heteromia.evaluation.assessment import Assessment, Attacker, ExaminedInputs
 from heteromia.evaluation.concerns import UnexplainedUpdates, UntracedMembers
 from heteromia.evaluation.verdict import SMALL_LEAK
 from heteromia.evaluation.views import TrainedTarget
@@ -145,11 +145,11 @@ def _examined(
     rows: TrainedTarget,
     sample: Sample,
     settings: AuditSettings,
-) -> Examined:
+) -> ExaminedInputs:
     parameters = counted(sum(array.size for array in rounds[0][0]), "parameter")
     each = (sha256(array.tobytes()).encode() for pair in rounds for side in pair for array in side)
     what = "A federation's shared models, of" if _are_shared(rounds) else "One client's updates to"
-    return Examined(
+    return ExaminedInputs(
         f"{what} {parameters}, in {counted(len(rounds), 'round')}",
         sha256(*each),
         [records_sha256(rows, sample)],

@@ -24,7 +24,7 @@ from heteromia.evaluation.scores import Samples
 from heteromia.evaluation.verdict import Verdict, judge
 from heteromia.evaluation.views import AttackFailed, run_attack, view_for
 from heteromia.models.classifiers import classifier_of
-from heteromia.models.observed import Opening, References
+from heteromia.models.observed import FirstRounds, References
 from heteromia.models.recipe import Model
 from heteromia.models.totals import Totals
 from heteromia.names import fold, quoted
@@ -72,19 +72,19 @@ class Experiment:
         self.turns = threading.Semaphore(2 * pool.workers + 1)
         """More tasks than keep the pool busy would only hold their data in memory."""
         self._failures: dict[object, list[tuple[str, str]]] = {}
-        self.foreign: dict[Model | str, Fingerprint] = {}
+        self.users_code: dict[Model | str, Fingerprint] = {}
         """Of the models and attacks whose code is not ours."""
         for model in (model for model in study.every_model if model.estimator):
             module = str(model.estimator).partition(":")[0]
-            self.foreign[model] = fingerprint(classifier_of(model), [module])
+            self.users_code[model] = fingerprint(classifier_of(model), [module])
         for name in sorted(self.plan.named.keys() - built_in()):
-            self.foreign[name] = fingerprint(self.plan.named[name])
+            self.users_code[name] = fingerprint(self.plan.named[name])
 
     def _recipe(self, model: Model) -> object:
-        return model.model_dump_json(exclude={"name"}), self.foreign.get(model)
+        return model.model_dump_json(exclude={"name"}), self.users_code.get(model)
 
     def _call(self, model: Model, function: Callable[..., Value], *arguments: object) -> Value:
-        if expected := self.foreign.get(model):
+        if expected := self.users_code.get(model):
             function = partial(expected.call, function)
         return self.pool.call(function, *arguments)
 
@@ -117,12 +117,12 @@ class Experiment:
         found = self._computed("target", key, work.train, shared)
         return found.attacking(roles.place) if roles.consortium else found
 
-    def _opening(self, trial: Trial) -> Opening:
+    def _first_rounds(self, trial: Trial) -> FirstRounds:
         own = trial.scenario
         if not own.roles.consortium:
-            return self._call(own.model, work.opening, self.datasets[own.dataset], trial)
+            return self._call(own.model, work.first_rounds, self.datasets[own.dataset], trial)
         key = self._key(trial.shared, self._recipe(own.model))
-        return self._computed("opening", key, work.opening, trial.shared)
+        return self._computed("first_rounds", key, work.first_rounds, trial.shared)
 
     def totals(self, trial: Trial) -> Totals | None:
         key = self._key(trial.shared, self._recipe(trial.scenario.model))
@@ -151,7 +151,7 @@ class Experiment:
 
     def scores(self, trial: Trial, trained: work.TrainedTrial, name: str, ratio: float) -> Floats:
         """`ratio` is the third-party share among the non-members that the attack learns from."""
-        attack, code = self.plan.named[name], self.foreign.get(name)
+        attack, code = self.plan.named[name], self.users_code.get(name)
         style, ratio = attack.reference_style, ratio if "known" in attack.needs else 0.0
         count = style and self.study.reference_models
         # These attacks of ours score a row alike whichever site of a consortium is the target.
@@ -163,11 +163,11 @@ class Experiment:
             if len(failures := self._failures.get(key, [])) > 1:  # every cell would try again
                 raise AttackFailed(*failures[-1])
             references = self.references(trial, style) if style else None
-            opening = self._opening(trial) if attack.needs_opening else None
+            first_rounds = self._first_rounds(trial) if attack.needs_opening else None
             totals = self.totals(trial) if "file" in attack.needs else None
             if "file" in attack.needs and totals is None:
                 raise Skip("the model's trees cannot be read")
-            target = replace(trained.target, opening=opening, totals=totals)
+            target = replace(trained.target, first_rounds=first_rounds, totals=totals)
             view = view_for(attack, target, trained.knowledge(ratio), references)
             try:
                 return run_attack(attack, view, trial.seed, self.pool, code)

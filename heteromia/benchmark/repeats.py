@@ -28,7 +28,7 @@ class Kept:
 
 def _key(experiment: Experiment) -> object:
     tables = [each.path.name for each in experiment.tables]  # which cover their files and cards
-    return experiment.study.model_dump_json(), tables, [*experiment.foreign.values()]
+    return experiment.study.model_dump_json(), tables, [*experiment.users_code.values()]
 
 
 def keep(results: Results, draft: Path) -> None:

@@ -24,7 +24,7 @@ class Failure:
     error: Exception
 
 
-class Outcome:
+class TaskRows:
     """One task's rows, and what kept it from more. A plain class: Prefect does not look inside."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Results:
         self._skipped: dict[Gap, list[int | None]] = defaultdict(list)
         self._failed: dict[Gap, list[int | None]] = defaultdict(list)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: TaskRows) -> None:
         self.rows[outcome.scenario] += outcome.rows
         for failure in outcome.failures:
             error = failure.error
@@ -86,7 +86,8 @@ class Results:
             for row in (row for row in rows if isinstance(row, ResultRow)):
                 ratios = found.setdefault(row.seed, {}).setdefault(row.attack, [0.0])
                 learns = "known" in self.experiment.plan.named[row.attack].needs
-                ratios += [row.ratio] * bool(learns and row.ratio and row.knowledge == "informed")
+                if learns and row.ratio and row.knowledge == "informed":
+                    ratios.append(row.ratio)
             if found:
                 yield Finished(scenario, number, found)
 
@@ -146,7 +147,7 @@ class Results:
         return [*map(list, dict.fromkeys(found))]
 
     def _foreign_versions(self) -> dict[str, str]:
-        found = (each.packages.items() for each in self.experiment.foreign.values())
+        found = (each.packages.items() for each in self.experiment.users_code.values())
         return {name: state[:20] for items in found for name, state in items if name != "sklearn"}
 
     def _from_python(self) -> list[str]:

@@ -18,7 +18,7 @@ from heteromia.evaluation.views import Knowledge, TrainedTarget
 from heteromia.models.classifiers import features_for, try_out
 from heteromia.models.estimators import Refits
 from heteromia.models.learner import Learner, learner_for
-from heteromia.models.observed import Opening, References
+from heteromia.models.observed import FirstRounds, References
 from heteromia.models.recipe import Model
 from heteromia.models.totals import Totals
 from heteromia.splits.kinds import Parties, hidden_column, split_rows
@@ -99,10 +99,10 @@ def train(dataset: Dataset, trial: Trial) -> TrainedTrial:
     return TrainedTrial(target, replace(rows, clients=()))
 
 
-def opening(dataset: Dataset, trial: Trial) -> Opening:
+def first_rounds(dataset: Dataset, trial: Trial) -> FirstRounds:
     """`train`'s first rounds again. For every trial, they would take four times its cache space."""
     _, _, rows, learner = _dealt(dataset, trial)
-    return cast("Networks", learner).opening(rows.clients, generator(trial.seed, "target"))
+    return cast("Networks", learner).first_rounds(rows.clients, generator(trial.seed, "target"))
 
 
 def totals(dataset: Dataset, trial: Trial) -> Totals | None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from heteromia.auditing.formats import MIN_COUNT, MODEL_FORMATS, SECRET, SHARING, TRAIN
+from heteromia.auditing.options import MIN_COUNT, MODEL_FORMATS, SECRET, SHARING, TRAIN
 from heteromia.cli.shared import (
     By,
     Drop,
@@ -91,11 +91,12 @@ def command(
     json: Json = False,
 ) -> None:
     from heteromia.cli.progress import progress_bar
-    from heteromia.report import audit_report, terminal
-    from heteromia.report.audit_json import audit_json
-    from heteromia.report.audit_notes import tracebacks
-    from heteromia.report.audit_page import why_not_passed
-    from heteromia.report.voice import COMMAND
+    from heteromia.report.audits import audit_report
+    from heteromia.report.audits.audit_json import audit_json
+    from heteromia.report.audits.audit_notes import tracebacks
+    from heteromia.report.audits.audit_page import why_not_passed
+    from heteromia.report.documents import terminal
+    from heteromia.report.wording.voice import COMMAND
     from heteromia.runtime.files import strict_json
     from heteromia.runtime.folders import optional_results
 

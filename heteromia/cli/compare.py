@@ -12,8 +12,8 @@ def command(
     run_a: Annotated[str, argument("RUN_A", "The earlier folder, of a run or an audit.")],
     run_b: Annotated[str, argument("RUN_B", "The later one.")],
 ) -> None:
-    from heteromia.report import terminal
     from heteromia.report.comparison_report import comparison_document
+    from heteromia.report.documents import terminal
     from heteromia.store.compare import compare
 
     found = compare(run_a, run_b)

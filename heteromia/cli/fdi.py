@@ -50,8 +50,8 @@ def command(
     from heteromia.cli.progress import progress_bar
     from heteromia.fdi.analysis import inferability
     from heteromia.reading.options import Source
-    from heteromia.report import terminal
-    from heteromia.report.fdi_report import summary, write_fdi
+    from heteromia.report.documents import terminal
+    from heteromia.report.inferability.fdi_report import summary, write_fdi
     from heteromia.runtime.files import strict_json
     from heteromia.runtime.folders import optional_results
     from heteromia.settings import parse_list

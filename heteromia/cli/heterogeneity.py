@@ -36,9 +36,9 @@ def command(
     from heteromia.cli.progress import progress_bar
     from heteromia.datasets.card import card_for
     from heteromia.distance.sites import heterogeneity
-    from heteromia.report import formats as show
-    from heteromia.report import terminal
-    from heteromia.report.document import Table
+    from heteromia.report.documents import formats as show
+    from heteromia.report.documents import terminal
+    from heteromia.report.documents.document import Table
     from heteromia.runtime.files import strict_json
 
     card = card_for(

@@ -59,8 +59,8 @@ def command(
         print(strict_json(found))
         return
     from heteromia.names import counted, listed
-    from heteromia.report import terminal
-    from heteromia.report.document import Bullets, Table
+    from heteromia.report.documents import terminal
+    from heteromia.report.documents.document import Bullets, Table
 
     rows = [
         [

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from rich import progress
 
-from heteromia.report.terminal import console
+from heteromia.report.documents.terminal import console
 from heteromia.runtime.progress import Progress, listening
 
 

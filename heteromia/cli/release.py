@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from heteromia.auditing.formats import MAX_LOSS
+from heteromia.auditing.options import MAX_LOSS
 from heteromia.cli import audit
 from heteromia.cli.shared import By, Drop, Json, Label, Note, Person, Read, Site, Text, flag
 from heteromia.errors import InputError, OverLimit
@@ -42,8 +42,9 @@ def command(
     from heteromia.cli.progress import progress_bar
     from heteromia.releasing.procedure import find_release
     from heteromia.releasing.saved_model import original_of
-    from heteromia.report import release_page, release_report, terminal
-    from heteromia.report.voice import COMMAND
+    from heteromia.report.audits import release_page, release_report
+    from heteromia.report.documents import terminal
+    from heteromia.report.wording.voice import COMMAND
     from heteromia.runtime.files import strict_json, user_path
     from heteromia.runtime.folders import new_results
 

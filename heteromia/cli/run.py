@@ -140,7 +140,7 @@ def command(
 
 def _show_plan(plan: "Plan") -> None:
     from heteromia.names import printable
-    from heteromia.report.formats import share
+    from heteromia.report.documents.formats import share
 
     for scenario, by_ratio in plan.attacks.items():
         roles = scenario.roles.columns()
@@ -163,12 +163,13 @@ def _show_plan(plan: "Plan") -> None:
 
 
 def _show_results(run: "Run") -> None:
-    from heteromia.report import consortium_section, tables_section, terminal
-    from heteromia.report.document import Bullets
-    from heteromia.report.findings import findings
-    from heteromia.report.limits import uncounted_warnings
-    from heteromia.report.selection import Selection
-    from heteromia.report.study_page import study_page
+    from heteromia.report.documents import terminal
+    from heteromia.report.documents.document import Bullets
+    from heteromia.report.studies import consortium_section, tables_section
+    from heteromia.report.studies.findings import findings
+    from heteromia.report.studies.limits import uncounted_warnings
+    from heteromia.report.studies.selection import Selection
+    from heteromia.report.studies.study_page import study_page
 
     selection, tables = Selection(run), []
     warn(uncounted_warnings(selection.run))

@@ -25,7 +25,7 @@ Replies = Literal["weights", "gradients", "changes"]
 
 
 @dataclass(frozen=True)
-class Examined:
+class ExaminedInputs:
     model: str | None
     """Its class and settings. None for saved predictions."""
     model_sha256: str | None
@@ -131,7 +131,7 @@ class Assessment:
     """A row for each record, with every attack's score."""
     verdict: Verdict
     concerns: list[Concern]
-    examined: Examined
+    examined: ExaminedInputs
     measured: Evidence | None
     """Against the non-members."""
     rehearsal: Evidence | None = None

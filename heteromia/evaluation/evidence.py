@@ -91,7 +91,7 @@ def _by_holding(samples: Samples) -> dict[str, Verdict]:
 def scores_and_sites(people: pd.DataFrame, attacks: Sequence[str]) -> tuple[Scores, Ints]:
     """Non-members of a site without members are a third party."""
     is_member = people["member"].to_numpy(bool)
-    sites = pd.factorize(people["site"])[0] if "site" in people else 0 * is_member
+    sites = pd.factorize(people["site"])[0] if "site" in people else np.zeros(len(people), int)
     others = np.where(np.isin(sites, sites[is_member]), Group.HELD_OUT, Group.THIRD_PARTY)
     by_attack = {name: people[name].to_numpy() for name in attacks}
     return Scores.of(by_attack, np.where(is_member, Group.MEMBER, others)), sites

@@ -12,7 +12,7 @@ from heteromia.arrays import Floats, Ints, Mask, generator
 from heteromia.attacks.protocol import Attack, View, checked_scores
 from heteromia.attacks.registry import all_attacks, attack_for
 from heteromia.models.network import Network
-from heteromia.models.observed import Exchange, Opening, References, Round
+from heteromia.models.observed import Exchange, FirstRounds, References, Round
 from heteromia.models.totals import Totals
 from heteromia.runtime.fingerprints import Fingerprint
 from heteromia.runtime.pool import Pool
@@ -29,7 +29,7 @@ class TrainedTarget:
     """(rows, classes) log probabilities."""
     network: Network | None = None
     rounds: Sequence[Round] = ()
-    opening: Opening | None = None
+    first_rounds: FirstRounds | None = None
     totals: Totals | None = None
 
     @property
@@ -75,19 +75,19 @@ def view_for(
     if target.network and attack.needs & {"weights", "updates"}:
         rounds = [r if "updates" in attack.needs else Round(r.parameters) for r in target.rounds]
         view = replace(view, _white_box=(Network(tuple(target.network.sizes)), rounds))
-    if target.network and target.opening and attack.needs_opening:
-        exchanges = _exchanges(attack, target.opening, knowledge)
+    if target.network and target.first_rounds and attack.needs_opening:
+        exchanges = _exchanges(attack, target.first_rounds, knowledge)
         view = replace(view, _exchanges=(Network(tuple(target.network.sizes)), exchanges))
     return replace(view, _references=references) if attack.reference_style else view
 
 
-def _exchanges(attack: Attack, opening: Opening, knowledge: Knowledge) -> list[Exchange]:
-    sent, clients = opening.shared[:-1], knowledge.clients
+def _exchanges(attack: Attack, first_rounds: FirstRounds, knowledge: Knowledge) -> list[Exchange]:
+    sent, clients = first_rounds.shared[:-1], knowledge.clients
     assert clients is not None
     if "first_updates" not in attack.needs:
-        return [Exchange(np.arange(len(clients)), sent, opening.shared[1:])]
+        return [Exchange(np.arange(len(clients)), sent, first_rounds.shared[1:])]
     return [
-        Exchange(np.flatnonzero(clients == client), sent, opening.returned[client])
+        Exchange(np.flatnonzero(clients == client), sent, first_rounds.returned[client])
         for client in np.unique(clients)
     ]
 

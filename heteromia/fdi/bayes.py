@@ -49,4 +49,5 @@ class Bayes:
         return found
 
     def rounding(self, block: sparse.csr_array, truth: Ints) -> Floats:
-        return 1e-12 * row_sums(block, np.abs(self.gain[block.indices]))[:, None] * (not self.base)
+        precision = 0.0 if self.base else 1e-12
+        return precision * row_sums(block, np.abs(self.gain[block.indices]))[:, None]

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from heteromia.arrays import Floats, Ints, Mask
 
 LOG_OF_ZERO = float(np.log(1e-30))
-OPENING_ROUNDS = 20
+FIRST_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Opening:
+class FirstRounds:
     """A federation's first rounds, as its server sees them."""
 
     shared: Floats

@@ -63,7 +63,7 @@ class Classes:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Regression:
     """A regressor's, standardised so that its units change nothing."""
 
     centre: float

@@ -10,7 +10,7 @@ from scipy import sparse
 from heteromia.arrays import Floats, Ints
 from heteromia.models.kernel import Step
 from heteromia.models.network import Network
-from heteromia.models.observed import OPENING_ROUNDS, Opening, Round
+from heteromia.models.observed import FIRST_ROUNDS, FirstRounds, Round
 from heteromia.models.privacy import Privacy
 from heteromia.models.recipe import Model
 from heteromia.models.stacked import federate_stack
@@ -59,17 +59,19 @@ class Networks:
                 done = epoch
         return self._predict(rounds[-1].parameters, scored), rounds
 
-    def opening(self, training: Sequence[Ints], rng: np.random.Generator) -> Opening:
+    def first_rounds(self, training: Sequence[Ints], rng: np.random.Generator) -> FirstRounds:
         """The first rounds of `fit_and_watch`'s federation, given the same stream."""
         from heteromia.models.federation import federate
 
         start, first = (
             self.network.initialise(rng),
-            range(1, min(OPENING_ROUNDS, self.model.rounds) + 1),
+            range(1, min(FIRST_ROUNDS, self.model.rounds) + 1),
         )
         rounds = federate(self._trainer(), start, self._clients(training, rng), self.model, first)
         shared = np.stack([start, *(each.parameters for each in rounds)])
-        return Opening(shared, shared[:-1] + np.stack([each.updates for each in rounds], axis=1))
+        return FirstRounds(
+            shared, shared[:-1] + np.stack([each.updates for each in rounds], axis=1)
+        )
 
     def fit_and_predict(
         self, training: Sequence[Sequence[Ints]], scored: Ints, rngs: Sequence[np.random.Generator]

@@ -91,7 +91,7 @@ def _check_is_no_record(first: list[str], others: list[list[str]], keys: set[str
     shift = _has_row_names(first, others)
     others = [cells[shift:] for cells in others if cells != first]
     is_named = False
-    over_numbers, recurring, foreign = [], 0, 0
+    over_numbers, recurring, out_of_place = [], 0, 0
     for column, cell in enumerate(first):
         if column >= _JUDGED_COLUMNS and fold(cell) not in keys:
             continue
@@ -103,7 +103,7 @@ def _check_is_no_record(first: list[str], others: list[list[str]], keys: set[str
             over_numbers.append(cell)
         elif cell.lower() not in NOT_A_NUMBER:
             recurring += cell in below
-            foreign += cell not in below and 5 * len(set(below)) <= len(below)
+            out_of_place += cell not in below and 5 * len(set(below)) <= len(below)
     numbers = [cell for cell in over_numbers if _is_number(cell)]
     words = [c for c in over_numbers if not re.match(r"\W*\d", c) and c.lower() not in NOT_A_NUMBER]
     are_numbered = (  # such as years
@@ -113,7 +113,7 @@ def _check_is_no_record(first: list[str], others: list[list[str]], keys: set[str
     )
     has_numbers = bool(numbers) and len(numbers) >= 0.7 * len(over_numbers) and not are_numbered
     is_named |= are_numbered and bool(keys) and keys <= {*numbers}
-    if not is_named and (has_numbers or (recurring > foreign and not words)):
+    if not is_named and (has_numbers or (recurring > out_of_place and not words)):
         raise InputError(
             "it seems to have no header: its first row holds values like the others. List the "
             "columns with the read setting `names`, or set `header_row`."

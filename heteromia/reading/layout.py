@@ -40,7 +40,7 @@ def lay_out(
     header, notes = find_header(head, options, wanted), []
     if titles := header.start - (0 if options.names and not options.header_row else 1):
         notes.append(f"Skipped {counted(titles, 'row')} above the table.")
-    names = [""] * header.has_row_names + header.names
+    names = ["", *header.names] if header.has_row_names else [*header.names]
     if not any(names):
         raise InputError("none of its columns has a name.")
     lines, columns = _columns(

@@ -75,7 +75,7 @@ def read_statistical(
         f"Only some values of {listed(scales)} have labels, so all were read as numbers. List any "
         "that mean no answer under `missing`."
     )
-    return typed_cells(frame), (note,) * bool(scales)
+    return typed_cells(frame), (note,) if scales else ()
 
 
 def _check_cells(cells: int, size: int) -> None:

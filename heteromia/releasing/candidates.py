@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from heteromia.adapters.protocol import Adapter
-from heteromia.auditing import asking
+from heteromia.auditing import model_answers
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.settings import AuditSettings
@@ -46,7 +46,7 @@ class Original:
 
     @cached_property
     def outputs(self) -> Outputs:
-        return asking.outputs_of(self.model, self.sample, bool(self.settings.train))
+        return model_answers.outputs_of(self.model, self.sample, bool(self.settings.train))
 
     @cached_property
     def members(self) -> Sample:

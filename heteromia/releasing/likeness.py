@@ -8,12 +8,12 @@ import pandas as pd
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.arrays import Floats
-from heteromia.auditing import asking
+from heteromia.auditing import model_answers
 from heteromia.auditing.inputs import Sample
 from heteromia.evaluation.groups import LABEL, SITE, outcome_classes
 from heteromia.evaluation.release import Likeness
 from heteromia.evaluation.views import TrainedTarget
-from heteromia.models.outputs import Outcome, Outputs
+from heteromia.models.outputs import Outputs, Regression
 from heteromia.runtime.limits import SMALLEST_GROUP, SMALLEST_SITE
 
 _MOST_BANDS, _ROWS_A_BAND = 10, 40
@@ -23,7 +23,7 @@ _Figure = tuple[str, str | None, Any, float]
 def likeness(original: Adapter, stand_in: Adapter, outputs: Outputs, sample: Sample) -> Likeness:
     figures, curves = {}, {}
     for name, model in (("original", original), ("released", stand_in)):
-        target = asking.target_of(model, outputs, sample, has_train=True)
+        target = model_answers.target_of(model, outputs, sample, has_train=True)
         found = [*_utilities(model, target, sample)]
         if not sample.has_events:
             curves[name] = _calibration(target, outputs, sample)
@@ -48,19 +48,24 @@ def _large_groups(sample: Sample, values: pd.Series) -> Iterator[tuple[Any, Any]
 
 
 def _utilities(model: Adapter, target: TrainedTarget, sample: Sample) -> Iterator[_Figure]:
-    whole = asking.utility_of(model, target, sample)
+    whole = model_answers.utility_of(model, target, sample)
     yield whole.metric, None, None, whole.value
     for site, is_in in (
         _large_groups(sample, sample.records[SITE]) if SITE in sample.records else ()
     ):
         rows = np.flatnonzero(is_in | sample.is_member)
         part = TrainedTarget(np.empty(0), target.labels[rows], target.outputs[rows])
-        yield whole.metric, SITE, site, asking.utility_of(model, part, sample.take(rows)).value
+        yield (
+            whole.metric,
+            SITE,
+            site,
+            model_answers.utility_of(model, part, sample.take(rows)).value,
+        )
 
 
 def _errors(target: TrainedTarget, outputs: Outputs, sample: Sample) -> Iterator[_Figure]:
     classes = sample.records[LABEL]
-    if isinstance(outputs, Outcome):
+    if isinstance(outputs, Regression):
         squares = np.square(outputs.scale * (target.outputs[:, 0] - target.labels))
         for value, is_in in _large_groups(sample, outcome_classes(classes, len(classes))):
             yield "rmse", LABEL, value, np.sqrt(squares[is_in].mean())
@@ -76,7 +81,7 @@ def _calibration(target: TrainedTarget, outputs: Outputs, sample: Sample) -> pd.
     """Of a number; of the second of two classes; or of the likeliest of more."""
     answers, labels = target.outputs[~sample.is_member], target.labels[~sample.is_member]
     pair: tuple[Floats, Any]
-    if isinstance(outputs, Outcome):
+    if isinstance(outputs, Regression):
         pair = (
             outputs.centre + outputs.scale * answers[:, 0],
             outputs.centre + outputs.scale * labels,

@@ -23,8 +23,8 @@ from heteromia.evaluation.assessment import Assessment
 from heteromia.models.estimators import Train
 from heteromia.releasing.candidates import Original, with_file_attack
 from heteromia.releasing.procedure import find_release
-from heteromia.report import release_page, release_report
-from heteromia.report.voice import PYTHON
+from heteromia.report.audits import release_page, release_report
+from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.folders import optional_results
 from heteromia.settings import as_list
 

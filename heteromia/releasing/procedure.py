@@ -45,7 +45,7 @@ _OF_THE_MODEL = (
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchResult:
     search: Search
     model: Any = None
     files: dict[str, bytes] | None = None
@@ -62,13 +62,13 @@ class _Made:
     removed: list[str]
 
 
-def find_release(original: Original, max_loss: float, folder: Path, step: Step) -> Outcome:
+def find_release(original: Original, max_loss: float, folder: Path, step: Step) -> SearchResult:
     """Nothing is written to the `folder`. It is where the page says that the files are."""
     _check(original, max_loss)
     checked = step("check the lists", partial(_audit_original, original))
     search = Search(checked, max_loss)
     if faults := [each for each in checked.blockers if not isinstance(each, _OF_THE_MODEL)]:
-        return Outcome(replace(search, stopped_by=faults))
+        return SearchResult(replace(search, stopped_by=faults))
     with LocalPool(original.settings.workers) as pool:
         return _Searcher(original, search, folder, step, pool).find()
 
@@ -104,15 +104,15 @@ class _Searcher:
         self._made: dict[str, _Made] = {}
         self._tries = 0
 
-    def find(self) -> Outcome:
+    def find(self) -> SearchResult:
         """If the researcher's own model passes, nothing else is tried."""
         for group in ([candidates.own(self._original)], candidates.stand_ins(self._original)):
             tried = [self._step(f"try {each.name}", partial(self._try, each)) for each in group]
             for each in rules.finalists(tried, self._search.limit, rules.MOST_TRIES - self._tries):
                 self._tries += 1
                 if found := self._step(f"audit {each.name}", partial(self._audit, each)):
-                    return Outcome(self._so_far(found[0]), *found[1:])
-        return Outcome(self._so_far(None))
+                    return SearchResult(self._so_far(found[0]), *found[1:])
+        return SearchResult(self._so_far(None))
 
     def _so_far(self, released: Released | None) -> Search:
         return replace(self._search, tried=[*self._tried.values()], released=released)

@@ -21,7 +21,7 @@ from heteromia.auditing.examined import sha256
 from heteromia.auditing.recipe_file import load_recipe
 from heteromia.errors import InputError
 from heteromia.models.estimators import Train
-from heteromia.models.outputs import Classes, Outcome
+from heteromia.models.outputs import Classes, Regression
 from heteromia.releasing import copies
 
 __all__ = ["Copy", "Refit", "Unfitted", "function_in_file", "model_in_file", "unpacked"]
@@ -72,7 +72,7 @@ class Copy:
         made = copies.made_up(teacher.picked(X), self.categorical, self.fewest_rows, rng)
         asked = self._for_teacher(made.rows)
         if not self.classes:
-            answers = Outcome(0.0, 1.0).predict(teacher, asked, None, y)
+            answers = Regression(0.0, 1.0).predict(teacher, asked, None, y)
             return copies.taught(made, answers, (), self.settings, rng)
         outputs, present = Classes(self.classes), np.unique(y)
         chances = np.exp(outputs.predict(teacher, asked, None, y))[:, outputs.encode(present)]

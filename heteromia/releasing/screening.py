@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from heteromia.arrays import Floats, Ints, Mask, generator, rows_of_persons
 from heteromia.attacks.registry import built_in
-from heteromia.auditing import asking, controls
-from heteromia.auditing.bench import Bench
+from heteromia.auditing import controls, model_answers
+from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.inputs import Sample, as_numbers
 from heteromia.auditing.records import against_non_members
 from heteromia.evaluation.groups import LABEL, SITE
@@ -56,18 +56,18 @@ def screen(original: Original, candidate: Candidate, pool: Pool) -> Figures:
     trained_on = np.array([np.isin(everyone, rows) for rows in halves])
     references = References(np.stack(outputs).astype(np.float32), trained_on)
     settings = replace(original.settings, attacks=original.quick_attacks, reference_models=HALVES)
-    bench = Bench(original.model, original.outputs, settings, pool)
+    runner = AttackRunner(original.model, original.outputs, settings, pool)
     target = TrainedTarget(
         as_numbers(members.features), original.outputs.encode(members.labels), outputs[0]
     )
-    expected, _ = controls.attack_references(bench, target, references, members)
+    expected, _ = controls.attack_references(runner, target, references, members)
     assert expected
     leaks = [(group.auc, group.auc_high) for group in expected.groups]
     if settings.sharing == "file" and candidate.kind != "copy":
         totals = refits.fit_and_read(halves[0], everyone, generator(seed, "half", 0))
         if totals:
             leaks += _by_file(
-                bench, replace(target, totals=totals), _as_split(members, trained_on[0])
+                runner, replace(target, totals=totals), _as_split(members, trained_on[0])
             )
     return Figures(float(np.nanmean(utilities)), *map(float, np.nanmax(leaks, axis=0)))
 
@@ -85,11 +85,13 @@ def _fit_half(
         answers = refits.outputs.predict(model, members.features, members.labels, labels)
     split = _as_split(members, np.isin(np.arange(len(answers)), rows))
     target = TrainedTarget(np.empty(0), refits.outputs.encode(members.labels), answers)
-    return answers, asking.utility_of(model, target, split).value
+    return answers, model_answers.utility_of(model, target, split).value
 
 
-def _by_file(bench: Bench, target: TrainedTarget, split: Sample) -> Iterator[tuple[float, float]]:
-    records = split.records.assign(file=bench.scores(built_in()["file"], target, None, split))
+def _by_file(
+    runner: AttackRunner, target: TrainedTarget, split: Sample
+) -> Iterator[tuple[float, float]]:
+    records = split.records.assign(file=runner.scores(built_in()["file"], target, None, split))
     found = against_non_members(records, ["file"], split.groupings, target.is_regression)
     yield found.verdict.auc, found.verdict.auc_high
     counted = found.groups[found.groups["by"].isin([LABEL, SITE])]

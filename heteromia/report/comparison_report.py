@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from heteromia.report import formats as show
-from heteromia.report.document import Block, Bullets, Document, Table, section
-from heteromia.report.group_names import group_name
-from heteromia.report.status import Status
+from heteromia.report.documents import formats as show
+from heteromia.report.documents.document import Block, Bullets, Document, Table, section
+from heteromia.report.documents.status import Status
+from heteromia.report.wording.group_names import group_name
 from heteromia.store.comparison import Comparison
 
 

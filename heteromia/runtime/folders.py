@@ -156,7 +156,7 @@ def move_in(draft: Path, folder: Path, own: Collection[str], *, keep: bool) -> N
 
 def _move_aside(path: Path) -> None:
     if os.path.lexists(path):
-        marks = (f"kept{f'-{number}' * (number > 1)}" for number in count(1))
+        marks = (f"kept-{number}" if number > 1 else "kept" for number in count(1))
         names = (path.with_name(f"{path.stem}.{mark}{path.suffix}") for mark in marks)
         path.rename(next(name for name in names if not os.path.lexists(name)))
 

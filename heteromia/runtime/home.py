@@ -45,7 +45,7 @@ def private_folder(name: str) -> Path:
         own = [path for path in root.iterdir() if path.name in _FOLDERS]
         # A home that holds other things too, such as /tmp, is not ours to close.
         is_ours = len(own) == len([*root.iterdir()]) and not root.stat().st_mode & stat.S_ISVTX
-        for folder in [root] * is_ours + own:
+        for folder in [root, *own] if is_ours else own:
             make_private(folder)
         cause = None if os.access(root / name, os.W_OK | os.X_OK) else "it is read-only"
     except OSError as error:

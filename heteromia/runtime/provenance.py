@@ -8,7 +8,12 @@ from pathlib import Path
 _NUMERICAL = ("numpy", "scipy", "pandas", "scikit-learn", "flwr", "numba", "pot", "dp-accounting")
 _READING = ("pyarrow", "great-expectations", "python-calamine", "pyreadstat", "charset-normalizer")
 _PRESENTATION = ("cli", "report")
-_CHOOSING_TASKS = ("flows/pipeline.py", "flows/gathering.py", "tasks/trials.py", "tasks/stage.py")
+_CHOOSING_TASKS = (
+    "flows/pipeline.py",
+    "flows/result_collector.py",
+    "tasks/trials.py",
+    "tasks/stage.py",
+)
 
 
 def versions() -> dict[str, str]:

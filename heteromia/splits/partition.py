@@ -140,7 +140,7 @@ def _deal(parties: Parties, repeated: Mask, seed: int, units: str) -> Partition:
     sides[0].append(third[:challenged])
     sides[1].append(third[challenged:][:own_held_out])
     parts = [
-        (rows, side + Group.OWN_MEMBER * bool(client), client)
+        (rows, side + Group.OWN_MEMBER if client else side, client)
         for client, own in enumerate(sides)
         for side, rows in enumerate(own)
     ]

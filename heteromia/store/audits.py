@@ -148,7 +148,8 @@ def compare_audits(before: StoredAudit, after: StoredAudit) -> Comparison:
         differences.append(
             f"The later audit has no result for {counted(gone, 'group')} of the earlier."
         )
-    differences += ["The decision went from {} to {}.".format(*decisions)] * (len(outcomes) > 1)
+    if len(outcomes) > 1:
+        differences.append("The decision went from {} to {}.".format(*decisions))
     columns = ["by", "value", "mean_before", "mean_after", "error"]
     figures = pd.DataFrame(_figures(before, after), columns=columns)
     z = (figures["mean_after"] - figures["mean_before"]).abs() / figures["error"].clip(LEAST_NOISE)

@@ -17,7 +17,7 @@ from heteromia.names import listed, quoted
 from heteromia.runtime import limits
 from heteromia.splits.kinds import hidden_column, kind_of
 from heteromia.splits.roles import MADE, Assignment, every_assignment
-from heteromia.study import casting
+from heteromia.study import site_roles
 from heteromia.study.definition import Study, Variation
 
 THIRD_PARTY_SHARES = "third-party shares above 0"
@@ -39,10 +39,12 @@ class Scenario:
     def name(self) -> str:
         sites = "/".join(part for part in self.roles.columns().values() if isinstance(part, str))
         sites = f"target {self.roles.target}" if self.roles.consortium else sites
-        others = [sites] * (not self.has_main_roles) + [self.model.label] * (
-            not self.has_main_model
-        )
-        return " ".join([self.dataset, self.split, *others])
+        parts = [self.dataset, self.split]
+        if not self.has_main_roles:
+            parts.append(sites)
+        if not self.has_main_model:
+            parts.append(self.model.label)
+        return " ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -138,8 +140,11 @@ def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str,
     for model in (model for model in study.every_model if model.estimator):
         classifier_of(model)  # a misspelt path fails here, before any training
     for name, dataset in datasets.items():
-        plan.main_roles[name] = casting.assignments(study, study.roles[:1], dataset, cards[name])[0]
-        plan.inferred_roles += [name] * casting.has_papers_roles(study, study.roles, cards[name])
+        plan.main_roles[name] = site_roles.assignments(
+            study, study.roles[:1], dataset, cards[name]
+        )[0]
+        if site_roles.has_papers_roles(study, study.roles, cards[name]):
+            plan.inferred_roles.append(name)
         in_play = plan.main_roles[name].consortium + plan.main_roles[name].third_party
         if study.each_target and (small := [s for s in dataset.site_names if s not in in_play]):
             reason = f"a site with under {limits.SMALLEST_SITE} rows is left out of the federation"
@@ -175,7 +180,7 @@ def _scenarios(
 ) -> Iterator[Scenario]:
     for name in [match_name("dataset", n, datasets) for n in variation.datasets] or list(datasets):
         dataset = datasets[name]
-        assignments = casting.assignments(
+        assignments = site_roles.assignments(
             study, variation.roles or study.roles, dataset, cards[name]
         )
         splits = ["natural"] if study.each_target else variation.splits or study.splits
@@ -191,7 +196,8 @@ def _scenarios(
 
 
 def _check_fits(model: Model, dataset: Dataset, attacks: list[object], references: int) -> None:
-    references *= any(attack_for(each).reference_style for each in attacks)
+    if not any(attack_for(each).reference_style for each in attacks):
+        references = 0
     sizes = len(dataset.labels), len(dataset.sources(model.encoding)), len(dataset.classes)
     if (needed := model.training_bytes(*sizes, references)) > limits.TRAINING_BYTES:
         raise InputError(

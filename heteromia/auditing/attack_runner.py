@@ -1,0 +1,193 @@
+"""Where an audit refits the user's recipe, and runs attacks on the models that come of it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pickle import PickleError
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from heteromia.adapters.protocol import Adapter
+from heteromia.arrays import Floats, Ints, Mask, generator
+from heteromia.attacks.protocol import Attack
+from heteromia.attacks.registry import built_in
+from heteromia.auditing.inputs import Sample
+from heteromia.auditing.settings import AuditSettings
+from heteromia.errors import InputError, RunCancelled
+from heteromia.evaluation.concerns import RefitFault
+from heteromia.evaluation.references import train_on, train_references
+from heteromia.evaluation.views import AttackFailed, Knowledge, TrainedTarget, run_attack, view_for
+from heteromia.models.estimators import Refits
+from heteromia.models.learner import Learner, learner_like
+from heteromia.models.observed import References
+from heteromia.models.outputs import Classes, Outputs
+from heteromia.models.totals import Totals
+from heteromia.names import counted, quoted
+from heteromia.report.audits.audit_notes import all_attacks_failed
+from heteromia.report.wording.concerns import cannot_refit
+from heteromia.report.wording.voice import EITHER
+from heteromia.runtime.pool import Pool, ThreadPool
+from heteromia.runtime.progress import announce
+
+_SMALL_CLASS = 30
+_FOLDS = 4
+
+
+class CannotRefit(InputError):
+    def __init__(self, problem: str, fault: RefitFault) -> None:
+        super().__init__(cannot_refit(problem, fault, EITHER))
+        self.problem, self.fault = problem, fault
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CannotRefit, (self.problem, self.fault)
+
+
+class AttackRunner:
+    def __init__(
+        self,
+        model: Adapter,
+        outputs: Outputs,
+        settings: AuditSettings,
+        pool: Pool,
+        has_totals: bool = False,
+    ) -> None:
+        self.model, self.outputs, self.settings, self.pool = model, outputs, settings, pool
+        self.attacks = settings.chosen_attacks(not isinstance(outputs, Classes), has_totals)
+        """Those that have not failed."""
+        self.failures: dict[str, AttackFailed] = {}
+
+    def references(self, sample: Sample, share: float) -> References | None:
+        is_needed = any(attack.reference_style for attack in self.attacks)
+        return self.trained(sample, share, self.settings.reference_models) if is_needed else None
+
+    def trained(self, sample: Sample, share: float, count: int) -> References:
+        rows, persons = np.arange(len(sample.records)), sample.persons
+        announce("Training reference models")
+        with self._refitting(sample) as (learner, pool):
+            return train_references(
+                learner,
+                [rows if persons is None else np.unique(persons)],
+                rows,
+                count=count,
+                seed=self.settings.seed,
+                share=share,
+                persons=persons,
+                pool=pool,
+            )
+
+    def refits(self, sample: Sample, training: Sequence[Ints], purpose: str, stage: str) -> Floats:
+        """(models, rows, classes) outputs of the recipe, fitted on each of these sets of rows."""
+        rngs = [generator(self.settings.seed, purpose, "model", n) for n in range(len(training))]
+        scored = np.arange(len(sample.records))
+        announce(stage)
+        with self._refitting(sample) as (learner, pool):
+            clients = [[rows] for rows in training]
+            return train_on(learner, clients, scored, rngs, pool, stage).log_probabilities
+
+    @property
+    def on_file(self) -> list[str]:
+        """The names of the attacks that need a model's totals."""
+        return [attack.name for attack in self.attacks if "file" in attack.needs]
+
+    def refit_totals(self, sample: Sample, rows: Ints, purpose: str, number: int) -> Totals | None:
+        """Of one of the models of `refits`. They are too large to keep for all at once."""
+        learner = Refits(
+            self.model, sample.features, sample.labels, self.outputs, self.settings.train
+        )
+        rng = generator(self.settings.seed, purpose, "model", number)
+        return learner.fit_and_read(rows, np.arange(len(sample.records)), rng)
+
+    def attack(
+        self,
+        target: TrainedTarget,
+        references: References | None,
+        sample: Sample,
+        progress: tuple[str, int, int] = ("Attacking", 0, 1),
+        without: Collection[str] = (),
+        is_out: Mask | None = None,
+    ) -> dict[str, Floats]:
+        """An attack that fails is noted, and not run again.
+
+        `progress` is the stage's name, and how many of its targets are done, out of how many.
+        `is_out` are the rows that it did not train on, if those are not the non-members.
+        """
+        stage, targets_done, targets = progress
+        scores = {}
+        attacks = [attack for attack in self.attacks if attack.name not in without]
+        for done, attack in enumerate(attacks):
+            announce(stage, targets_done + done / len(attacks), targets)
+            try:
+                if "known" in attack.needs:
+                    others = ~sample.is_member if is_out is None else is_out
+                    scores[attack.name] = self._cross_fitted(attack, target, sample, others)
+                else:
+                    scores[attack.name] = self.scores(attack, target, references, sample)
+            except AttackFailed as failure:
+                self.failures[attack.name] = failure
+        self.attacks = [attack for attack in self.attacks if attack.name not in self.failures]
+        if not self.attacks:
+            raise AttackFailed(all_attacks_failed(self.failures))
+        return scores
+
+    def scores(
+        self, attack: Attack, target: TrainedTarget, references: References | None, sample: Sample
+    ) -> Floats:
+        knowledge = Knowledge.none(len(sample.records), sample.persons)
+        view, apart = view_for(attack, target, knowledge, references), attack.name not in built_in()
+        return run_attack(attack, view, self.settings.seed, self.pool if apart else None)
+
+    def _cross_fitted(
+        self, attack: Attack, target: TrainedTarget, sample: Sample, is_out: Mask
+    ) -> Floats:
+        """Each fold, of members and non-members alike, is scored with the others' non-members."""
+        assert target.totals
+        whose = np.arange(len(is_out)) if sample.persons is None else sample.persons
+        order = generator(self.settings.seed, "folds").permutation(whose.max() + 1)
+        folds, scores = order[whose] % _FOLDS, np.zeros(len(is_out))
+        for fold in np.unique(folds):
+            own, known = np.flatnonzero(folds == fold), np.flatnonzero(is_out & (folds != fold))
+            rows = np.append(own, known)
+            part = TrainedTarget(
+                target.features[rows],
+                target.labels[rows],
+                np.empty(0),
+                totals=target.totals.take(rows),
+            )
+            is_known = np.arange(len(rows)) >= len(own)
+            knowledge = Knowledge(is_known, np.flatnonzero(is_known), np.zeros(len(known), bool))
+            view = view_for(attack, part, knowledge, None)
+            scores[own] = run_attack(attack, view, self.settings.seed)[: len(own)]
+        return scores
+
+    @contextmanager
+    def _refitting(self, sample: Sample) -> Iterator[tuple[Learner, Pool | None]]:
+        train, rows = self.settings.train, (sample.features, sample.labels)
+        try:
+            with threadpool_limits(1):
+                learner = learner_like(self.model, *rows, self.outputs, train)
+                pool = self.pool if isinstance(learner, Refits) else ThreadPool(self.pool.workers)
+                yield learner, None if self.settings.workers == 1 else pool
+        except (RunCancelled, MemoryError):
+            raise
+        except Exception as error:
+            problem = f"{type(error).__name__}: {' '.join(str(error).split())[:500]}".rstrip(".")
+            if isinstance(error, PickleError):
+                raise CannotRefit(problem, "workers") from error
+            raise self._why_not_refitted(sample, problem) from error
+
+    def _why_not_refitted(self, sample: Sample, problem: str) -> CannotRefit:
+        """If all the members can be fitted, the recipe is known, and the fault is in the part."""
+        train, members = self.settings.train, np.flatnonzero(sample.is_member)
+        whole = Refits(self.model, sample.features, sample.labels, self.outputs, train)
+        try:
+            whole.fit_and_predict(
+                [[members]], np.arange(len(sample.records)), [generator(0, "try")]
+            )
+        except Exception:
+            return CannotRefit(problem, "train" if train else "clone")
+        sizes = sample.records["label"].iloc[members].value_counts()
+        if isinstance(self.outputs, Classes) and sizes.iloc[-1] < _SMALL_CLASS:
+            few = f"class {quoted(str(sizes.index[-1]))} has {counted(sizes.iloc[-1], 'member')}"
+            return CannotRefit(f"{few}; {problem}", "small-class")
+        return CannotRefit(problem, "part")

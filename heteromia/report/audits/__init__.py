@@ -1,0 +1,1 @@
+"""The reports of an audit and of a release."""

@@ -1,0 +1,1 @@
+"""Line charts: what they are made of, and drawing them."""

@@ -1,0 +1,50 @@
+"""Documents in a terminal."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rich import box
+from rich import table as rich_table
+from rich.console import Console
+from rich.text import Text
+
+from heteromia.names import printable
+from heteromia.report.documents.document import SHOWN_ROWS, Block, Bullets, Facts, Table
+
+
+def console(stderr: bool = False) -> Console:
+    """Prints text as it is: brackets and colons in a name are not markup."""
+    plain = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not plain.is_terminal:
+        plain.width = 160
+    return plain
+
+
+def show(blocks: Iterable[Block]) -> None:
+    out = console()
+    for block in blocks:
+        if isinstance(block, Table):
+            block = block.without_dashes()
+            grid = rich_table.Table(
+                box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
+            )
+            for name in block.header:
+                grid.add_column(printable(name), overflow="fold")
+            for row in block.shown:
+                grid.add_row(*row)
+            out.print(f"\n{printable(block.title)}", style="bold")
+            out.print(grid)
+            out.print(printable(block.note), style="dim")
+        elif isinstance(block, Bullets):
+            out.print("\n" + "\n".join(f"- {printable(item)}" for item in block.items))
+        elif isinstance(block, Facts):
+            out.print()
+            for heading, text in block.items.items():
+                out.print(Text.assemble((f"{printable(heading)}: ", "bold"), printable(text)))
+        elif isinstance(block, str):
+            out.print(f"\n{printable(block)}")
+
+
+def show_whole(table: Table) -> None:
+    starts = range(0, len(table.rows), SHOWN_ROWS)
+    show(replace(table, rows=table.rows[start : start + SHOWN_ROWS]) for start in starts)

@@ -1,0 +1,1 @@
+"""The report on the inferability of a user's own tables."""

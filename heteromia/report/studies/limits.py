@@ -1,0 +1,130 @@
+"""How a run stands to its study's limits, and what else belongs in its title."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from heteromia.evaluation.decision import FEWEST_REFERENCES, weak_attacks
+from heteromia.names import listed, quoted
+from heteromia.report.documents.status import Status
+from heteromia.report.studies.model_names import quoted_model
+from heteromia.report.wording.group_names import sites_named
+from heteromia.report.wording.page_to_sign import decision_text
+from heteromia.report.wording.plain_words import group_auc, named_auc
+from heteromia.report.wording.voice import COMMAND, Voice
+from heteromia.store.decisions import Decided, deciding, uncounted
+from heteromia.store.runs import Run
+
+
+def status(run: Run) -> Iterator[Status]:
+    if run.manifest["failed"]:
+        yield Status.INCOMPLETE
+    yield from (checked[0] for checked in (strict_check(run), limit_check(run)) if checked)
+    if weakness(run):
+        yield Status.WEAK
+
+
+def weakness(run: Run) -> str:
+    study = run.manifest["study"]
+    if study["preset"] == "quick":
+        return (
+            "The quick preset is a first look and can understate leakage badly: run the default "
+            "preset before quoting this."
+        )
+    if weak_attacks(study["attacks"], FEWEST_REFERENCES):
+        return "This may understate leakage: add the stronger attacks, lira and rmia."
+    if study["reference_models"] < FEWEST_REFERENCES:
+        return f"This may understate leakage: it has under {FEWEST_REFERENCES} reference models."
+    return ""
+
+
+def limit_check(run: Run) -> tuple[Status, str] | None:
+    """How the run stands to its study's `leakage_limit`, if there is one."""
+    limit, check = run.manifest["study"]["leakage_limit"], run.manifest["leakage_check"]
+    if check is None:
+        return None
+    if check["standing"] == "unchecked":
+        return Status.LIMIT_UNCHECKED, (
+            f"The leakage limit of {limit:g} could not be checked on {check['dataset']}: results "
+            f"for its {check['model']} model are missing."
+        )
+    worst = _has(check["about"])
+    if check["standing"] == "over":
+        return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {worst}"
+    subject = (
+        "Leaving out attacks that were not named, leakage"
+        if check["has_unasked"]
+        else "Measured leakage"
+    )
+    return Status.WITHIN_LIMIT, (
+        f"{subject} is within the study's limit of {limit:g}. At its highest, {worst}"
+    )
+
+
+def uncounted_warnings(run: Run, voice: Voice = COMMAND) -> list[str]:
+    """For an attack that is over `leakage_limit`, and that the limit leaves out."""
+    study, found = run.manifest["study"], run.attacks
+    is_over = found["auc_membership"] > (study["leakage_limit"] or 1)
+    over = found[is_over & found["attack"].isin(uncounted(run.manifest))]
+    return [
+        f"{_has(row)} That is over the leakage limit, which counts it only if "
+        f"{voice.option('--attacks')} names it."
+        for row in over.nlargest(1, "auc_membership").to_dict("records")
+    ]
+
+
+def _has(row: Any) -> str:
+    return (
+        f"{row['attack']} has a membership AUC of {row['auc_membership']:.3f} on {row['dataset']} "
+        f"({row['split']} split, target {row['target']}, {row['model']} model)."
+    )
+
+
+def strict_check(run: Run) -> tuple[Status, str] | None:
+    if run.decision is None:
+        return None
+    if not run.decisions:
+        return Status.UNDECIDED, "UNDECIDED. No attack on a model has results."
+    found = deciding(run.decisions)
+    is_consortium = run.manifest["study"].get("each_target")
+    row, verdicts = found.scenario, run.verdicts
+    places = {
+        "dataset": f" in {row['dataset']}",
+        "split": f" in the {row['split']} split",
+        "model": f" with model {quoted_model(row['model'])}",
+    }
+    where = "".join(text for column, text in places.items() if verdicts[column].nunique() > 1)
+    if is_consortium and run.decision == "fail":
+        return Status.FAIL, _failed_sites(run, found, where) + _others_that_fail(run, found)
+    if verdicts["main_roles"].nunique() > 1:
+        where += f" {'at site' if is_consortium else 'with target'} {quoted(row['target'])}"
+    return Status(run.decision), decision_text(
+        found.decision, run.groups, where
+    ) + _others_that_fail(run, found)
+
+
+def _others_that_fail(run: Run, worst: Decided) -> str:
+    failed = (each.scenario["model"] for each in run.decisions if each.decision.outcome == "fail")
+    others = [
+        quoted_model(name) for name in dict.fromkeys(failed) if name != worst.scenario["model"]
+    ]
+    return f" It also fails with {listed(others, 4)}." if others else ""
+
+
+def _failed_sites(run: Run, worst: Decided, where: str) -> str:
+    """All of them, since the highest may be so by chance."""
+    sites = {
+        each.scenario["target"]: each.decision
+        for each in run.decisions
+        if all(each.scenario[key] == worst.scenario[key] for key in ("dataset", "model"))
+    }
+    failed = []
+    for site, decision in sites.items():
+        if decision.everyone_is == "over":
+            failed.append(f"at site {quoted(site)} (AUC {group_auc(decision.everyone)})")
+        elif decision.outcome == "fail":
+            failed.append(f"for {named_auc(decision.about, f' at site {quoted(site)}')}")
+    limit = f"the limit of {worst.decision.limit:g}"
+    text = f"FAIL. Leakage{where} is over {limit} {listed(failed, 4)}."
+    if undecided := [site for site, decision in sites.items() if decision.outcome == "undecided"]:
+        text += f" It is undecided at {sites_named(undecided)}."
+    return text
