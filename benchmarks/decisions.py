@@ -143,7 +143,7 @@ def true_auc(model, train, X, y, members, parts):
         outputs = model_answers.outputs_of(model, sample, has_train=True)
         settings = AuditSettings(64, 1_000 + seed, 1, STRONGEST, train)
         runner = AttackRunner(model, outputs, settings, ThreadPool(1))
-        target = model_answers.target_of(model, outputs, sample)
+        target = model_answers.target_of(model, outputs, sample, has_train=True)
         scores = runner.attack(target, runner.references(sample, sample.member_share), sample)
         groups, inside = [sample.labels >= 0, *(sample.labels == [[0], [1]])], sample.is_member
         found.append(

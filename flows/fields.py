@@ -1,7 +1,7 @@
 """The fields that several forms have, and what every form does with what was typed."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal, ParamSpec, get_args
@@ -154,10 +154,13 @@ def read_settings(given: Reading | dict[str, Any] | None) -> dict[str, Any]:
     return settings
 
 
-def show_after(flow: Flow[..., Any], **field_before: str) -> None:
-    """Place later fields in the form. In the signature they come last, as callers rely on it."""
+def show_after(flow: Flow[..., Any], others: Iterable[str] = (), /, **field_before: str) -> None:
+    """Place later fields in the form. In the signature they come last, as callers rely on it.
+
+    The `others` stand in the order given, or else in the signature's.
+    """
     signature = inspect.signature(flow.fn)
-    order = [name for name in signature.parameters if name not in field_before]
+    order = [name for name in others or signature.parameters if name not in field_before]
     for name, before in field_before.items():
         order.insert(order.index(before) + 1, name)
     # A deployment makes its form from the flow's signature, and takes a position only from a
@@ -185,7 +188,8 @@ def runs_parent(folder: str) -> Path:
 
 def form(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any]:
     """Text loses the spaces and quotes that pasting adds, and messages name the fields."""
-    signature, attended = inspect.signature(body), ending_plainly(body)
+    signature = inspect.signature(body)
+    attended: Callable[..., Any] = ending_plainly(body)
     titles = {
         name: get_args(each.annotation)[1].json_schema_extra["title"]
         for name, each in signature.parameters.items()
@@ -197,13 +201,14 @@ def form(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any]:
     @wraps(body)
     def filled_in(*arguments: Arguments.args, **options: Arguments.kwargs) -> Any:
         typed = signature.bind(*arguments, **options)
+        typed.apply_defaults()
         for name, value in typed.arguments.items():
             if isinstance(value, str) and not isinstance(value, NotChosen):
                 text = value.strip()
                 typed.arguments[name] = text.strip('"') if name in _PATHS else text
         token = field_titles.set(titles)
         try:
-            return attended(*typed.args, **typed.kwargs)
+            return attended(**typed.arguments)
         finally:
             field_titles.reset(token)
 

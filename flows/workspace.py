@@ -1,6 +1,5 @@
 """What a run holds while it works: its claim on the folder, a cache and a pool."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,8 +15,8 @@ from heteromia.flows.options import Options
 from heteromia.flows.page import plain_name
 from heteromia.runtime.cache import shared_folder
 from heteromia.runtime.claims import claim, clear_dead_runs
-from heteromia.runtime.cluster import DaskPool
-from heteromia.runtime.pool import LocalPool, Pool
+from heteromia.runtime.cluster import open_pool
+from heteromia.runtime.pool import Pool
 from heteromia.store.runs import check_free
 from heteromia.study.definition import Study
 
@@ -29,18 +28,11 @@ def workspace(study: Study, options: Options) -> Iterator[tuple[Path, Pool, Path
     with claim(options.out, str(flow_run.id)) as mine:
         check_free(options.out, study, options.overwrite)
         # The pool has the cores. Idle BLAS threads here would spin on them.
-        with _open_pool(options) as pool, threadpool_limits(1):
+        with (
+            open_pool(options.workers, options.dask, get_run_logger().warning) as pool,
+            threadpool_limits(1),
+        ):
             yield shared_folder() if options.cache else mine.scratch, pool, mine.draft
-
-
-def _open_pool(options: Options) -> Pool:
-    log = get_run_logger()
-
-    def warn(text: str) -> None:
-        log.warning("%s", text)
-        print(f"warning: {text}", file=sys.stderr, flush=True)  # a terminal shows no log
-
-    return DaskPool(options.dask, warn) if options.dask else LocalPool(options.workers)
 
 
 def _mark_crashed(run_id: str) -> None:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import tempfile
 
@@ -52,9 +53,10 @@ def server(_one_server, monkeypatch, here):
 
 @pytest.fixture
 def cli(capsys):
-    def call(*words):
-        status = main([str(word) for word in words])
-        return status, *capsys.readouterr()
+    def call(*words, keep_progress=False):
+        status, (out, err) = main([str(word) for word in words]), capsys.readouterr()
+        # Whether there is a line of progress depends on the machine's speed.
+        return status, out, err if keep_progress else re.sub("(?m)^progress: .*\n", "", err)
 
     return call
 

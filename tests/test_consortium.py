@@ -1,6 +1,9 @@
 """One federation of all the sites, the largest sites, the paper's roles, and who observes what."""
 
+import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -76,9 +79,7 @@ def test_it_is_trained_once_a_seed_and_each_sites_updates_give_its_members_away(
         experiment = Experiment(study, preview(study, False)[0], tmp_path, pool)
         for each in experiment.plan.trials():
             trained = experiment.trained(each)
-            found = trained.by_person(
-                {n: experiment.scores(each, trained, n, 0) for n in study.attacks}
-            )
+            found = trained.by_person({n: experiment.scores(each, n, 0) for n in study.attacks})
             assert statistics.auc(*found.sides("insider")) > 0.7
     made = [path.parent.name for path in experiment.cache.computed]
     assert sorted(made) == ["first_rounds", "references", "scores", "scores", "target"]
@@ -227,3 +228,15 @@ def test_the_stroke_trials_largest_hospitals():
     sizes = pd.read_csv(ORIGINALS / "stroke-trial/ist.csv").dropna(subset="FDEAD")["HOSPNUM"]
     found = roles_of(datasets=[card], largest=10, each_target=True)
     assert {roles.target for roles in found} == {*map(str, sizes.value_counts().index[:10])}
+
+
+def test_splits_that_a_consortium_cannot_have_are_named(cli, here):
+    def skipped(**keys):
+        Path("s.yaml").write_text(json.dumps({"datasets": ["heart"], **keys}))
+        return re.findall(r"skipped: heart, split (\S+):", cli(*words)[1])
+
+    words = "run", "s.yaml", "--each-target", "--dry-run"
+    assert skipped(splits=["natural", "uniform", "clusters"]) == ["uniform", "clusters"]
+    assert skipped(variations=[{"splits": ["uniform"]}]) == ["uniform"]
+    assert skipped() == []
+    assert heteromia.Study().with_settings({"each_target": True}).splits == ["natural"]

@@ -5,12 +5,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 from support import ORIGINALS, ROOT, dataset_of, needs_originals, patients, table_of
 
-from heteromia.datasets.card import Card, load_card
+from heteromia.datasets.card import Card, card_for, load_card
 from heteromia.datasets.cautions import cautions
 from heteromia.datasets.encoding import to_dataset
 from heteromia.datasets.table import read_table
 from heteromia.datasets.validation import validate
 from heteromia.errors import InputError
+from heteromia.runtime.cache import Cache
+from heteromia.store import ingest
+from heteromia.study.definition import Study
 
 
 @needs_originals
@@ -139,3 +142,41 @@ def test_a_wide_table_is_validated_to_its_last_column():
     card = Card(name="t", source="t.csv", columns={"g69": {"max": 1}})
     with pytest.raises(InputError, match=r"card. Column 'g69' must lie .* 1: row 5. Mend"):
         validate(read_table(card, [frame.to_csv(index=False).encode()]), card)
+
+
+@pytest.mark.parametrize(
+    ("label", "rules", "broken"),
+    [
+        ("outcome", {"outcome": {"categories": ["ill"]}}, "'outcome' must be one of 'ill': rows"),
+        ("outcome", {"hospital": {"categories": ["North", "South"]}}, "'hospital' must be one of"),
+        ("outcome", {"outcome": {"max_missing": 0.09}}, "missing in at most 9%"),
+        ("outcome", {"outcome": {"min": 0}}, "must hold numbers"),
+        ("grade", {"grade": {"max": 3}}, "and 3: rows 6, 11"),
+        ("grade", {"grade": {"categories": [0, 1, 2, 3]}}, "'3': rows 6, 11"),
+        ("grade", {"grade": {"min": 0, "max": 4, "categories": [*range(5)]}}, None),
+        ("outcome", {"outcome": {"max_missing": 0.1, "categories": ["ill", "well"]}}, None),
+    ],
+)
+def test_a_cards_rules_hold_for_the_label_and_the_site_too(tmp_path, label, rules, broken):
+    frame = patients().assign(grade=np.arange(300) % 5)
+    frame.loc[:29, "outcome"] = None
+    cut = {"column": label, "at_least": 2 if label == "grade" else None}
+    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    card = Card(name="t", source=str(path), label=cut, site="hospital", columns=rules)
+    table = read_table(card)
+    if broken:
+        with pytest.raises(InputError, match=broken):
+            validate(table, card)
+    else:
+        assert validate(table, card) > 0
+        assert {column.name for column in to_dataset(table).columns} <= {*frame} - {label}
+
+
+def test_groups_come_from_the_cache_without_reading_the_file_again(here, monkeypatch):
+    patients().to_csv("t.csv", index=False)
+    card = card_for("t.csv", label="outcome", drop=["ward"])
+    study = Study(datasets=[card], by=["ward", "dose"])
+    first = ingest.ingest_card(card, Cache(here), study).groupings
+    monkeypatch.setattr(ingest, "read_sheets", None)
+    pd.testing.assert_frame_equal(ingest.ingest_card(card, Cache(here), study).groupings, first)
+    assert [*first["ward"]] == [*patients()["ward"]] and first["dose"].nunique() == 5

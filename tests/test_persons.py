@@ -217,3 +217,13 @@ def test_ids_that_are_nearly_alike_are_different_people(ids, rule):
         {"name": "t", "source": "t", "label": "y", "person": "who", "columns": {"who": rule}}
     )
     assert type_table(card, [frame_sheet(frame)]).frame["who"].nunique() == 4
+
+
+def test_the_command_keeps_ids_apart_that_differ_in_case(here, answer):
+    ids = [f"{case}{n}" for case in "aA" for n in range(20)]
+    saved = {"member": [1] * 20 + [0] * 20, "label": [0, 1] * 20, "p_1": np.linspace(0.1, 0.9, 40)}
+    for written, warnings in ((ids, 1), ([*range(40)], 0)):
+        pd.DataFrame(saved | {"who": written}).to_csv("p.csv", index=False)
+        found = answer("audit", "p.csv", "--person", "who")
+        assert found["persons"] == 40
+        assert sum("lower case" in warning for warning in found["warnings"]) == warnings

@@ -83,7 +83,7 @@ def set_up_the_alert(service, page, address):
     page.get_by_role("option", name="Send a notification").click()
     page.get_by_role("button", name="Select notification block").click()
     page.get_by_role("option", name="stewards").click()
-    page.get_by_role("textbox", name="ExaminedInputs").fill("{{ flow_run.name }}")
+    page.get_by_role("textbox", name="Subject").fill("{{ flow_run.name }}")
     page.get_by_role("textbox", name="Body").fill("{{ flow_run.state.message }}")
     send(page, page.get_by_role("button", name="Save & Exit"), f"automations/{automation['id']}")
     assert not any(kind["logo_url"] for kind in service.post("block_types/filter"))

@@ -3,20 +3,25 @@
 import numpy as np
 from scipy.special import expit, log_ndtr
 
-from heteromia.arrays import Floats, Ints, Mask
+from heteromia.arrays import Floats, Ints, Mask, by_row_blocks
 from heteromia.attacks.protocol import Attack, View
-from heteromia.models.observed import LOG_OF_ZERO, margins, residuals
+from heteromia.models.observed import LOG_OF_ZERO, for_each_model, margins, residuals
 from heteromia.statistics import placements
 
 _PRIOR_MODELS = 8
 """A record's variance is pooled with that of other records, which counts as this many models."""
 
 
+def _mean_and_squares(signals: Floats, chosen: Mask) -> tuple[Floats, Floats]:
+    """Each record's mean over its chosen models, and the sum of their squared deviations."""
+    mean = np.where(chosen, signals, 0).sum(axis=0) / chosen.sum(axis=0)
+    return mean, np.where(chosen, (signals - mean) ** 2, 0).sum(axis=0)
+
+
 def moments(signals: Floats, chosen: Mask) -> tuple[Floats, Floats]:
     """Each record's mean and variance over its chosen models; both inputs are (models, rows)."""
     counts = chosen.sum(axis=0)
-    mean = np.where(chosen, signals, 0).sum(axis=0) / counts
-    squares = np.where(chosen, (signals - mean) ** 2, 0).sum(axis=0)
+    mean, squares = by_row_blocks(_mean_and_squares, signals, chosen)
     pooled = squares.sum() / max((counts - 1).sum(), 1) + 1e-9
     return mean, (squares + _PRIOR_MODELS * pooled) / (counts - 1 + _PRIOR_MODELS)
 
@@ -28,10 +33,9 @@ def in_and_out(signals: Floats, trained_on: Mask) -> tuple[Floats, Floats]:
     variances, and the gap between its means, are drawn toward their trend in its hardness. The
     gap goes as far as its noise warrants (empirical Bayes).
     """
-    sides = np.array([trained_on, ~trained_on])
-    counts = sides.sum(axis=1)
-    means = np.where(sides, signals, 0).sum(axis=1) / counts
-    squares = np.where(sides, (signals - means[:, None]) ** 2, 0).sum(axis=1)
+    sides = trained_on, ~trained_on
+    counts = np.array([side.sum(axis=0) for side in sides])
+    means, squares = np.stack([by_row_blocks(_mean_and_squares, signals, s) for s in sides], axis=1)
     middle, gap, own = means.mean(axis=0), means[0] - means[1], squares / np.maximum(counts - 1, 1)
     usual_gap, *trends = _trends(middle, np.vstack([gap, own]))
     usual = np.maximum(trends, own.mean(axis=1, keepdims=True) / 10) + 1e-9
@@ -68,13 +72,22 @@ def offline_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
 def read_signals(target: Floats, references: Floats, labels: Ints) -> tuple[Floats, Floats]:
     """From the target's outputs and the references', on one scale."""
     if labels.dtype.kind == "f":
-        return residuals(target, labels), residuals(references, labels)
-    logs = target, references
-    own, theirs = (margins(each, labels) for each in logs)
-    if any(np.isclose(each, LOG_OF_ZERO, rtol=1e-7, atol=0).mean() > 0.001 for each in logs):
-        # Trees vote, and a vote of 0 or 1 has no logit. The arcsine steadies a vote's variance.
-        own, theirs = (np.arcsin(np.sqrt(expit(each))) for each in (own, theirs))
-    return own, theirs
+        return residuals(target, labels), for_each_model(residuals, references, labels)
+    read = _vote_angles if _has_zeros(target[None]) or _has_zeros(references) else margins
+    return read(target, labels), for_each_model(read, references, labels)
+
+
+def _has_zeros(stack: Floats) -> bool:
+    """Whether probabilities of exactly 0 are common, as they are where trees vote."""
+    zeros = sum(
+        np.count_nonzero(np.abs(each - LOG_OF_ZERO) <= -1e-7 * LOG_OF_ZERO) for each in stack
+    )
+    return bool(zeros > 0.001 * stack.size)
+
+
+def _vote_angles(log_probabilities: Floats, labels: Ints) -> Floats:
+    """A vote of 0 or 1 has no logit. The arcsine steadies a vote's variance."""
+    return np.asarray(np.arcsin(np.sqrt(expit(margins(log_probabilities, labels)))))
 
 
 def signals_of(view: View) -> tuple[Floats, Floats, Mask]:

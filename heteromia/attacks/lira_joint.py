@@ -8,7 +8,7 @@ others predict leaves less noise around the part that membership causes.
 import numpy as np
 from scipy.special import expit
 
-from heteromia.arrays import Floats, Mask
+from heteromia.arrays import Floats, Mask, by_row_blocks, row_blocks
 from heteromia.attacks.lira import in_and_out, signals_of
 from heteromia.attacks.protocol import Attack
 
@@ -21,7 +21,8 @@ _ITERATIONS = 8
 
 
 def drawn_in(signals: Floats) -> Floats:
-    return np.arcsinh(signals / _LINEAR_MARGIN)
+    scaled = signals / _LINEAR_MARGIN
+    return np.arcsinh(scaled, out=scaled)
 
 
 def joint_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
@@ -31,15 +32,18 @@ def joint_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
     target, signals = drawn_in(target), drawn_in(signals)
     means, variances = in_and_out(signals, trained_on)
     scales = np.sqrt(variances)
-    noise = (signals - np.where(trained_on, *means)) / np.where(trained_on, *scales)
-    # By Woodbury's identity the precision is I − noiseᵀ·solved, up to a factor: never rows × rows.
-    solved = np.linalg.solve(noise @ noise.T + _PRIOR_MODELS * np.eye(len(noise)), noise)
-    diagonal = 1 - (noise * solved).sum(axis=0)
+    noise = signals  # our own copy, turned into the noise in place
+    for rows in row_blocks(len(target)):
+        noise[:, rows] -= np.where(trained_on[:, rows], *means[:, rows])
+        noise[:, rows] /= np.where(trained_on[:, rows], *scales[:, rows])
+    # By Woodbury's identity the precision is I − Nᵀ·inverse·N, up to a factor: never rows × rows.
+    inverse = np.linalg.inv(noise @ noise.T + _PRIOR_MODELS * np.eye(len(noise)))
+    diagonal = 1 - by_row_blocks(lambda part: (part * (inverse @ part)).sum(axis=0), noise)
     deviations = (target - means) / scales
     scores = _log_ratio(deviations, scales)
     for _ in range(_ITERATIONS):  # the others' deviations depend on their membership, so iterate
         expected = expit(scores) * deviations[0] + expit(-scores) * deviations[1]
-        predicted = expected - (expected - noise.T @ (solved @ expected)) / diagonal
+        predicted = expected - (expected - noise.T @ (inverse @ (noise @ expected))) / diagonal
         scores = (scores + _log_ratio(deviations - predicted, scales)) / 2
     return scores
 

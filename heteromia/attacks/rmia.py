@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from heteromia.arrays import Floats
+from heteromia.arrays import Floats, Ints
 from heteromia.attacks.protocol import Attack, View
-from heteromia.models.observed import of_label
+from heteromia.models.observed import for_each_model, of_label
 from heteromia.statistics import placements
 
 OFFLINE_A = 0.3
@@ -20,7 +20,10 @@ def scores(target: Floats, marginal: Floats) -> Floats:
 
 
 def _probabilities(view: View) -> Floats:
-    return np.exp(np.maximum(of_label(view.references.log_probabilities, view.labels), -600))
+    def read(logs: Floats, labels: Ints) -> Floats:
+        return np.exp(np.maximum(of_label(logs, labels), -600))
+
+    return for_each_model(read, view.references.log_probabilities, view.labels)
 
 
 def online(view: View, rng: np.random.Generator) -> Floats:

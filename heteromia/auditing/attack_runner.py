@@ -12,10 +12,13 @@ from heteromia.adapters.protocol import Adapter
 from heteromia.arrays import Floats, Ints, Mask, generator
 from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import built_in
+from heteromia.auditing.checkpoints import Checkpoints, ResumingPool
 from heteromia.auditing.inputs import Sample
+from heteromia.auditing.options import USUAL_REFERENCES
 from heteromia.auditing.settings import AuditSettings
-from heteromia.errors import InputError, RunCancelled
+from heteromia.errors import InputError, RunFailed
 from heteromia.evaluation.concerns import RefitFault
+from heteromia.evaluation.decision import LOOKS
 from heteromia.evaluation.references import train_on, train_references
 from heteromia.evaluation.views import AttackFailed, Knowledge, TrainedTarget, run_attack, view_for
 from heteromia.models.estimators import Refits
@@ -51,17 +54,28 @@ class AttackRunner:
         settings: AuditSettings,
         pool: Pool,
         has_totals: bool = False,
+        checkpoints: Checkpoints | None = None,
     ) -> None:
         self.model, self.outputs, self.settings, self.pool = model, outputs, settings, pool
         self.attacks = settings.chosen_attacks(not isinstance(outputs, Classes), has_totals)
         """Those that have not failed."""
         self.failures: dict[str, AttackFailed] = {}
+        self.reference_count = settings.reference_models
+        """Fewer than the settings say while an audit looks whether it can stop, and if it does."""
+        self._checkpoints = checkpoints
+
+    @property
+    def needs_references(self) -> bool:
+        return any(attack.reference_style for attack in self.attacks)
 
     def references(self, sample: Sample, share: float) -> References | None:
-        is_needed = any(attack.reference_style for attack in self.attacks)
-        return self.trained(sample, share, self.settings.reference_models) if is_needed else None
+        if not self.needs_references:
+            return None
+        return self.trained(sample, share, self.settings.reference_models, self.reference_count)
 
-    def trained(self, sample: Sample, share: float, count: int) -> References:
+    def trained(
+        self, sample: Sample, share: float, count: int, first: int | None = None
+    ) -> References:
         rows, persons = np.arange(len(sample.records)), sample.persons
         announce("Training reference models")
         with self._refitting(sample) as (learner, pool):
@@ -74,6 +88,9 @@ class AttackRunner:
                 share=share,
                 persons=persons,
                 pool=pool,
+                # Also where it cannot stop, so that giving a limit changes no figure of a pass.
+                blocks=LOOKS if count == USUAL_REFERENCES else (),
+                first=first,
             )
 
     def refits(self, sample: Sample, training: Sequence[Ints], purpose: str, stage: str) -> Floats:
@@ -166,15 +183,22 @@ class AttackRunner:
         try:
             with threadpool_limits(1):
                 learner = learner_like(self.model, *rows, self.outputs, train)
-                pool = self.pool if isinstance(learner, Refits) else ThreadPool(self.pool.workers)
-                yield learner, None if self.settings.workers == 1 else pool
-        except (RunCancelled, MemoryError):
+                yield learner, self._pool_for(learner, sample)
+        except (RunFailed, MemoryError):
             raise
         except Exception as error:
             problem = f"{type(error).__name__}: {' '.join(str(error).split())[:500]}".rstrip(".")
             if isinstance(error, PickleError):
                 raise CannotRefit(problem, "workers") from error
             raise self._why_not_refitted(sample, problem) from error
+
+    def _pool_for(self, learner: Learner, sample: Sample) -> Pool | None:
+        pool: Pool | None = self.pool
+        if self.settings.is_in_one_process:
+            pool = None
+        elif not (isinstance(learner, Refits) or self.settings.dask):
+            pool = ThreadPool(self.pool.workers)
+        return ResumingPool(pool, self._checkpoints, sample) if self._checkpoints else pool
 
     def _why_not_refitted(self, sample: Sample, problem: str) -> CannotRefit:
         """If all the members can be fitted, the recipe is known, and the fault is in the part."""

@@ -95,7 +95,8 @@ def rehearse(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> Reh
         draw, progress = replace(own, outputs=answers, totals=totals), ("Rehearsing", number, DRAWS)
         found.append(runner.attack(draw, references, members, progress, unread, is_out=~side))
     found = [{name: each[name] for name in each if name not in unread} for each in found]
-    draws = [_by_person(runner, members.persons, *draw) for draw in zip(sides, found, strict=True)]
+    draws = [_by_person(members.persons, *draw) for draw in zip(sides, found, strict=True)]
+    draws = [_of_working_attacks(runner, each) for each in draws]
     groupings = groupings_of(members.records, members.groupings, target.is_regression)
     return Rehearsal(Evidence.of_rehearsal(draws, groupings), members, own, references, share)
 
@@ -116,12 +117,18 @@ def attack_references(
     models = [(n, references.log_probabilities[n], references.trained_on[n]) for n in numbers]
     if is_compared:  # with as many references as each of them gets, so that it is like for like
         models.append((numbers[0], target.outputs, sample.is_member))
-    found, rng = [], generator(runner.settings.seed, "expected leak")
+    draws, rng = [], generator(runner.settings.seed, "expected leak")
     for done, (number, outputs, is_in) in enumerate(models):
-        attacked, rest = replace(target, outputs=outputs), leaving_out(references, number, rng)
-        progress = "Attacking the references", done, len(models)
-        found.append((is_in, runner.attack(attacked, rest, sample, progress, left_out)))
-    draws = [_by_person(runner, sample.persons, *each) for each in found]
+        attacked, progress = (
+            replace(target, outputs=outputs),
+            ("Attacking the references", done, len(models)),
+        )
+        # In one expression, so that two copies of the references are never held at once.
+        found = runner.attack(
+            attacked, leaving_out(references, number, rng), sample, progress, left_out
+        )
+        draws.append(_by_person(sample.persons, is_in, found))
+    draws = [_of_working_attacks(runner, each) for each in draws]
     groupings = groupings_of(sample.records, sample.groupings, target.is_regression)
     own = draws.pop() if is_compared else None
     sites = scores_and_sites(one_row_each(sample.records), [])[1]
@@ -131,13 +138,17 @@ def attack_references(
     return expected_leak(draws, groupings, sites, own, tails, has_other_attacks=bool(users_own))
 
 
-def _by_person(
-    runner: AttackRunner, persons: Ints | None, is_in: Mask, found: dict[str, Floats]
-) -> Scores:
-    """Of the attacks that have not failed since."""
-    names = [attack.name for attack in runner.attacks if attack.name in found]
+def _by_person(persons: Ints | None, is_in: Mask, found: dict[str, Floats]) -> Scores:
     groups = np.where(person_means(is_in.astype(float), persons), Group.MEMBER, Group.HELD_OUT)
-    return Scores.of({name: person_means(found[name], persons) for name in names}, groups)
+    return Scores.of({name: person_means(found[name], persons) for name in found}, groups)
+
+
+def _of_working_attacks(runner: AttackRunner, scores: Scores) -> Scores:
+    """Without those that have failed since."""
+    names = tuple(attack.name for attack in runner.attacks if attack.name in scores.attacks)
+    if names == scores.attacks:
+        return scores
+    return Scores.of({name: scores[name] for name in names}, scores.groups)
 
 
 def _drawn(sample: Sample, share: float, rng: np.random.Generator, least: int) -> Mask:

@@ -1,19 +1,205 @@
-"""What the help and the form say of a model's file. It imports nothing, so that help is quick."""
+"""What can be asked of an audit. Each option is declared here, once, with its default and its help.
 
-MODEL_FORMATS = (
+The flags of `audit` and `release`, and the fields of their forms, are made from this list. It
+imports nothing heavy, so that --help is quick.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+USUAL_REFERENCES = 64
+Kind = Literal["text", "path", "whole", "auc", "switch", "columns", "types", "attacks", "read"]
+MAX_LOSS = "How much of the model's AUROC, R² or concordance a stand-in may lose."
+SHARING = (
+    "What leaves the building. file: it is searched for records, and its trees are attacked. "
+    "answers: the model stays behind a service."
+)
+_MODEL_FORMATS = (
     "XGBoost's .json and .ubj, LightGBM's .txt, CatBoost's .cbm and ONNX hold no Python code. A "
     "skops file may hold only known types, and those that you trust. A joblib or pickle file runs "
     "code when it is loaded. A crafted file of any format can harm the library that reads it, so "
     "give only one from a source that you know."
 )
-TRAIN = (
-    "A function (X, y, seed) that fits a model as yours was, for one that does not remember how. "
-    "The file's code is run."
+READ = (
+    "A read setting, if detection fails: separator, decimal, encoding, sheet, member, header_row, "
+    "names or missing."
 )
-SHARING = (
-    "What leaves the building. file: it is searched for records, and its trees are attacked. "
-    "answers: the model stays behind a service."
-)
-MIN_COUNT = "Any leaf, category or residual degrees of freedom under this fails."
-MAX_LOSS = "How much of the model's AUROC, R² or concordance a stand-in may lose."
-SECRET = "A feature, or the label, that the model must not give away, such as a diagnosis."
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: Kind
+    title: str
+    """Of its field in a form."""
+    metavar: str
+    """What stands for its value in --help."""
+    meaning: str
+    in_form: str = ""
+    """What a form says besides."""
+    needs_model: bool = False
+    """It means nothing for saved predictions."""
+    changes_results: bool = True
+
+
+def _option(default: Any, *about: Any, **more: Any) -> Any:
+    return field(default=default, metadata={"option": Option(*about, **more)})
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    model: str | None = _option(
+        None,
+        "path",
+        "Model file",
+        "FILE",
+        f"A fitted model. {_MODEL_FORMATS}",
+        "With no file at all: a forest on Students, to try it out.",
+        needs_model=True,
+    )
+    members: str | None = _option(
+        None,
+        "path",
+        "Members",
+        "FILE",
+        "A table with all the rows that the model was fitted on.",
+        needs_model=True,
+    )
+    non_members: str | None = _option(
+        None,
+        "path",
+        "Non-members",
+        "FILE",
+        "A table of rows like them that it never saw.",
+        needs_model=True,
+    )
+    label: str | None = _option(
+        None, "text", "Label column", "COL", "The column that the model predicts.", needs_model=True
+    )
+    event: str | None = _option(
+        None,
+        "text",
+        "Event column",
+        "COL",
+        "For a survival model: 1 if the event was seen. The label is the time.",
+        needs_model=True,
+    )
+    train: str | None = _option(
+        None,
+        "path",
+        "Recipe",
+        "FILE.py:FUNCTION",
+        "A function (X, y, seed) that fits a model as yours was, for one that does not remember "
+        "how. The file's code is run.",
+        "Write it as FILE.py:FUNCTION.",
+        needs_model=True,
+    )
+    site: str | None = _option(
+        None, "text", "Site column", "COL", "The column that says where a row comes from."
+    )
+    person: str | None = _option(
+        None,
+        "text",
+        "Person column",
+        "COL",
+        "The column that says whose row it is, if one person can have several.",
+    )
+    drop: Sequence[str] | None = _option(
+        None,
+        "columns",
+        "Columns to drop",
+        "COL",
+        "A column to leave out, if the model names none of its own.",
+        needs_model=True,
+    )
+    by: Sequence[str] | None = _option(
+        None,
+        "columns",
+        "Group by",
+        "COL",
+        "A column to break leakage down by, besides class and site.",
+    )
+    limit: float | None = _option(
+        None,
+        "auc",
+        "Limit",
+        "AUC",
+        "The highest membership AUC that you accept, such as 0.65. Unless a model passes, it ends "
+        "in failure.",
+    )
+    sharing: str = _option("file", "text", "Sharing", "file|answers", SHARING)
+    min_count: int | None = _option(
+        None,
+        "whole",
+        "Least count",
+        "N",
+        "Any leaf, category or residual degrees of freedom under this fails.",
+        "0: no such rule.",
+        needs_model=True,
+    )
+    secret: Sequence[str] | None = _option(
+        None,
+        "columns",
+        "Secret columns",
+        "COL",
+        "A feature, or the label, that the model must not give away, such as a diagnosis.",
+        needs_model=True,
+    )
+    note: str | None = _option(
+        None,
+        "text",
+        "Note",
+        "TEXT",
+        "Free text for the page to sign, such as the project and who asked.",
+        changes_results=False,
+    )
+    attacks: Sequence[str] | None = _option(
+        None,
+        "attacks",
+        "Attacks",
+        "A,B",
+        "Such as loss and lira. By default, all that apply.",
+        needs_model=True,
+    )
+    reference_models: int | None = _option(
+        None,
+        "whole",
+        "Reference models",
+        "N",
+        f"Copies of the model to train. By default {USUAL_REFERENCES}, or fewer once a FAIL is "
+        "certain. 0 gives a weak first look.",
+    )
+    seed: int = _option(0, "whole", "Seed", "N", "Of the reference models.")
+    trust: Sequence[str] | None = _option(
+        None,
+        "types",
+        "Trusted types",
+        "TYPE",
+        "One more type that a skops file may hold.",
+        needs_model=True,
+    )
+    read: Mapping[str, Any] | None = _option(None, "read", "Read settings", "KEY=VALUE", READ)
+    workers: int = _option(
+        0, "whole", "Workers", "N", "Processes; 0 means one for each core.", changes_results=False
+    )
+    dask: str | None = _option(
+        None,
+        "text",
+        "Dask scheduler",
+        "ADDRESS",
+        "Train the reference models on the cluster of this Dask scheduler.",
+        changes_results=False,
+    )
+    no_cache: bool = _option(
+        False,
+        "switch",
+        "No cache",
+        "",
+        "Keep nothing on disk while it runs. It then cannot carry on after an interruption.",
+        changes_results=False,
+    )
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(AuditOptions)}
+REPEATED: tuple[Kind, ...] = ("columns", "types", "read")
+"""The kinds whose flag is given once for each value."""

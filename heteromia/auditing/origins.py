@@ -6,11 +6,11 @@ import pandas as pd
 
 from heteromia.auditing.prediction_columns import require
 from heteromia.datasets.card import Column
-from heteromia.datasets.columns import category_key, present, to_categories
+from heteromia.datasets.columns import category_key, id_key, present, to_categories
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.persons import is_named_like_person, repeats
 from heteromia.datasets.table import site_names
-from heteromia.evaluation.concerns import Concern, RepeatedPerson
+from heteromia.evaluation.concerns import Concern, IdsDifferInCase, RepeatedPerson
 from heteromia.names import quoted
 
 
@@ -23,7 +23,13 @@ def sites_in(table: Joined, name: str) -> pd.Series:
 def persons_in(table: Joined, name: str) -> pd.Series:
     persons = present(table.cells(name, is_name=True))
     require(persons.notna(), f"{name} is empty")
-    return persons.groupby(persons.map(category_key).array).transform("first")
+    return persons.groupby(persons.map(id_key).array).transform("first")
+
+
+def ids_differing_in_case(persons: pd.Series) -> list[Concern]:
+    """Some systems tell people apart by case, and some typists write one person both ways."""
+    ids = pd.Series(persons.unique())
+    return [IdsDifferInCase()] if ids.map(category_key).duplicated().any() else []
 
 
 def unnamed_persons(table: Joined, besides: Collection[str | None]) -> list[Concern]:

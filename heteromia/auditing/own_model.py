@@ -7,9 +7,10 @@ from typing import Any
 
 from heteromia.attacks.protocol import Attack
 from heteromia.auditing import inputs
+from heteromia.auditing.inputs import Sample
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.result import Audit
-from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.settings import AS_MANY_AS_NEEDED, AuditSettings
 from heteromia.evaluation.assessment import Assessment
 from heteromia.models.estimators import Train
 from heteromia.report.audits.audit_report import write_audit
@@ -24,7 +25,7 @@ def audit(
     X_non_members: Any = None,
     y_non_members: Any = None,
     *,
-    reference_models: int = 64,
+    reference_models: int = AS_MANY_AS_NEEDED,
     seed: int = 0,
     sites_members: Any = None,
     sites_non_members: Any = None,
@@ -43,6 +44,8 @@ def audit(
     sharing: str = "file",
     min_count: int | None = None,
     secrets: Sequence[str | int] | str | None = None,
+    dask: str = "",
+    cache: bool = True,
 ) -> Audit:
     """How well attacks tell the rows that `estimator` was fitted on from rows that it never saw.
 
@@ -65,29 +68,21 @@ def audit(
     `workers=0` uses every core. `out` is a new folder for a report, and `note` is free text for its
     page to sign. Nothing passed in is changed.
     """
+    arguments = dict(locals())
     with optional_results(out) as results:
-        sample = inputs.sample_of(
-            (X_members, X_non_members),
-            (y_members, y_non_members),
-            sites=(sites_members, sites_non_members),
-            persons=(persons_members, persons_non_members),
-            groups=(groups_members, groups_non_members),
-            events=(events_members, events_non_members),
-        )
-        settings = AuditSettings(
-            reference_models,
-            seed,
-            workers,
-            attacks,
-            train,
-            limit,
-            note,
-            sharing,
-            min_count,
-            secrets,
-        )
+        sample, settings = understood(arguments)
         found = audit_sample(estimator, sample, settings, inputs.unnamed_persons(sample))
         return handed_over(found, results)
+
+
+def understood(arguments: dict[str, Any]) -> tuple[Sample, AuditSettings]:
+    """From all the arguments of `audit`, by name."""
+
+    def sides(name: str) -> inputs.Sides:
+        return arguments[f"{name}_members"], arguments[f"{name}_non_members"]
+
+    others = {name: sides(name) for name in ("sites", "persons", "groups", "events")}
+    return inputs.sample_of(sides("X"), sides("y"), **others), AuditSettings.of(arguments)
 
 
 def handed_over(found: Assessment, results: Results | None) -> Audit:

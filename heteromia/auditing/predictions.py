@@ -8,7 +8,13 @@ import pandas as pd
 from heteromia import statistics
 from heteromia.arrays import Floats, Ints
 from heteromia.auditing.examined import read_with_hashes
-from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
+from heteromia.auditing.origins import (
+    ids_differing_in_case,
+    persons_in,
+    shown,
+    sites_in,
+    unnamed_persons,
+)
 from heteromia.auditing.prediction_columns import MEMBER_NAMES, Predictions, named, read_predictions
 from heteromia.auditing.records import against_non_members, check_sides
 from heteromia.auditing.settings import AuditSettings
@@ -64,7 +70,7 @@ def audit_predictions(
         *_reversed_classes(table, saved),
         *different_shares(records),
         *_unused_differences(table, saved, records, (site, person)),
-        *([] if person else unnamed_persons(table, [site])),
+        *(ids_differing_in_case(records["person"]) if person else unnamed_persons(table, [site])),
         WeakAttacks("saved-predictions"),
     ]
     scores = output_scores(saved.log_probabilities, saved.labels)

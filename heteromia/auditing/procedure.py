@@ -1,68 +1,37 @@
-"""The steps of a model's audit: attack it, check the non-members for drift, rehearse, decide."""
+"""The steps of a model's audit: read its file, measure its leak, check the lists, decide."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from heteromia.adapters.registry import adapter_for
-from heteromia.arrays import Floats
-from heteromia.auditing import controls, model_answers, shift
-from heteromia.auditing.attack_runner import AttackRunner, CannotRefit
+from heteromia.auditing import controls, model_answers
+from heteromia.auditing.attack_runner import AttackRunner
+from heteromia.auditing.checkpoints import Checkpoints
 from heteromia.auditing.examined import examined
 from heteromia.auditing.file_check import FileCheck, check_file
 from heteromia.auditing.inputs import Sample
+from heteromia.auditing.measuring import Measured, measure
 from heteromia.auditing.records import against_non_members, in_order
 from heteromia.auditing.secret_attacks import attack_secret
 from heteromia.auditing.secret_columns import Secret, secrets_in
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
 from heteromia.evaluation import concerns as kinds
-from heteromia.evaluation.assessment import Assessment, Attacker, Placebo
+from heteromia.evaluation.assessment import Assessment, Attacker
 from heteromia.evaluation.concerns import Concern
 from heteromia.evaluation.decision import FEWEST_REFERENCES, weak_attacks
-from heteromia.evaluation.evidence import Evidence, one_row_each
+from heteromia.evaluation.evidence import Evidence
 from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.resemblance import resemblance
-from heteromia.evaluation.risk import RiskRow, Risks
+from heteromia.evaluation.risk import RiskRow
 from heteromia.evaluation.secrets import SecretRow
-from heteromia.evaluation.views import TrainedTarget
-from heteromia.models.observed import References
 from heteromia.models.outputs import Classes
-from heteromia.runtime.limits import SMALLEST_GROUP, VALUES
-from heteromia.runtime.pool import LocalPool
-
-_FEW_REFERENCES = 8
-
-
-@dataclass(frozen=True)
-class _Basis:
-    """What the verdict can rest on: the non-members, or a rehearsal."""
-
-    evidence: Evidence
-    sample: Sample
-    target: TrainedTarget
-    """The real model, on that sample."""
-    references: References | None
-    member_share: float
-    concerns: list[Concern]
-    scores: dict[str, Floats] = field(default_factory=dict)
-    """Each attack's, of the real model."""
-
-    @cached_property
-    def risks(self) -> Risks | None:
-        return Risks.of(self.target, self.references) if self.references else None
-
-
-@dataclass(frozen=True)
-class _DriftCheck:
-    placebo: Placebo | None = None
-    rehearsal: _Basis | None = None
-    concerns: list[Concern] = field(default_factory=list)
-    refits_remember: bool = False
+from heteromia.runtime.cluster import open_pool
+from heteromia.runtime.limits import VALUES
 
 
 def audit_sample(
@@ -94,19 +63,20 @@ def audit_sample(
     secrets = secrets_in(sample, settings.secret_names, isinstance(outputs, Classes))
     file = check_file(model, outputs, sample, settings) if settings.sharing == "file" else None
     target = replace(target, totals=file.totals if file else None)
-    with LocalPool(settings.workers) as pool:
-        runner = AttackRunner(model, outputs, settings, pool, has_totals=target.totals is not None)
-        if sample.is_member.all():
-            direct, check = None, _DriftCheck(rehearsal=_rehearse_alone(runner, target, sample))
-        else:
-            direct = _attack(runner, target, sample)
-            check = _check_for_drift(runner, direct) if settings.reference_models else _DriftCheck()
+    with (
+        open_pool(settings.workers, settings.dask) as pool,
+        Checkpoints(model, target.outputs, settings) as checkpoints,
+    ):
+        runner = AttackRunner(model, outputs, settings, pool, bool(target.totals), checkpoints)
+        direct, check = measure(runner, target, sample, file)
         shown, basis = direct or check.rehearsal, check.rehearsal or direct
         assert shown and basis
         # Drift does not excuse a target that is unlike its references, so they still check it.
         expected, mismatches = _expect(runner, shown)
         told, partly_told = _tell_secrets(runner, secrets, sample, file, bool(check.rehearsal))
 
+    stopped_early = runner.reference_count < settings.reference_models
+    settings = replace(settings, reference_models=runner.reference_count)
     weak = weak_attacks((attack.name for attack in runner.attacks), settings.reference_models)
     concerns = [
         *from_reading,
@@ -142,20 +112,9 @@ def audit_sample(
         failed_attacks={name: error.traceback for name, error in runner.failures.items()},
         file=file.findings if file else None,
         secret_rows=told,
+        stopped_early=stopped_early,
         by_file=_by_file(runner, direct) if direct and settings.limit is not None else None,
     ).concluded(settings.limit)
-
-
-def _attack(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> _Basis:
-    differences = shift.differences(target, sample.records)
-    on_answers = [attack.name for attack in runner.attacks if attack.name not in runner.on_file]
-    # These need no references, and so come before the wait for them.
-    by_file = runner.attack(target, None, sample, ("Attacking the file", 0, 1), on_answers)
-    references = runner.references(sample, sample.member_share)
-    scores = runner.attack(target, references, sample, without=runner.on_file) | by_file
-    records = sample.records.assign(**scores).sort_index()
-    evidence = against_non_members(records, [*scores], sample.groupings, target.is_regression)
-    return _Basis(evidence, sample, target, references, sample.member_share, differences, scores)
 
 
 def _tell_secrets(
@@ -175,75 +134,20 @@ def _tell_secrets(
     return [row for rows, _ in found for row in rows], [kinds.PartialTotals()] if is_partial else []
 
 
-def _by_file(runner: AttackRunner, direct: _Basis) -> Evidence | None:
+def _by_file(runner: AttackRunner, direct: Measured) -> Evidence | None:
     if not (names := [name for name in runner.on_file if name in direct.scores]):
         return None
     records = direct.sample.records.assign(**direct.scores).sort_index()
     return against_non_members(records, names, direct.sample.groupings, direct.target.is_regression)
 
 
-def _check_for_drift(runner: AttackRunner, direct: _Basis) -> _DriftCheck:
-    """If the check cannot be made, the figures stand, and cannot pass."""
-    placebo, drift = None, []
-    try:
-        if direct.evidence.verdict.leaks is not None:
-            together = _with_copies_together(direct.target, direct.sample)
-            placebo = controls.placebo(runner, direct.target, direct.references, together)
-        if placebo and not placebo.drifted:
-            return _DriftCheck(placebo)
-        drift = [kinds.Drift(placebo.auc, placebo.p_value)] if placebo else []
-        # A refit that knows the members already looks like drift too, and rehearses no leak.
-        sample = direct.sample
-        references = direct.references or runner.trained(
-            sample, sample.member_share, _FEW_REFERENCES
-        )
-        compared = resemblance(direct.target, references, sample.is_member)
-        if compared.is_frozen:
-            return _DriftCheck()
-        if one_row_each(sample.records)["member"].sum() < 2 * SMALLEST_GROUP:
-            return _DriftCheck(placebo, None, [*drift, kinds.UncheckedDrift("", "too-few-members")])
-        rehearsal = _rehearse(runner, direct.target, sample)
-        return _DriftCheck(placebo, rehearsal, [*drift], compared.remembers)
-    except CannotRefit as error:
-        unchecked = kinds.UncheckedDrift(error.problem, error.fault)
-        return _DriftCheck(placebo, None, [*drift, unchecked])
-
-
-def _rehearse(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> _Basis:
-    together = _with_copies_together(target, sample)
-    found = controls.rehearse(runner, target, together)
-    concerns: list[Concern] = [] if together is sample else [kinds.CopiedMembers()]
-    return _Basis(
-        found.evidence, found.members, found.target, found.references, found.share, concerns
-    )
-
-
-def _rehearse_alone(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> _Basis:
-    """Without non-members, the real model's scores come from the rehearsal's references."""
-    found = _rehearse(runner, target, sample)
-    scores = runner.attack(found.target, found.references, found.sample, without=runner.on_file)
-    # Among members alone, a file has nobody to tell them from.
-    return replace(
-        found, scores=scores | dict.fromkeys(runner.on_file, np.full(len(sample.records), np.nan))
-    )
-
-
-def _with_copies_together(target: TrainedTarget, sample: Sample) -> Sample:
-    """For refits. A row with a copy on the other side would hide its own leak."""
-    if "person" in sample.records:
-        return sample
-    if (copies := shift.copied_members(target, sample.is_member)) is None:
-        return sample
-    return replace(sample, records=sample.records.assign(person=copies))
-
-
-def _expect(runner: AttackRunner, basis: _Basis) -> tuple[Expected | None, list[Concern]]:
+def _expect(runner: AttackRunner, basis: Measured) -> tuple[Expected | None, list[Concern]]:
     if basis.references is None:
         return None, []
     return controls.attack_references(runner, basis.target, basis.references, basis.sample)
 
 
-def _unlike(basis: _Basis, settings: AuditSettings) -> list[Concern]:
+def _unlike(basis: Measured, settings: AuditSettings) -> list[Concern]:
     if basis.references is None:
         return []
     compared = resemblance(basis.target, basis.references, basis.sample.is_member)
@@ -253,25 +157,25 @@ def _unlike(basis: _Basis, settings: AuditSettings) -> list[Concern]:
     return [kinds.UnlikeReferences(compared, size_ratio, bool(settings.train))]
 
 
-def _risk_counts(basis: _Basis) -> list[RiskRow]:
+def _risk_counts(basis: Measured) -> list[RiskRow]:
     members = np.flatnonzero(basis.sample.is_member)
     return basis.risks.take(members).counts() if basis.risks else []
 
 
-def _about_non_members(direct: _Basis | None, is_set_aside: bool) -> list[Concern]:
+def _about_non_members(direct: Measured | None, is_set_aside: bool) -> list[Concern]:
     """Copies of members among them spoil only a verdict that rests on them."""
     found = direct.concerns if direct else []
     return [c for c in found if not (is_set_aside and isinstance(c, kinds.CopiedNonMembers))]
 
 
-def _attacker(basis: _Basis) -> Attacker:
+def _attacker(basis: Measured) -> Attacker:
     if basis.references is None:
         return Attacker(basis.member_share)
     trained_on = basis.references.trained_on
     return Attacker(basis.member_share, len(trained_on), float(trained_on.mean()))
 
 
-def _records(sample: Sample, shown: _Basis, basis: _Basis) -> pd.DataFrame:
+def _records(sample: Sample, shown: Measured, basis: Measured) -> pd.DataFrame:
     """In the caller's order. A rehearsal's risks replace the members' others."""
     records = sample.records.assign(**shown.scores)
     for each in [shown] if basis is shown else [shown, basis]:

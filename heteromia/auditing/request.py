@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from heteromia.auditing.options import OPTIONS, REPEATED, AuditOptions
 from heteromia.auditing.predictions import audit_predictions
 from heteromia.auditing.saved_model import SavedModel, audit_saved_model
 from heteromia.auditing.settings import AuditSettings
@@ -13,57 +14,25 @@ from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
 from heteromia.reading.options import Source
 
-_FOR_A_MODEL = (
-    "members",
-    "non_members",
-    "label",
-    "drop",
-    "trust",
-    "attacks",
-    "event",
-    "train",
-    "min_count",
-    "secret",
-)
-
 
 @dataclass(frozen=True)
-class AuditRequest:
+class AuditRequest(AuditOptions):
     predictions: Sequence[str] = ()
-    model: str | None = None
-    members: str | None = None
-    non_members: str | None = None
-    label: str | None = None
-    site: str | None = None
-    person: str | None = None
-    drop: Sequence[str] | None = None
-    trust: Sequence[str] | None = None
-    attacks: Sequence[str] | None = None
-    reference_models: int = AuditSettings.reference_models
-    seed: int = 0
-    workers: int = 0
-    read: dict[str, Any] = field(default_factory=dict)
-    by: Sequence[str] | None = None
-    limit: float | None = None
-    note: str | None = None
-    event: str | None = None
-    train: str | None = None
-    sharing: str = "file"
-    min_count: int | None = None
-    secret: Sequence[str] | None = None
 
     def carry_out(self) -> Assessment:
         if not self.predictions:
             return audit_saved_model(self.saved_model(), self.settings())
-        if extra := [name for name in ("model", *_FOR_A_MODEL) if getattr(self, name)]:
+        if extra := [
+            name for name, each in OPTIONS.items() if each.needs_model and getattr(self, name)
+        ]:
             raise InputError(f"Saved predictions do not go with {_flag(extra[0])}.")
         sources = [*map(self._source, self.predictions)]
         return audit_predictions(sources, self.settings(), self.site, self.person, self.by or ())
 
     def settings(self) -> AuditSettings:
-        how = self.reference_models, self.seed, self.workers, self.attacks or None
-        rules: dict[str, Any] = {"sharing": self.sharing, "min_count": self.min_count}
-        return AuditSettings(*how, limit=self.limit, note=self.note, secrets=self.secret, **rules)
+        """Its `train` is still a file's name, which is run when the model is loaded."""
+        in_python = {"train": None, "secrets": self.secret, "cache": not self.no_cache}
+        return AuditSettings.of(vars(self) | in_python | {"attacks": self.attacks or None})
 
     def saved_model(self) -> SavedModel:
         if not (self.model and self.members and self.label):
@@ -83,22 +52,19 @@ class AuditRequest:
 
     def as_command(self) -> str:
         """For a shell. It leaves out what changes no result."""
-        words, defaults = ["heteromia", "audit"], AuditRequest()
-        for name, value in vars(self).items():
-            if name in ("workers", "note") or not value or value == getattr(defaults, name):
+        words = ["heteromia", "audit"]
+        for name, option in OPTIONS.items():
+            value = getattr(self, name)
+            if not option.changes_results or value in ([], {}, "", getattr(AuditOptions, name)):
                 continue
-            if name == "read":
+            if option.kind == "read":
                 value = [f"{key}={_with_commas(each)}" for key, each in value.items()]
-            values = (
-                value
-                if name in ("drop", "trust", "by", "read", "secret")
-                else [_with_commas(value)]
-            )
-            words += [word for each in values for word in (_flag(name), each)]
+            for each in value if option.kind in REPEATED else [_with_commas(value)]:
+                words += [_flag(name), each]
         return shlex.join(words)
 
     def _source(self, path: str) -> Source:
-        return Source.parse({"path": path, "read": self.read}).beside(Path.cwd())
+        return Source.parse({"path": path, "read": self.read or {}}).beside(Path.cwd())
 
 
 def _with_commas(value: Any) -> str:

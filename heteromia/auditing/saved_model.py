@@ -15,7 +15,13 @@ from heteromia.auditing.examined import read_with_hashes, sha256
 from heteromia.auditing.fitted_columns import events_in, features_for, labels_for, unused_columns
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.model_answers import CannotPredict, check_events
-from heteromia.auditing.origins import persons_in, shown, sites_in, unnamed_persons
+from heteromia.auditing.origins import (
+    ids_differing_in_case,
+    persons_in,
+    shown,
+    sites_in,
+    unnamed_persons,
+)
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.recipe_file import load_recipe
 from heteromia.auditing.settings import AuditSettings
@@ -127,7 +133,10 @@ def load(given: SavedModel, settings: AuditSettings) -> Loaded:
     sample = replace(sample, label_name=label, feature_names=features.columns)
     sample.records["row"] = sample.records["id"] = table.index.get_level_values(1)
     concerns += features.concerns
-    concerns += [] if person else unnamed_persons(table, [label, site])
+    if person:
+        concerns += ids_differing_in_case(sample.records["person"])
+    else:
+        concerns += unnamed_persons(table, [label, site])
     files = {
         "model_file": given.model.name,
         "model_sha256": sha256(content),

@@ -90,7 +90,7 @@ def _by_answers(
         return runner.scores(built_in()[name], asked, references, candidates).clip(-_SURE, _SURE)
 
     losses = scores("loss", target.outputs)
-    if not (count := min(_MOST_REFERENCES, runner.settings.reference_models)):
+    if not (count := min(_MOST_REFERENCES, runner.reference_count)):
         return [losses], []
     whose, rng = _whose(sample), generator(runner.settings.seed, "secret")
     chosen = subsets(np.unique(whose), count, sample.member_share, rng)

@@ -1,11 +1,13 @@
 """What can be chosen about an audit, and which attacks follow from it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, get_args
 
 from heteromia.attacks.protocol import FILE_ATTACKS, Attack, Sharing
 from heteromia.attacks.registry import all_attacks, by_name
+from heteromia.auditing.options import USUAL_REFERENCES, AuditOptions
 from heteromia.errors import InputError, unknown_name
 from heteromia.models.estimators import Train
 from heteromia.names import quoted
@@ -15,18 +17,39 @@ from heteromia.settings import as_list
 _RECORD_COLUMNS = ("member", "row", "label", "site", "person", "id", "risk")
 
 
+class _NotGiven(int):
+    """A default that can be told from the same number, given."""
+
+
+AS_MANY_AS_NEEDED = _NotGiven(USUAL_REFERENCES)
+
+
 @dataclass(frozen=True)
 class AuditSettings:
-    reference_models: int = 64
-    seed: int = 0
-    workers: int = 0
+    """The options that are not about reading files, as the Python objects that they stand for."""
+
+    reference_models: int = USUAL_REFERENCES
+    seed: int = AuditOptions.seed
+    workers: int = AuditOptions.workers
     attacks: Any = None
     train: Train | None = None
     limit: float | None = None
     note: str | None = None
-    sharing: str = "file"
+    sharing: str = AuditOptions.sharing
     min_count: int | None = None
     secrets: Any = None
+    dask: str | None = None
+    cache: bool = True
+    may_stop_early: bool = False
+    """No number of references was given."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "AuditSettings":
+        """From those of the keywords that are settings."""
+        own = {each.name: given[each.name] for each in fields(cls) if each.name in given}
+        if isinstance(own["reference_models"], _NotGiven | None):
+            own |= {"reference_models": USUAL_REFERENCES, "may_stop_early": True}
+        return cls(**own)
 
     def __post_init__(self) -> None:
         if self.reference_models < 0 or self.reference_models == 1:
@@ -61,6 +84,10 @@ class AuditSettings:
             raise InputError(f"The note must be text of at most {NOTE_CHARACTERS:,} characters.")
 
     @property
+    def is_in_one_process(self) -> bool:
+        return self.workers == 1 and not self.dask
+
+    @property
     def secret_names(self) -> list[Any]:
         """An array's columns go by their numbers."""
         if self.secrets is None or isinstance(self.secrets, str | Integral):
@@ -71,7 +98,7 @@ class AuditSettings:
         """For a model that cannot be refitted: those of the attacks that can still run."""
         chosen = by_name(as_list(self.attacks)).values()
         left = [attack for attack in chosen if not attack.reference_style]
-        return replace(self, reference_models=0, attacks=left or None)
+        return replace(self, reference_models=0, may_stop_early=False, attacks=left or None)
 
     def chosen_attacks(self, is_regression: bool, has_totals: bool = False) -> list[Attack]:
         """Those on the file run only on a tree model, and come last."""

@@ -18,7 +18,7 @@ from heteromia.evaluation.groups import Population, group_rows
 from heteromia.evaluation.risk import Risks
 from heteromia.evaluation.scores import Samples, Scores
 from heteromia.models.observed import margins
-from heteromia.splits.partition import Group
+from heteromia.splits.partition import Group, Partition
 from heteromia.store.tables import (
     SCENARIO,
     AttackRow,
@@ -37,9 +37,13 @@ _MOST_EXPOSED = 10
 
 @dataclass(frozen=True)
 class _Seed:
-    """The target's members and held-out people."""
+    """What is needed of one trial. Its trained model is large, and is not kept."""
 
+    trial: Trial
+    rows: Partition
+    risks: Risks | None
     scores: Scores
+    """Of the target's members and held-out people, as the next two are."""
     records: Ints
     """The table row by which each goes."""
     ease: Floats
@@ -55,14 +59,15 @@ def aggregate_rows(experiment: Experiment, finished: Finished, draft: Path) -> I
         if all(name in ratios for ratios in finished.learnt_from.values())
     ]
     trials = [Trial(scenario, seed) for seed in finished.learnt_from]
+    seeds = [_seed(experiment, trial, names) for trial in trials]
     risks = np.full(len(experiment.origins[scenario.dataset]), np.nan)
-    if any(named[name].reference_style == "online" for name in names):
-        records, found, were_members = _risks(experiment, trials)
+    if seeds[0].risks:
+        records, found, were_members = _risks(seeds)
         risks[records] = found.values
         if experiment.study.reference_models >= FEWEST_REFERENCES:
             yield from found.take(were_members).counts()
-    _write_scores(experiment, finished, risks, draft / "scores" / f"{finished.number:05}.parquet")
-    seeds = [_seed(experiment, trial, names) for trial in trials if names]
+    tables = (_scores_table(experiment, seed, finished, risks) for seed in seeds)
+    _write_scores(tables, draft / "scores" / f"{finished.number:05}.parquet")
     for name in names:
         yield from (RocRow(name, *point) for point in Samples([s.scores for s in seeds]).roc(name))
     if not (real := [name for name in names if not named[name].is_control]):
@@ -83,27 +88,26 @@ def aggregate_rows(experiment: Experiment, finished: Finished, draft: Path) -> I
 
 
 def _seed(experiment: Experiment, trial: Trial, names: list[str]) -> _Seed:
-    trained = experiment.trained(trial)
-    scores = trained.by_person({n: experiment.scores(trial, trained, n, 0.0) for n in names})
+    trained, risks = experiment.trained(trial), None
+    if any(experiment.plan.named[name].reference_style == "online" for name in names):
+        risks = Risks.of(trained.target, experiment.references(trial, "online"))
+    scores = trained.by_person({name: experiment.scores(trial, name, 0.0) for name in names})
     records = _records(experiment, trial, trained.rows.by_person().scored)
     ease = person_means(
         margins(trained.target.outputs, trained.target.labels), trained.rows.persons
     )
     own = scores.groups <= Group.HELD_OUT
-    return _Seed(scores.take(own), records[own], ease[own])
+    scores = scores.take(own) if names else scores
+    return _Seed(trial, trained.rows, risks, scores, records[own], ease[own])
 
 
-def _risks(experiment: Experiment, trials: list[Trial]) -> tuple[Ints, Risks, Ints]:
+def _risks(seeds: list[_Seed]) -> tuple[Ints, Risks, Ints]:
     """The rows that any seed scored, their risks, and the places of those that were members."""
-    seeds, rows = [], []
-    for trial in trials:
-        trained = experiment.trained(trial)
-        seeds.append(Risks.of(trained.target, experiment.references(trial, "online")))
-        rows.append(trained.rows)
+    rows, risks = [seed.rows for seed in seeds], [seed.risks for seed in seeds if seed.risks]
     scored = [each.scored for each in rows]
     members = np.concatenate([each.scored[each.groups == Group.MEMBER] for each in rows])
     records = np.unique(np.concatenate(scored))
-    return records, Risks.over_seeds(seeds, scored), np.flatnonzero(np.isin(records, members))
+    return records, Risks.over_seeds(risks, scored), np.flatnonzero(np.isin(records, members))
 
 
 def _most_exposed(
@@ -131,30 +135,32 @@ def _records(experiment: Experiment, trial: Trial, rows: Ints) -> Ints:
     return rows if persons is None else first_rows(persons)[persons[rows]]
 
 
-def _write_scores(experiment: Experiment, finished: Finished, risks: Floats, path: Path) -> None:
+def _write_scores(tables: Iterator[pa.Table], path: Path) -> None:
     """A seed at a time, so that memory stays flat."""
     path.parent.mkdir(exist_ok=True)
-    seeds = (_seeds_scores(experiment, finished, risks, seed) for seed in finished.learnt_from)
-    with parquet.ParquetWriter(path, (first := next(seeds)).schema) as writer:
-        for table in chain([first], seeds):
+    with parquet.ParquetWriter(path, (first := next(tables)).schema) as writer:
+        for table in chain([first], tables):
             writer.write_table(table)
 
 
-def _seeds_scores(experiment: Experiment, finished: Finished, risks: Floats, seed: int) -> pa.Table:
-    trial = Trial(finished.scenario, seed)
-    trained = experiment.trained(trial)
-    records = experiment.origins[trial.scenario.dataset][trained.rows.scored]
-    variants = [(name, r) for name, ratios in finished.learnt_from[seed].items() for r in ratios]
+def _scores_table(
+    experiment: Experiment, seed: _Seed, finished: Finished, risks: Floats
+) -> pa.Table:
+    trial, rows = seed.trial, seed.rows
+    records = experiment.origins[trial.scenario.dataset][rows.scored]
+    variants = [
+        (name, r) for name, ratios in finished.learnt_from[trial.seed].items() for r in ratios
+    ]
     count, repeats = len(records), len(variants)
     columns = ScoreColumns(
         attack=np.repeat([name for name, _ in variants], count),
         file=np.tile(records.get_level_values(0).to_numpy(str), repeats),
-        group=np.tile(np.array([g.name.lower() for g in Group])[trained.rows.groups], repeats),
-        seed=np.full(count * repeats, seed),
+        group=np.tile(np.array([g.name.lower() for g in Group])[rows.groups], repeats),
+        seed=np.full(count * repeats, trial.seed),
         row=np.tile(records.get_level_values(1), repeats),
         known_ratio=np.repeat([ratio for _, ratio in variants], count),
-        score=np.concatenate([experiment.scores(trial, trained, *each) for each in variants]),
-        risk=np.tile(risks[trained.rows.scored], repeats),
+        score=np.concatenate([experiment.scores(trial, *each) for each in variants]),
+        risk=np.tile(risks[rows.scored], repeats),
     )
     about = vars(ScenarioColumns.of(trial.scenario))
     names = {

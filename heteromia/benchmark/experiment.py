@@ -149,7 +149,7 @@ class Experiment:
             raise Skip(found)
         return found
 
-    def scores(self, trial: Trial, trained: work.TrainedTrial, name: str, ratio: float) -> Floats:
+    def scores(self, trial: Trial, name: str, ratio: float) -> Floats:
         """`ratio` is the third-party share among the non-members that the attack learns from."""
         attack, code = self.plan.named[name], self.users_code.get(name)
         style, ratio = attack.reference_style, ratio if "known" in attack.needs else 0.0
@@ -167,6 +167,7 @@ class Experiment:
             totals = self.totals(trial) if "file" in attack.needs else None
             if "file" in attack.needs and totals is None:
                 raise Skip("the model's trees cannot be read")
+            trained = self.trained(trial)
             target = replace(trained.target, first_rounds=first_rounds, totals=totals)
             view = view_for(attack, target, trained.knowledge(ratio), references)
             try:

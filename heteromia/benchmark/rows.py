@@ -40,7 +40,7 @@ def cell_rows(experiment: Experiment, cell: Cell) -> Iterator[ResultRow | Failur
     for name, knowledge in product(names, experiment.study.knowledge):
         known_ratio = cell.ratio if knowledge == "informed" else 0.0
         try:
-            scores = trained.by_person({name: experiment.scores(trial, trained, name, known_ratio)})
+            scores = trained.by_person({name: experiment.scores(trial, name, known_ratio)})
         except (AttackFailed, Skip) as error:
             yield Failure(f"attack {name}", error)
             continue

@@ -1,5 +1,7 @@
 """The progress bar of commands that take a while."""
 
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,11 +10,29 @@ from rich import progress
 from heteromia.report.documents.terminal import console
 from heteromia.runtime.progress import Progress, listening
 
+FIRST_LINE_SECONDS, NEXT_LINE_SECONDS = 2, 10
+
+
+class _Lines:
+    """Only work that is done gets one, so that bad input still ends in a single line."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + FIRST_LINE_SECONDS
+
+    def show(self, now: Progress) -> None:
+        if now.done >= 1 and time.monotonic() >= self._due:
+            self._due = time.monotonic() + NEXT_LINE_SECONDS
+            print(f"progress: {now.stage}, {now.done / now.total:.0%}", file=sys.stderr, flush=True)
+
 
 @contextmanager
-def progress_bar(first_stage: str) -> Iterator[None]:
-    """On stderr and only in a terminal, so that piped output stays clean."""
+def progress_bar(first_stage: str, when_piped: bool = False) -> Iterator[None]:
+    """On stderr. Outside a terminal there is no bar, but `when_piped` gives a line now and then."""
     screen = console(stderr=True)
+    if when_piped and not screen.is_terminal:
+        with listening(_Lines().show):
+            yield
+        return
     with progress.Progress(
         progress.SpinnerColumn(),
         progress.TextColumn("{task.description}"),

@@ -4,40 +4,18 @@ import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import typer
-
 from heteromia.auditing.options import MAX_LOSS
-from heteromia.cli import audit
-from heteromia.cli.shared import By, Drop, Json, Label, Note, Person, Read, Site, Text, flag
+from heteromia.cli.audit_flags import request_of, with_audit_flags
+from heteromia.cli.shared import Json, Text, flag
 from heteromia.errors import InputError, OverLimit
 
 
+@with_audit_flags
 def command(
-    context: typer.Context,
-    model: audit.Model = None,
-    members: audit.Members = None,
-    non_members: audit.NonMembers = None,
-    label: Label = None,
-    limit: Annotated[float | None, flag("AUC", "The highest membership AUC to accept.")] = None,
     out: Annotated[Text, flag("DIR", "For the model, its recipe and the page to sign.")] = None,
     max_loss: Annotated[float, flag("LOSS", MAX_LOSS)] = 0.02,
-    event: audit.Event = None,
-    train: audit.Train = None,
-    site: Site = None,
-    person: Person = None,
-    drop: Drop = None,
-    by: By = None,
-    sharing: audit.Sharing = "file",
-    min_count: audit.MinCount = None,
-    secret: audit.Secret = None,
-    attacks: audit.Attacks = None,
-    reference_models: audit.ReferenceModels = 64,
-    seed: audit.Seed = 0,
-    workers: audit.Workers = 0,
-    trust: audit.Trust = None,
-    note: Note = None,
-    read: Read = None,
     json: Json = False,
+    **options: Any,
 ) -> None:
     from heteromia.cli.progress import progress_bar
     from heteromia.releasing.procedure import find_release
@@ -51,7 +29,7 @@ def command(
     if not out:
         raise InputError("Give --out, a new folder for the model that is released.")
     with new_results(out) as results, progress_bar("Reading"):
-        original = original_of(audit.request_of(context.params))
+        original = original_of(request_of(options))
         found = find_release(original, max_loss, user_path(out), _with_a_line)
         release_report.write_release(found.search, found.files, COMMAND, results.draft)
     if json:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from heteromia.auditing.options import READ
 from heteromia.errors import InputError
 from heteromia.names import printable
 
@@ -33,8 +34,7 @@ By = Annotated[Repeated, flag("COL", "Break leakage down by this column too. May
 Out = Annotated[Text, flag("DIR", "Write a report here.")]
 Note = Annotated[Text, flag("TEXT", "For the page to sign, such as the project and who asked.")]
 Json = Annotated[bool, switch("--json", "Print strict JSON and nothing else.")]
-_READ_KEYS = "separator, decimal, encoding, sheet, member, header_row, names or missing"
-Read = Annotated[Repeated, flag("KEY=VALUE", f"A read setting, if detection fails: {_READ_KEYS}.")]
+Read = Annotated[Repeated, flag("KEY=VALUE", READ)]
 
 
 def read_settings(given: Repeated) -> dict[str, Any]:

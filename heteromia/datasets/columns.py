@@ -53,6 +53,11 @@ def number_name(value: float) -> str:
     return str(int(value)) if float(value).is_integer() else repr(float(value))
 
 
+def id_key(name: str) -> str:
+    """Equal for '7' and '7.0', and whatever the spacing. Case counts: 'aB3' is not 'Ab3'."""
+    return _WHOLE.sub(r"\1", " ".join(name.split()))
+
+
 def category_key(name: str) -> str:
     """Equal for spellings of one category: 'Yes' and 'yes', or '1' and '1.0'."""
     return _WHOLE.sub(r"\1", fold(name))
@@ -81,7 +86,7 @@ def to_categories(text: pd.Series, rule: Column, notes: list[str]) -> pd.Series:
         )
     declared = {key(name): name for name in rule.categories}
     names = {
-        spelling: declared.get(shared, _WHOLE.sub(r"\1", " ".join(group[0].split())))
+        spelling: declared.get(shared, id_key(group[0]))
         for shared, group in spellings.items()
         for spelling in group
     }

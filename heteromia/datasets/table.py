@@ -33,7 +33,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     """Warnings. They name columns and rows, never a record's values."""
     empty_cells: dict[str, int] = field(default_factory=dict)
-    """How many values each ignored column lacks."""
+    """How many values the label, the site and each ignored column lack."""
     doubtful: list[str] = field(default_factory=list)
     """Columns read as numbers despite a stray word, or a likeness to identifiers or dates."""
     person: str | None = None
@@ -62,6 +62,11 @@ class Table:
         if column is None:
             return []
         return [name for name, n in self.people(column).items() if n < limits.SMALLEST_GROUP]
+
+
+def as_numbers(role: str) -> str:
+    """Where the frame keeps a label's or a site's own numbers, if the card has a rule for those."""
+    return f"({role}, as numbers)"
 
 
 def read_table(card: Card, contents: list[bytes] | None = None) -> Table:
@@ -128,16 +133,21 @@ def _typed(card: Card, joined: Joined) -> Table:
                 typed[name] = values
             if kinds[name] == "numeric" and (cells.stray.any() or doubt_about(cells.numbers)):
                 doubtful.append(name)
+        is_cut = card.label and name == label and card.label.at_least is not None
+        has_range = rule.min is not None or rule.max is not None
+        if name in (label, site) and (has_range or (is_cut and rule.categories)):
+            typed[as_numbers(name)] = cells.numbers
     if card.source[0].site is not None:
         site = "site" if "site" not in joined.names else "site (from file)"
         of_rows = np.repeat([s.site for s in card.source], [len(s.cells) for s in joined.sheets])
         typed[site] = to_categories(pd.Series(of_rows, joined.index, "str", site), Column(), notes)
     frame = pd.DataFrame({name: values.array for name, values in typed.items()}, joined.index)
+    empty = {name: int(frame[name].isna().sum()) for name in (label, site) if name}
     frame = _complete_rows(frame.rename_axis(["(file)", "(row)"]), label, site, person, notes)
     read_as = [
         f"{file}: {s.description}" for file, s in zip(joined.files, joined.sheets, strict=True)
     ]
-    empty = {name: joined.count(name, _is_empty) for name in left_out}
+    empty |= {name: joined.count(name, _is_empty) for name in left_out}
     about = kinds, left_out, read_as, notes, empty, doubtful
     return Table(card.name, frame, label, site, *about, person, repeated_ids)
 

@@ -1,7 +1,9 @@
 """Holding a table against its card, with Great Expectations."""
 
 import logging
+import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +13,7 @@ import pandas as pd
 from heteromia.datasets.card import Card, Column
 from heteromia.datasets.columns import category_key
 from heteromia.datasets.joined import rows_of
-from heteromia.datasets.table import Table
+from heteromia.datasets.table import Table, as_numbers
 from heteromia.errors import InputError, match_name
 from heteromia.names import listed, quoted
 
@@ -94,6 +96,8 @@ def _suite(table: Table, card: Card, expect: Any) -> tuple[pd.DataFrame, list[_R
             continue
         column = keys[role]
         rules.append(_Rule(role, "be filled", expect.ExpectColumnValuesToNotBeNull(column=column)))
+        rule = declared.get(role, Column())
+        rules += [_Rule(role, *each) for each in _role_rules(table, role, keys, rule, expect)]
         if not counts:
             continue
         spelt = {category_key(name): name for name in frame[column].cat.categories}
@@ -111,6 +115,36 @@ def _suite(table: Table, card: Card, expect: Any) -> tuple[pd.DataFrame, list[_R
     return frame, rules
 
 
+def _role_rules(
+    table: Table, role: str, keys: dict[str, str], rule: Column, expect: Any
+) -> Iterator[tuple[str, Any]]:
+    """For the label or the site. Both are categories by now, and rows without them are gone."""
+    numbers = keys.get(as_numbers(role))
+    if rule.min is not None or rule.max is not None:
+        yield "hold numbers", expect.ExpectColumnValuesToNotBeNull(column=numbers)
+        yield _between(numbers, rule, expect)
+    if rule.categories:
+        column, allowed = keys[role], rule.categories
+        if numbers:
+            column, allowed = (
+                numbers,
+                [*pd.to_numeric(pd.Series(allowed), errors="coerce").dropna()],
+            )
+        among = expect.ExpectColumnValuesToBeInSet(column=column, value_set=allowed)
+        yield f"be one of {listed(map(quoted, rule.categories))}", among
+    if rule.max_missing is not None:
+        fewest = (1 - rule.max_missing) * (len(table.frame) + table.empty_cells[role])
+        enough = expect.ExpectTableRowCountToBeBetween(min_value=math.ceil(fewest - 1e-9))
+        yield f"be missing in at most {100 * rule.max_missing:g}% of rows", enough
+
+
+def _between(column: Any, rule: Column, expect: Any) -> tuple[str, Any]:
+    low = -_LARGEST if rule.min is None else rule.min
+    high = _LARGEST if rule.max is None else rule.max
+    between = expect.ExpectColumnValuesToBeBetween(column=column, min_value=low, max_value=high)
+    return f"lie between {low:g} and {high:g}", between
+
+
 def _column_rules(
     values: pd.Series, is_numeric: bool, rule: Column, expect: Any
 ) -> list[tuple[str, Any]]:
@@ -120,10 +154,7 @@ def _column_rules(
         number = expect.ExpectColumnValuesToMatchRegex(column=column, regex=r"^-?\d")
         rules.append(("hold numbers (list other words under `missing`)", number))
     elif is_numeric:
-        low = -_LARGEST if rule.min is None else rule.min
-        high = _LARGEST if rule.max is None else rule.max
-        between = expect.ExpectColumnValuesToBeBetween(column=column, min_value=low, max_value=high)
-        rules.append((f"lie between {low:g} and {high:g}", between))
+        rules.append(_between(column, rule, expect))
         typed = expect.ExpectColumnValuesToBeOfType(column=column, type_="float64")
         rules.append(("be numeric", typed))
     elif rule.categories:

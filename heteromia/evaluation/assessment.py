@@ -153,6 +153,8 @@ class Assessment:
     by_file: Evidence | None = None
     """Of the attacks on the file alone, against the non-members."""
     secret_rows: list[SecretRow] = field(default_factory=list)
+    stopped_early: bool = False
+    """It trained fewer references than usual, since a FAIL was certain."""
 
     @property
     def secrets(self) -> pd.DataFrame:

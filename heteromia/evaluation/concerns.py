@@ -1,4 +1,4 @@
-"""Warnings and blockers, as data. Each has a stable code, and `report/concerns.py` words it.
+"""Warnings and blockers, as data. Each has a stable code, and `report/wording/` words it.
 
 A class's bases say what it does. docs/decisions.md lists the blockers' codes for users.
 """
@@ -64,6 +64,11 @@ class RepeatedPerson(SuspectInput):
     """Here and below, as a message shows it: in quotes, or by its number."""
     rows: int
     persons: int
+
+
+@dataclass(frozen=True)
+class IdsDifferInCase(Caution):
+    code = "ids-differ-in-case"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from math import inf, nan
 from typing import Any, Literal
 
 import pandas as pd
+from scipy import special
 
 from heteromia.attacks.registry import built_in
 from heteromia.evaluation.concerns import (
@@ -22,11 +23,17 @@ from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.groups import LABEL, POOLED, SITE
 from heteromia.evaluation.verdict import Basis, Outcome, Verdict
 from heteromia.runtime.limits import SMALLEST_SITE
+from heteromia.statistics import ALPHA
 
 FEWEST_REFERENCES = 4
 """With fewer, a record's signal has no spread to go by."""
 REHEARSAL_ERROR = 0.07
 """How far a rehearsal can lie from the model's own AUC: above the worst in benchmarks/drift.py."""
+LOOKS = (8, 16, 32)
+"""After so many references, an audit may look whether it has failed already."""
+_AT_A_LOOK = float(special.ndtri(0.001 / 2) / special.ndtri(ALPHA / 2))
+"""Widens a 95% interval to a 99.9% one, so that all the looks together add next to no false FAILs
+(Haybittle 1971)."""
 _FEW = 0.1
 """The share of members that may be at small sites without non-members."""
 _ENDLESS = 1e9
@@ -134,6 +141,14 @@ def assess(
         return replace(decision, outcome="pass", about=nearest, basis="expected")
     about = _to_wait_for(still_open or unsettled, limit)
     return replace(decision, about=about, growth=_growth(about, limit), blockers=blockers)
+
+
+def standing_at_a_look(limit: float, evidence: Evidence) -> Standing:
+    """It is "over" if a FAIL is certain, and "under" if no AUC at all is over the limit."""
+    rows = _deciding_groups(evidence.verdict, evidence.groups)
+    if any(row["auc"] - _AT_A_LOOK * (row["auc"] - row["auc_floor"]) > limit for row in rows):
+        return "over"
+    return "unsettled" if any(row["auc"] > limit for row in rows) else "under"
 
 
 def _deciding_groups(verdict: Verdict, groups: pd.DataFrame) -> list[GroupFigures]:

@@ -82,16 +82,18 @@ def leaving_out(references: References, target: int, rng: np.random.Generator) -
     members would have one model fewer inside than its non-members, and attacks would feel that.
     Where the references come in complementary pairs, it is simply the target's complement.
     """
-    outputs, trained_on = references.log_probabilities.copy(), references.trained_on.copy()
-    is_opposite = trained_on != trained_on[target]
+    is_opposite = references.trained_on != references.trained_on[target]
     spare = int(is_opposite.sum(axis=1).argmax())
+    kept = np.delete(np.arange(len(is_opposite)), [target, spare])
+    outputs, trained_on = references.log_probabilities[kept], references.trained_on[kept]
     # Where the spare model is not opposite, its answer takes the place of one that is.
     rows = np.flatnonzero(~is_opposite[spare])
-    replaced = (rng.random((len(trained_on), len(rows))) * is_opposite[:, rows]).argmax(axis=0)
-    outputs[replaced, rows] = outputs[spare, rows]
-    trained_on[replaced, rows] = trained_on[spare, rows]
-    kept = np.delete(np.arange(len(trained_on)), [target, spare])
-    return References(outputs[kept], trained_on[kept])
+    draws = rng.random((len(is_opposite), len(rows)))
+    draws[~is_opposite[:, rows]] = 0
+    replaced = np.searchsorted(kept, draws.argmax(axis=0))
+    outputs[replaced, rows] = references.log_probabilities[spare, rows]
+    trained_on[replaced, rows] = references.trained_on[spare, rows]
+    return References(outputs, trained_on)
 
 
 def expected_leak(

@@ -1,6 +1,7 @@
 """Whether the references are like the target. LiRA and RMIA assume it, and read low if not."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
@@ -9,7 +10,7 @@ from heteromia.arrays import Floats, Mask
 from heteromia.attacks.lira import read_signals
 from heteromia.attacks.lira_joint import drawn_in
 from heteromia.evaluation.views import TrainedTarget
-from heteromia.models.observed import References, of_label, residuals
+from heteromia.models.observed import References, for_each_model, of_label, residuals
 from heteromia.statistics import t_above
 
 _SURE = 0.001
@@ -34,15 +35,12 @@ class Resemblance:
 
 def resemblance(target: TrainedTarget, references: References, is_member: Mask) -> Resemblance:
     """Each record is held against the references that had it on the same side as the target."""
-    outputs, inside = (target.outputs, references.log_probabilities), references.trained_on
-    own, theirs = read_signals(*outputs, target.labels)
-    if target.is_regression:
-        own, theirs = -np.abs(own), -np.abs(theirs)
-    own, theirs = drawn_in(own), drawn_in(theirs)
+    inside = references.trained_on
     alike, sides = inside == is_member, [side for side in (is_member, ~is_member) if side.any()]
-    is_frozen = bool(np.ptp(theirs, axis=0).max() == 0 and len(np.unique(own)) > 4)
-    is_shifted = any(_is_shifted(own[side], theirs[:, side], alike[:, side]) for side in sides)
-    own_loss, their_losses = (_losses(each, target) for each in outputs)
+    is_frozen, is_shifted = _compared_on_liras_scale(target, references, alike, sides)
+    losses = _residual_losses if target.is_regression else _class_losses
+    own_loss = losses(target.outputs, target.labels)
+    their_losses = for_each_model(losses, references.log_probabilities, target.labels)
     expected = their_losses.mean(axis=0, where=alike)
     effect = their_losses.mean(axis=0, where=~inside) - their_losses.mean(axis=0, where=inside)
     remembers = len(sides) == 2 and _remembers(effect, is_member)
@@ -55,15 +53,35 @@ def resemblance(target: TrainedTarget, references: References, is_member: Mask) 
     )
 
 
+def _compared_on_liras_scale(
+    target: TrainedTarget, references: References, alike: Mask, sides: list[Mask]
+) -> tuple[bool, bool]:
+    """Whether the references are frozen, and whether the target is shifted on either side."""
+
+    def drawn(signals: Floats) -> Floats:
+        return drawn_in(-np.abs(signals) if target.is_regression else signals)
+
+    own, theirs = read_signals(target.outputs, references.log_probabilities, target.labels)
+    own = drawn(own)
+    for signals in theirs:
+        signals[:] = drawn(signals)
+    is_frozen = bool(np.ptp(theirs, axis=0).max() == 0 and len(np.unique(own)) > 4)
+    return is_frozen, any(_is_shifted(own[side], theirs[:, side], alike[:, side]) for side in sides)
+
+
 def _is_shifted(own: Floats, theirs: Floats, alike: Mask) -> bool:
     """Whether the target lies well off the references on LiRA's scale, and beyond their scatter."""
-    expected, used = theirs.mean(axis=0, where=alike), alike.any(axis=1)
-    deviations = theirs - expected
-    by_model = deviations[used].mean(axis=1, where=alike[used])
+    expected = theirs.mean(axis=0, where=alike)
+    by_model, squares = [], 0.0
+    for signals, is_alike in zip(theirs, alike, strict=True):
+        if is_alike.any():
+            deviations = (signals - expected)[is_alike]
+            by_model.append(deviations.mean())
+            squares += np.square(deviations).sum()
     # With few references their scatter says little, and the target's own rows set a floor.
-    spread = max(by_model.std(), scipy.stats.sem(own - expected))
+    spread = max(np.std(by_model), scipy.stats.sem(own - expected))
     noise = t_above(_SURE / 2, max(len(by_model) - 1, 6)) * spread
-    matters = _MATTERS * np.sqrt(np.square(deviations).mean(where=alike))
+    matters = _MATTERS * np.sqrt(squares / alike.sum())
     return bool(abs(np.mean(own - expected)) > max(noise, matters, 1e-3))
 
 
@@ -75,7 +93,9 @@ def _remembers(effect: Floats, is_member: Mask) -> bool:
     return bool(scipy.stats.ttest_ind(members, others, equal_var=False).pvalue < _SURE)
 
 
-def _losses(outputs: Floats, target: TrainedTarget) -> Floats:
-    if target.is_regression:
-        return np.minimum(np.abs(residuals(outputs, target.labels)), _WORST_LOSS)
-    return np.minimum(-of_label(outputs, target.labels), _WORST_LOSS)
+def _residual_losses(outputs: Floats, outcomes: Any) -> Floats:
+    return np.minimum(np.abs(residuals(outputs, outcomes)), _WORST_LOSS)
+
+
+def _class_losses(outputs: Floats, labels: Any) -> Floats:
+    return np.minimum(-of_label(outputs, labels), _WORST_LOSS)

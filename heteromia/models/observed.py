@@ -1,11 +1,13 @@
 """What can be seen of a trained model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
-from heteromia.arrays import Floats, Ints, Mask
+from heteromia.arrays import Floats, Ints, Mask, row_blocks
 
 LOG_OF_ZERO = float(np.log(1e-30))
 FIRST_ROUNDS = 20
@@ -66,6 +68,14 @@ class References:
     """(models, rows, classes). For regressors, one column of predictions."""
     trained_on: Mask
     """(models, rows)"""
+
+
+def for_each_model(read: Callable[[Floats, Any], Floats], outputs: Floats, labels: Any) -> Floats:
+    """(models, rows) of such as `margins`, from a stack's outputs, in little memory."""
+    found = np.empty(outputs.shape[:2])
+    for block in row_blocks(len(labels)):
+        found[:, block] = read(outputs[:, block], labels[block])
+    return found
 
 
 def of_label(log_probabilities: Floats, labels: Ints) -> Floats:

@@ -1,7 +1,7 @@
 """`heteromia.release`: from a fitted model to one that passes, and its record."""
 
+import inspect
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,7 @@ import pandas as pd
 
 from heteromia.adapters.files import open_model
 from heteromia.adapters.registry import adapter_for
-from heteromia.attacks.protocol import Attack
-from heteromia.auditing import inputs
+from heteromia.auditing import inputs, own_model
 from heteromia.auditing.examined import sha256
 from heteromia.auditing.inputs import Sample
 from heteromia.auditing.procedure import audit_sample
@@ -20,7 +19,6 @@ from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
 from heteromia.evaluation.assessment import Assessment
-from heteromia.models.estimators import Train
 from heteromia.releasing.candidates import Original, with_file_attack
 from heteromia.releasing.procedure import find_release
 from heteromia.report.audits import release_page, release_report
@@ -57,23 +55,7 @@ def release(
     limit: float,
     max_loss: float = 0.02,
     out: str | Path | None = None,
-    reference_models: int = 64,
-    seed: int = 0,
-    workers: int = 0,
-    train: Train | None = None,
-    attacks: Sequence[str | Attack] | str | Attack | None = None,
-    note: str | None = None,
-    sharing: str = "file",
-    min_count: int | None = None,
-    secrets: Sequence[str | int] | str | None = None,
-    sites_members: Any = None,
-    sites_non_members: Any = None,
-    persons_members: Any = None,
-    persons_non_members: Any = None,
-    groups_members: Any = None,
-    groups_non_members: Any = None,
-    events_members: Any = None,
-    events_non_members: Any = None,
+    **keywords: Any,
 ) -> Release:
     """The most useful model that passes an audit at `limit`: this one cleaned, or a stand-in.
 
@@ -82,28 +64,12 @@ def release(
     `out` is a new folder for the model's file, its recipe and the page to sign. The other arguments
     are those of `audit`. Nothing passed in is changed.
     """
+    tables = X_members, y_members, X_non_members, y_non_members
+    given = inspect.signature(own_model.audit).bind(estimator, *tables, limit=limit, **keywords)
+    given.apply_defaults()
     with optional_results(out) as results:
-        sample = inputs.sample_of(
-            (X_members, X_non_members),
-            (y_members, y_non_members),
-            sites=(sites_members, sites_non_members),
-            persons=(persons_members, persons_non_members),
-            groups=(groups_members, groups_non_members),
-            events=(events_members, events_non_members),
-        )
-        attacks = with_file_attack(attacks, sharing)
-        settings = AuditSettings(
-            reference_models,
-            seed,
-            workers,
-            attacks,
-            train,
-            limit,
-            note,
-            sharing,
-            min_count,
-            secrets,
-        )
+        sample, settings = own_model.understood(given.arguments)
+        settings = replace(settings, attacks=with_file_attack(settings.attacks, settings.sharing))
         original = _in_memory(estimator, sample, settings)
         found = find_release(original, max_loss, Path(out or ""), lambda name, work: work())
         if results:
@@ -140,7 +106,7 @@ def _in_memory(estimator: Any, sample: Sample, settings: AuditSettings) -> Origi
 
 
 def _as_request(sample: Sample, settings: AuditSettings) -> AuditRequest:
-    named = ("reference_models", "seed", "limit", "sharing", "min_count")
+    named = ("seed", "limit", "sharing", "min_count")
     return AuditRequest(
         members="members.csv",
         non_members="non-members.csv",
@@ -149,6 +115,7 @@ def _as_request(sample: Sample, settings: AuditSettings) -> AuditRequest:
         person="person" if "person" in sample.records else None,
         event="event" if sample.has_events else None,
         attacks=[getattr(each, "name", each) for each in as_list(settings.attacks)],
+        reference_models=None if settings.may_stop_early else settings.reference_models,
         secret=[*map(str, settings.secret_names)],
         **{name: getattr(settings, name) for name in named},
     )

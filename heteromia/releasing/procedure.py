@@ -17,7 +17,7 @@ from heteromia.arrays import Floats, generator, sklearn_seed
 from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.auditing.examined import sha256
 from heteromia.auditing.file_check import check_file, search_file
-from heteromia.errors import InputError, RunCancelled
+from heteromia.errors import InputError, RunFailed
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation import release as rules
 from heteromia.evaluation.assessment import Assessment
@@ -30,7 +30,8 @@ from heteromia.releasing.likeness import likeness
 from heteromia.releasing.recipe_source import source_of
 from heteromia.releasing.recipes import Copy
 from heteromia.releasing.screening import screen
-from heteromia.runtime.pool import LocalPool, Pool, WorkerDied
+from heteromia.runtime.cluster import open_pool
+from heteromia.runtime.pool import Pool, WorkerDied
 
 RECIPE = "recipe.py"
 Step = Callable[[str, Callable[[], Any]], Any]
@@ -69,7 +70,7 @@ def find_release(original: Original, max_loss: float, folder: Path, step: Step) 
     search = Search(checked, max_loss)
     if faults := [each for each in checked.blockers if not isinstance(each, _OF_THE_MODEL)]:
         return SearchResult(replace(search, stopped_by=faults))
-    with LocalPool(original.settings.workers) as pool:
+    with open_pool(original.settings.workers, original.settings.dask) as pool:
         return _Searcher(original, search, folder, step, pool).find()
 
 
@@ -91,7 +92,8 @@ def _audit_original(original: Original) -> Assessment:
     quick = [*original.quick_attacks, *(FILE_ATTACKS if settings.sharing == "file" else ())]
     attacks = quick if settings.attacks is None and settings.reference_models else settings.attacks
     references = min(settings.reference_models, _CHECKING_REFERENCES)
-    return original.audit(replace(settings, attacks=attacks, reference_models=references))
+    settings = replace(settings, attacks=attacks, reference_models=references, may_stop_early=False)
+    return original.audit(settings)
 
 
 class _Searcher:
@@ -125,7 +127,7 @@ class _Searcher:
             found = replace(found, loss=self._own_utility - found.utility)
             found = replace(found, blockers=self._make(candidate))
             found = rules.screened(found, self._search.limit, self._search.max_loss)
-        except (RunCancelled, MemoryError, WorkerDied, OSError):
+        except (RunFailed, MemoryError, WorkerDied, OSError):
             raise
         except Exception as error:  # a setting that this model refuses, or rows that a copy does
             problem = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

@@ -49,7 +49,7 @@ def screen(original: Original, candidate: Candidate, pool: Pool) -> Figures:
     )
     calls = [(refits, members, rows, generator(seed, "half", n)) for n, rows in enumerate(halves)]
     found = []
-    for each in (starmap if original.settings.workers == 1 else pool.map)(_fit_half, calls):
+    for each in (starmap if original.settings.is_in_one_process else pool.map)(_fit_half, calls):
         found.append(each)
         announce(f"Trying {candidate.name}", len(found), HALVES)
     outputs, utilities = zip(*found, strict=True)

@@ -1,6 +1,7 @@
 """A Dask cluster as a pool. It may lose its scheduler or its workers, and get them back."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -8,12 +9,23 @@ from contextlib import suppress
 from typing import Any
 
 from heteromia.errors import InputError, RunFailed
-from heteromia.runtime.pool import Pool, Result
+from heteromia.runtime.pool import LocalPool, Pool, Result
 from heteromia.runtime.provenance import code_digest
 
 PATIENCE_SECONDS = 60
 """How long a run waits for a cluster that has gone."""
 _ANSWER_SECONDS = 15
+
+
+def open_pool(workers: int, dask: str | None, log: Callable[[str], object] | None = None) -> Pool:
+    """The cluster at the address `dask`, or else processes on this machine."""
+
+    def warn(text: str) -> None:
+        print(f"warning: {text}", file=sys.stderr, flush=True)
+        if log:
+            log(text)
+
+    return DaskPool(dask, warn) if dask else LocalPool(workers)
 
 
 class DaskPool(Pool):

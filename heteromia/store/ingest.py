@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from heteromia.arrays import Ints
 from heteromia.datasets.card import Card, load_card
 from heteromia.datasets.cautions import cautions, private_cautions
 from heteromia.datasets.encoding import check_trainable
@@ -69,13 +70,25 @@ def ingest_card(card: Card, cache: Cache, study: Study | None = None) -> Ingeste
     table = typed(largest)[0] if largest else whole
     ingested = Ingested(card, table, path, hashes)
     ingested.whole = whole
-    if by:  # from the sources, since a column that is no feature is not kept
-        joined = Joined(card.sources(), read_sheets(card, contents))
-        rules = {joined.find("column", name): rule for name, rule in card.columns.items()}
-        kept = joined.index.get_indexer(table.frame.index)
-        for name in among(by, joined.names):
-            ingested.groupings[name] = grouping_in(joined, name, rules.get(name)).array[kept]
+    if by:
+        key = hashes, card.model_dump_json(), largest, [*by]
+        columns = cache.get("groups", key, lambda: _group_columns(card, contents, table, by))
+        for name, codes, groups in columns:
+            ingested.groupings[name] = pd.Categorical.from_codes(codes, groups)
     return ingested
+
+
+def _group_columns(
+    card: Card, contents: list[bytes], table: Table, by: Sequence[str]
+) -> list[tuple[str, Ints, list[str]]]:
+    """The name, codes and groups of each. From the sources, since the table has only features."""
+    joined = Joined(card.sources(), read_sheets(card, contents))
+    rules = {joined.find("column", name): rule for name, rule in card.columns.items()}
+    kept, found = joined.index.get_indexer(table.frame.index), []
+    for name in among(by, joined.names):
+        groups = grouping_in(joined, name, rules.get(name)).array[kept]
+        found.append((name, groups.codes, [*groups.categories]))
+    return found
 
 
 def among(wanted: Sequence[str], names: Iterable[str]) -> list[str]:

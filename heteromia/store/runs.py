@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
+from pyarrow import compute, parquet
 
 from heteromia.errors import InputError
 from heteromia.evaluation.verdict import Outcome
@@ -29,6 +29,7 @@ from heteromia.study.definition import Study
 
 _REPORT_FILES = ("study.yaml", "summary.csv", "report.*", "tables/*", "figures/*")
 _SCORES_FILE = re.compile(r"\d{5,}\.parquet")
+_RISK_COLUMNS = [*SCENARIO, "file", "row", "risk"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,8 +79,9 @@ class Run:
     @property
     def risks(self) -> pd.DataFrame:
         """Each record's risk, by its file and row, in the scenarios that have references."""
-        scores = self.scores.reindex(columns=[*SCENARIO, "file", "row", "risk"])
-        return scores.dropna(subset="risk").drop_duplicates(ignore_index=True)
+        with _reading(self.folder, "scores"):
+            found = [*map(_risks_in, _scores_files(self))]
+        return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=_RISK_COLUMNS)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, {len(self.results):,} results)"
@@ -102,6 +104,15 @@ def _scores_files(run: Run) -> list[Path]:
     if (absent := len(run.results[SCENARIO].drop_duplicates()) - unwritten - len(found)) > 0:
         raise InputError(f"{run.folder}: scores/ lacks {counted(absent, 'file')}. Copy it again.")
     return found
+
+
+def _risks_in(path: Path) -> pd.DataFrame:
+    """A record's risk is repeated beside each of its scores, and those are left unread."""
+    if "risk" not in parquet.read_schema(path).names:
+        return pd.DataFrame(columns=_RISK_COLUMNS)
+    table = parquet.read_table(path, columns=_RISK_COLUMNS, filters=~compute.field("risk").is_nan())
+    distinct = table.group_by(_RISK_COLUMNS, use_threads=False).aggregate([])
+    return distinct.to_pandas()
 
 
 def load_run(folder: str | Path) -> Run:

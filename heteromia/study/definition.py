@@ -140,7 +140,9 @@ class Study(Settings):
         found = start | dict(given) | {"preset": preset}
         if "attacks" not in given and "insider" in start.get("attacks", ["insider"]):
             found.setdefault("unasked", ["insider"])
-        return found | ({"splits": ["natural"]} if _is_true(found.get("each_target")) else {})
+        if _is_true(found.get("each_target")) and "splits" not in given:
+            found["splits"] = ["natural"]
+        return found
 
     @model_validator(mode="after")
     def _a_variation_asks_too(self) -> Self:
@@ -150,6 +152,8 @@ class Study(Settings):
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Study":
         given = dict(self)
+        if "splits" not in self.model_fields_set:  # their default depends on `each_target`
+            del given["splits"]
         if settings.get("preset") not in (None, self.preset):  # what the old one set gives way
             usual = dict(Study(preset=self.preset))
             given = {key: value for key, value in given.items() if value != usual[key]}

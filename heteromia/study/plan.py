@@ -183,7 +183,11 @@ def _scenarios(
         assignments = site_roles.assignments(
             study, variation.roles or study.roles, dataset, cards[name]
         )
-        splits = ["natural"] if study.each_target else variation.splits or study.splits
+        splits = variation.splits or study.splits
+        if study.each_target:
+            reason = "with each site as the target, the parties are the table's own sites"
+            plan.skipped += [Gap(name, f"split {s}", reason) for s in splits if s != "natural"]
+            splits = ["natural"]
         wants_all = variation.all_roles or (study.all_roles and not variation.roles)
         if wants_all and not study.each_target:
             assignments += every_assignment(dataset)

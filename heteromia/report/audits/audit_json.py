@@ -38,5 +38,6 @@ def audit_json(audit: Assessment, voice: Voice) -> dict[str, Any]:
         "utility": outgoing.utility and asdict(outgoing.utility),
         "contents": audit.contents.to_dict("records"),
         "smallest_leaf": audit.file and audit.file.smallest_leaf,
+        "stopped_early": audit.stopped_early,
         "secrets": audit.secrets.to_dict("records"),
     }

@@ -42,7 +42,18 @@ def notes(audit: Assessment, voice: Voice) -> list[str]:
         found.append(_sees_updates(audit.attacker))
     elif audit.attacker:
         found.append(_holds_records(audit.attacker, audit.examined.seed))
+    if audit.stopped_early:
+        found.append(
+            f"{stopped_early(audit)} To use them all, leave out {voice.option('--limit')}."
+        )
     return [*found, *_counting(audit)]
+
+
+def stopped_early(audit: Assessment) -> str:
+    return (
+        f"The audit stopped after {audit.examined.reference_models} reference models, since the "
+        "FAIL was certain. With more, the attacks might find a larger leak."
+    )
 
 
 def _saved_predictions(read: Reading, voice: Voice) -> str:

@@ -7,6 +7,7 @@ from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.decision import REHEARSAL_ERROR, Decision
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed
 from heteromia.names import counted, listed, quoted
+from heteromia.report.audits import audit_notes
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Facts
 from heteromia.report.wording import file_words, secret_words
@@ -92,6 +93,8 @@ def _basis(audit: Assessment) -> Iterator[str]:
         )
     elif audit.placebo and not audit.placebo.drifted:
         yield "The non-members given. The drift check found no drift in them."
+    if audit.stopped_early:
+        yield audit_notes.stopped_early(audit)
     if audit.decision and audit.expected and audit.decision.basis == "expected":
         about = audit.decision.about
         group = audit.expected.of_group(about["by"], about["value"])

@@ -88,6 +88,12 @@ def _about_input(caution: kinds.Caution, voice: Voice) -> str | None:
     match caution:
         case kinds.RepeatedPerson(column, rows, persons):
             return repeats_warning(column, rows, persons, voice.option("--person"))
+        case kinds.IdsDifferInCase():
+            return (
+                "Some people's ids differ only in upper and lower case, and were taken as "
+                "different people. If they are the same people, spell each id in one way and "
+                "audit again: someone who is on both sides hides a leak."
+            )
         case kinds.UnknownCategories(column):
             return (
                 f"Members have values of {column} that the model does not list among its "

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from heteromia.evaluation.concerns import RehearsalNearLimit
+from heteromia.evaluation.concerns import RehearsalNearLimit, UntestedGroups
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.groups import LABEL, POOLED, SITE, is_exposed, worst_group
 from heteromia.evaluation.verdict import Finding, Verdict
@@ -145,7 +145,8 @@ def more_needed(decision: Decision, now: int) -> int | None:
     """About how many more records or seeds would settle it, rounded up to two digits."""
     if not decision.growth < _HOPELESS:
         return None
-    if decision.bars and decision.about["auc"] < decision.limit:  # it could not pass anyway
+    is_blocked = any(not isinstance(each, UntestedGroups) for each in decision.blockers)
+    if is_blocked and decision.about["auc"] < decision.limit:  # it could not pass anyway
         return None
     more = max(1.0, now * (decision.growth - 1))
     step = 10 ** max(0, int(math.log10(more)) - 1)
