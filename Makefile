@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Only the modules that are used get compiled, on their first import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run serve test test-slow lint pin
+.PHONY: install run serve test test-slow lint reference pin
 
 install: .venv/installed
 
@@ -45,6 +45,9 @@ lint: .venv/installed-dev
 	cp -R heteromia pyproject.toml build/staged/ && cp -R flows tasks data build/staged/heteromia/
 	cd build/staged && ../../$(BIN)/mypy --cache-dir ../mypy -p heteromia
 	cd build/staged && ../../$(BIN)/lint-imports --no-cache --no-logo
+
+reference: .venv/installed-dev
+	$(BIN)/python docs/reference.py > docs/reference.md
 
 # Needs uv.
 pin:

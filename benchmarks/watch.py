@@ -28,7 +28,7 @@ class Usage:
         )
 
 
-def watch(command: list[str], **options: object) -> Usage:
+def watch(command: list[str], status: int = 0, **options: object) -> Usage:
     usage, start = Usage(), time.perf_counter()
     driver = psutil.Popen(command, **options)
     while driver.poll() is None:
@@ -41,8 +41,9 @@ def watch(command: list[str], **options: object) -> Usage:
                 sizes.append(process.memory_full_info().pss / 1e9)
             usage.peak_gb = max(usage.peak_gb, sum(sizes))
             usage.driver_gb = max(usage.driver_gb, sizes[0])
-        time.sleep(1)
-    if driver.returncode:
+        with suppress(psutil.TimeoutExpired):
+            driver.wait(0.5)
+    if driver.returncode != status:
         raise subprocess.CalledProcessError(driver.returncode, command)
     usage.seconds = time.perf_counter() - start
     return usage

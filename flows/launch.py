@@ -44,12 +44,38 @@ def run(
     cache: bool = True,
     **settings: Any,
 ) -> Run:
-    """Run a study (an object, a YAML file, or the default) and return its results.
+    """Run a study: train models on a table's sites, attack them, and write a report.
 
-    `data`, `label`, `site`, `person` and `drop` put a table of your own in place of the study's
-    datasets. Other keywords are study keys, such as `preset="quick"`; `models` also takes unfitted
-    estimators, and `attacks` takes `Attack` objects. Raises `InputError` for bad input, and
-    `RunFailed` when a task fails, a limit of the study is not met, or the run is cancelled.
+    It is a Prefect flow. Unless a Prefect server is configured, one is started for this run.
+
+    Args:
+        study: A `Study`, or the path of a study file. By default, the bundled benchmark.
+        data: A table of your own, in place of the study's datasets: a DataFrame, a file or a card.
+        label: Its column that the models predict.
+        site: Its column that says where a row comes from.
+        person: Its column that says whose row it is, if one person can have several.
+        drop: Its columns to leave out.
+        out: The run folder. By default, a new one under `runs/`.
+        overwrite: Whether an earlier run in `out` may be replaced.
+        workers: How many processes compute. 0 means one for each core.
+        dask: The address of a Dask scheduler, whose cluster then computes.
+        cache: Whether results are read from the cache, and kept there.
+        **settings: Keys of a `Study`, such as `preset="quick"`. `models` also takes unfitted
+            estimators, and `attacks` takes `Attack` objects.
+
+    Returns:
+        The finished run, as `load_run` returns it.
+
+    Raises:
+        InputError: The study or a table cannot be used. The message says why.
+        RunFailed: A task failed, or the run was cancelled. Its subclass `OverLimit` means that a
+            limit of the study was not met. `.folder` has the report, if there is one.
+
+    Examples:
+        >>> import heteromia
+        >>> run = heteromia.run(preset="quick", datasets=["heart"], seeds=2, out="first-look")
+        >>> sorted(run.verdicts["split"])
+        ['natural', 'uniform']
     """
     with ExitStack() as stack:
         standby = stack.enter_context(standing_by())

@@ -25,10 +25,16 @@ _SIDES = ("sent", "returned")
 
 
 class Recorder(Strategy):
-    """A strategy that does what the given one does, and saves every round of training.
+    """A Flower strategy that does what the given one does, and saves every round of training.
 
-    It takes those of `flwr.serverapp.strategy`, and the older ones of `flwr.server.strategy`.
-    `folder` must be new or empty. Updates give away records, so only its owner can read it.
+    Args:
+        strategy: One from `flwr.serverapp.strategy`, or an older one from `flwr.server.strategy`.
+        folder: A new or empty folder. Updates give away records, so only its owner can read it.
+
+    Examples:
+        >>> from flwr.serverapp.strategy import FedAvg
+        >>> from heteromia.flower import Recorder
+        >>> strategy = Recorder(FedAvg(), "rounds")  # then start it as you would start FedAvg
     """
 
     def __init__(self, strategy: Any, folder: str | Path) -> None:
@@ -153,10 +159,21 @@ def _arrays_in(message: Message) -> dict[tuple[int, str], Any]:
 
 
 def load_rounds(folder: str | Path) -> dict[int | str, list[tuple[Arrays, Arrays]]]:
-    """For each client, by its node id, the (sent, returned) pairs of the rounds it answered.
+    """Read the rounds that a `Recorder` saved.
 
     Where all clients returned the same arrays, as SecAgg+ makes them do, `audit_updates` knows that
     those pairs are the shared models.
+
+    Args:
+        folder: The one that the `Recorder` was given.
+
+    Returns:
+        For each client, by its node id, the (sent, returned) pairs of the rounds that it answered.
+            One client's list is the `rounds` of `audit_updates`.
+
+    Examples:
+        >>> from heteromia.flower import load_rounds
+        >>> by_client = load_rounds("rounds")  # doctest: +SKIP
     """
     by_round: dict[str, dict[int | str, tuple[Arrays, Arrays]]] = {}
     for path in sorted(user_path(folder).glob("client-*/[0-9]*.npz")):
@@ -172,10 +189,18 @@ def load_rounds(folder: str | Path) -> dict[int | str, list[tuple[Arrays, Arrays
 
 
 def load_replies(folder: str | Path) -> dict[int | str, list[dict[str, Any]]]:
-    """For each client, by its node id, the metrics and config of each of its replies.
+    """Read what else the clients sent. Node ids are random, so this tells which site a node is.
 
-    Node ids are random, so this is how to tell which site a node is. A folder that was recorded
-    without them gives an empty mapping.
+    Args:
+        folder: The one that the `Recorder` was given.
+
+    Returns:
+        For each client, by its node id, the metrics and config of each of its replies. It is empty
+            for a folder that was recorded without them.
+
+    Examples:
+        >>> from heteromia.flower import load_replies
+        >>> by_client = load_replies("rounds")  # doctest: +SKIP
     """
     found: dict[int | str, list[dict[str, Any]]] = {}
     if not any(user_path(folder).glob("client-*")):

@@ -2,14 +2,19 @@
 are covered by test_service.py, test_faults.py and test_install.py.
 """
 
+import doctest
+import inspect
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 
 import pytest
 from support import BIN, ROOT
+
+import heteromia
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = sorted((ROOT / "tests/fixtures").glob("manual-*.md"))
@@ -50,3 +55,30 @@ def test_no_table_has_two_columns_of_one_name(page):
     for header in re.findall(r"^ *\|(.*)\|\n *\|---", page.read_text(), re.MULTILINE):
         names = [name.strip() for name in header.split("|")]
         assert len(set(names)) == len(names), header
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return runpy.run_path(ROOT / "docs/reference.py")
+
+
+def test_the_reference_page_is_whole_and_up_to_date(reference):
+    page = (ROOT / "docs/reference.md").read_text()
+    assert page == reference["page"](), "run `make reference`"
+    assert sorted(reference["PUBLIC"]) == heteromia.__all__
+    sections = page.split("\n## ")[1:]
+    for thing, section in zip(reference["documented"]().values(), sections, strict=True):
+        assert ">>> " in section
+        if inspect.isfunction(thing):
+            described = re.findall(r"^- (?:\\\*)*\*\*(\w+)\*\*", section, re.MULTILINE)
+            assert described == [*inspect.signature(thing).parameters]
+            assert "**Returns:**" in section
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_reference_pages_examples_give_what_they_show(server):
+    text = (ROOT / "docs/reference.md").read_text().replace("\n```", "\n\n```")
+    examples = doctest.DocTestParser().get_doctest(text, {}, "reference.md", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert (failed, attempted > 30) == (0, True)

@@ -47,26 +47,74 @@ def audit(
     dask: str = "",
     cache: bool = True,
 ) -> Audit:
-    """How well attacks tell the rows that `estimator` was fitted on from rows that it never saw.
+    """Measure what a fitted model gives away about the people it was trained on, and decide.
 
-    Reference models are trained on random parts of all the rows: as clones of the estimator, or by
-    `train(X, y, seed)`, which returns a fitted model. With 0 of them nothing is refitted, and only
-    the attacks that need none run. If the non-members have drifted, or there are none, the verdict
-    rests on a rehearsal among the members.
+    Attacks try to tell the members (the rows that it was fitted on) from non-members (rows like
+    them that it never saw). They learn how from reference models, which are refits of the model on
+    random parts of all the rows. If the non-members have drifted, or there are none, the verdict
+    rests on a rehearsal among the members. Nothing passed in is changed.
 
-    For a survival model, y is the follow-up time, and the events say whether it ended in the event.
-    `train` then gets y as a DataFrame of `time` and `event`.
+    Args:
+        estimator: A fitted classifier, regressor or survival model, of any family that has an
+            adapter. Every step that was fitted on the members must be inside it.
+        X_members: All the rows that it was fitted on: a DataFrame, an array or a sparse matrix.
+        y_members: Their labels. For a survival model, their follow-up times.
+        X_non_members: Rows like them that it never saw, with the same columns.
+        y_non_members: Their labels.
+        reference_models: How many refits to train. If none is given it is 64, or fewer once a FAIL
+            against the `limit` is certain. With 0 only weak attacks run, and nothing passes.
+        seed: For all that is drawn at random.
+        sites_members: Each member's site. Membership is then compared within each site, so that
+            recognising a site does not count as a leak.
+        sites_non_members: The same for the non-members.
+        workers: How many processes refit the model. 0 means one for each core.
+        out: A new folder for the report and the page to sign.
+        train: A function `train(X, y, seed)` that returns a model fitted as yours was, for a model
+            that does not remember how. For survival, `y` has the columns `time` and `event`.
+        attacks: Names, or your own `Attack` objects. By default, all that apply.
+        persons_members: Whose row each is. A person's rows then stay together, and every statistic
+            counts people.
+        persons_non_members: The same for the non-members.
+        groups_members: A DataFrame with a column for each way to break the leak down, besides class
+            and site.
+        groups_non_members: The same for the non-members.
+        limit: The highest membership AUC that may pass, from 0.5 to 1. Without one there is no
+            decision.
+        note: Free text for the page to sign.
+        events_members: For a survival model, whether each follow-up ended in the event.
+        events_non_members: The same for the non-members.
+        sharing: What leaves the building. With "file", the model's file is searched for people's
+            records and its trees are attacked. "answers" is for a model that stays behind a
+            service.
+        min_count: A leaf, a category or residual degrees of freedom under this fail the model.
+        secrets: Features, or the label, that the model must not give away to someone who knows the
+            rest of a member's record.
+        dask: The address of a Dask scheduler, whose cluster then refits the model.
+        cache: Whether finished refits are kept in the cache until the audit ends, so that the same
+            call carries on after an interruption.
 
-    `sharing` is what leaves the building: "file", which is then searched for people's records and,
-    for trees, attacked; or "answers", for a model that stays behind a service. With `min_count`, a
-    leaf, a category or residual degrees of freedom under it fail. `secrets` names features, or the
-    label, that the model must not give away to someone who knows the rest of a member's record.
+    Returns:
+        The audit. `.verdict` has the best attack's `auc` and its interval, and the `decision`:
+            "pass", "fail", "undecided" or None. `.blockers` lists what rules out a pass, and
+            `.warnings` what could mislead. `.table` has a row for each attack, `.groups` for each
+            class and site, `.records` for each record, `.contents` for each thing in the file that
+            is about single people, and `.secrets` for each secret value. `.expected` is the
+            references' own leak, and `.utility` how well the model predicts.
+            `.write_report(folder)` writes the report, and `.to_dict()` is what `--json` prints.
 
-    With each row's site, membership is separated from site recognition. With each row's person,
-    their rows stay together and every statistic counts people. The groups are DataFrames with a
-    column for each grouping, besides class and site. `limit` is the highest AUC that may pass.
-    `workers=0` uses every core. `out` is a new folder for a report, and `note` is free text for its
-    page to sign. Nothing passed in is changed.
+    Raises:
+        InputError: The model or the tables cannot be used. The message says why.
+        RunFailed: Workers kept dying, or the cluster was lost.
+
+    Examples:
+        >>> import heteromia
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> tables = X[::2], y[::2], X[1::2], y[1::2]  # the members, and then the non-members
+        >>> from sklearn.ensemble import ExtraTreesClassifier
+        >>> model = ExtraTreesClassifier(20, random_state=0).fit(X[::2], y[::2])
+        >>> heteromia.audit(model, *tables, limit=0.6).verdict.decision
+        'fail'
     """
     arguments = dict(locals())
     with optional_results(out) as results:

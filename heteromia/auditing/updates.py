@@ -54,11 +54,40 @@ def audit_updates(
     groups_non_members: Any = None,
     note: str | None = None,
 ) -> Audit:
-    """How well the server tells the rows that a client trained on from rows that it never had.
+    """Measure what one client's updates in a federation give away to the server about its rows.
 
-    `rounds` are that client's (sent, returned) pairs, each a list of arrays as Flower passes them;
-    the first 20 are used. `gradients(weights, X, y)` returns each row's gradient of its own loss,
-    as a list of arrays shaped (rows, *weights[i].shape). The rest is as for `audit`.
+    Args:
+        rounds: That client's (sent, returned) pairs, as `flower.load_rounds` gives them. Each side
+            is a list of arrays. The first 20 rounds are used.
+        gradients: A function `gradients(weights, X, y)` that returns each row's gradient of its own
+            loss: for each array of the weights, one shaped (rows, *its shape).
+        X_members: The rows that the client trained on.
+        y_members: Their labels.
+        X_non_members: Rows like them that it never had.
+        y_non_members: Their labels.
+        seed: For all that is drawn at random.
+        limit: The highest membership AUC that may pass. Without one there is no decision.
+        out: A new folder for the report and the page to sign.
+        persons_members: Whose row each is, as for `audit`.
+        persons_non_members: The same for the non-members.
+        groups_members: More ways to break the leak down, as for `audit`.
+        groups_non_members: The same for the non-members.
+        note: Free text for the page to sign.
+
+    Returns:
+        An audit, as `audit` returns it.
+
+    Examples:
+        >>> import heteromia, numpy as np
+        >>> X = np.random.default_rng(0).normal(size=(60, 100))
+        >>> y = np.arange(60) % 2
+        >>> def gradients(weights, X, y):  # of a logistic regression
+        ...     return [(1 / (1 + np.exp(-X @ weights[0])) - y)[:, None] * X]
+        >>> sent = [np.zeros(100)]
+        >>> returned = [sent[0] - gradients(sent, X[:30], y[:30])[0].mean(axis=0)]
+        >>> tables = X[:30], y[:30], X[30:], y[30:]
+        >>> heteromia.audit_updates([(sent, returned)], gradients, *tables).verdict.leaks
+        True
     """
     with optional_results(out) as results:
         settings = AuditSettings(0, seed, limit=limit, note=note, sharing="answers")

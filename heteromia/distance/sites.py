@@ -35,10 +35,29 @@ def heterogeneity(
     standardise: bool = True,
     permutations: int = 199,
 ) -> pd.DataFrame:
-    """One row for each pair of sites: `a`, `b`, `distance`, `noise_floor`, `p_value` and its parts.
+    """Measure how far apart a table's sites are, for each pair of them.
 
-    `data` is a DataFrame, a table file, a card or a bundled dataset's name. Warnings about the
-    table are in the result's `attrs["warnings"]`.
+    Args:
+        data: A DataFrame, a table's file, a card, or the name of a bundled dataset.
+        label: The column of classes. Sites are then compared class by class.
+        site: The column that says where a row comes from.
+        person: The column that says whose row it is, if one person can have several.
+        drop: Columns to leave out.
+        metric: One of "wasserstein", "hellinger", "bhattacharyya", "symmetric-kl", "authors".
+        standardise: Whether each column is first scaled to the same spread.
+        permutations: How often the two sites' rows are shuffled, to find the distance that chance
+            alone gives.
+
+    Returns:
+        A row for each pair of sites, `a` and `b`. It has their `distance`, the `noise_floor` that
+            chance alone gives, a `p_value`, and the parts of the distance. Warnings about the table
+            are in its `attrs["warnings"]`.
+
+    Examples:
+        >>> import heteromia
+        >>> pairs = heteromia.heterogeneity("heart", permutations=19)
+        >>> len(pairs), bool((pairs["distance"] > pairs["noise_floor"]).all())
+        (6, True)
     """
     chosen = cast(Distance, match_name("metric", metric, get_args(Distance)))
     if not 1 <= permutations <= 100_000:

@@ -47,15 +47,47 @@ def inferability(
     feature: str | None = None,
     weight: str | None = None,
 ) -> Inferability:
-    """How many users can be picked out of `history` by their features, and how many at most.
+    """Measure how many people can be picked out by their features, and how many at most.
 
-    Give `target`, later data whose users are matched by name (by row, for matrices), or a noise
-    model (`keep`, `retain` or `redraw`) to make targets from the history. With both, the rate is
-    measured on the real targets, and the model gives its guarantee and ceiling if they fit it. Each
-    table is a file, a long or wide DataFrame, or a SciPy or NumPy matrix. `weights` is "uniform",
-    "idf", or a weight for each feature. Identifiers, dates and free text are left out, unless in
-    `include`, as are `drop`. `population` is how many users the history is a random sample of.
-    `user`, and in a long table `feature` and `weight`, name those columns, if their names do not.
+    Someone holds a history of known users, and gets a new, noisy observation of one of them: a
+    target. Give real targets, or a noise model (`keep`, `retain` or `redraw`) that makes them from
+    the history. With both, the rate is measured on the real targets, and the noise model adds its
+    guarantee and its ceiling if they fit it.
+
+    Args:
+        history: The known users' features: a file, a long or wide DataFrame, or a matrix.
+        target: Later data in the same form. Its users are matched by name, or a matrix's by row.
+        k: A target counts as found if its user is among the K best ranked. One K, or several.
+        metric: How users are ranked: "hamming", "l1", "l2", "lp", "cosine", "js", or "bayes", which
+            is the best possible under the noise model.
+        order: The p of the metric "lp".
+        keep: Noise for sparse data: each of a user's features is seen with this probability.
+        retain: The paper's noise: each bit stays with this probability, and flips otherwise.
+        weights: Of the features: "uniform", "idf" (rare ones count more), or a weight for each.
+        layout: "long", "wide", or "auto" to tell from the table.
+        draws: How many targets a noise model makes of each user.
+        attack_accuracy: A real attack's rate, to show how far it is from the measured one and from
+            the ceiling.
+        seed: For all that is drawn at random.
+        drop: Columns to leave out.
+        include: Identifiers, dates or free text to keep. Such columns are otherwise left out.
+        redraw: Noise for tables: each cell is replaced, with this probability, by a draw from its
+            column.
+        population: How many users the history is a random sample of, to project the rate to them.
+        user: The column that names the user, if its name does not show that.
+        feature: Likewise the column of features, in a long table.
+        weight: Likewise the column of weights.
+
+    Returns:
+        The analysis. `.top_k` has a row for each K, with the `measured` rate, the rate that is
+            `guaranteed`, and the `ceiling` that no method can beat. `.per_user` has a row for each
+            target, and `.features` says how much each feature gives away.
+
+    Examples:
+        >>> import heteromia
+        >>> history = [[1, 0, 0], [0, 1, 0], [0, 1, 1], [0, 1, 1]]  # the last two users are alike
+        >>> heteromia.inferability(history, keep=1.0, k=1).top_k["measured"].tolist()
+        [0.75]
     """
     asked = {"k": np.atleast_1d(k).tolist(), "metric": metric, "order": order, "keep": keep}
     asked |= {"retain": retain, "draws": draws, "attack_accuracy": attack_accuracy, "seed": seed}

@@ -57,12 +57,40 @@ def release(
     out: str | Path | None = None,
     **keywords: Any,
 ) -> Release:
-    """The most useful model that passes an audit at `limit`: this one cleaned, or a stand-in.
+    """Find the most useful model that passes an audit: this one cleaned, or a stand-in for it.
 
     A stand-in is the same recipe with restrained settings, or a small copy that was taught on
-    made-up rows. It may lose at most `max_loss` of the estimator's AUROC, R² or concordance.
-    `out` is a new folder for the model's file, its recipe and the page to sign. The other arguments
-    are those of `audit`. Nothing passed in is changed.
+    made-up rows. Nothing passed in is changed.
+
+    Args:
+        estimator: A fitted model, as for `audit`.
+        X_members: All the rows that it was fitted on.
+        y_members: Their labels.
+        X_non_members: Rows like them that it never saw. A release cannot do without them.
+        y_non_members: Their labels.
+        limit: The highest membership AUC that may pass.
+        max_loss: How much of the estimator's AUROC, R² or concordance a stand-in may lose.
+        out: A new folder for the released model's file, its recipe and the page to sign.
+        **keywords: Any other keyword of `audit`.
+
+    Returns:
+        The release. `.model` is the model that passed and `.audit` its audit; both are None if
+            nothing passed. `.tried` has a row for each candidate, and `.summary` says in words what
+            was released, or why nothing was.
+
+    Raises:
+        InputError: The model or the tables cannot be used, or the model cannot be refitted.
+
+    Examples:
+        >>> import heteromia
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+        >>> tables = X[::2], y[::2], X[1::2], y[1::2]  # the members, and then the non-members
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> model = KNeighborsClassifier().fit(X[::2], y[::2])  # its file holds every member
+        >>> found = heteromia.release(model, *tables, limit=0.7, reference_models=16)
+        >>> found.audit.verdict.decision
+        'pass'
     """
     tables = X_members, y_members, X_non_members, y_non_members
     given = inspect.signature(own_model.audit).bind(estimator, *tables, limit=limit, **keywords)

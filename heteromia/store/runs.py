@@ -116,7 +116,27 @@ def _risks_in(path: Path) -> pd.DataFrame:
 
 
 def load_run(folder: str | Path) -> Run:
-    """A run folder's manifest, and its tables as DataFrames."""
+    """Open a run folder, of this version or an earlier one.
+
+    Args:
+        folder: As `run` or `heteromia run` wrote it.
+
+    Returns:
+        The run, whose tables are DataFrames. `.results` has a row for each attack, third-party
+            share and seed, and `.summary` their means over the seeds. `.verdicts` has a row for
+            each setting, and `.groups` for each class and site. `.heterogeneity` and `.fdi` have
+            those measures, and `.scores` and `.risks` each record's figures. `.decision` is "pass",
+            "fail", "undecided" or None, and `.manifest` says what was run. run-folder.md lists
+            every column.
+
+    Raises:
+        InputError: It is no run folder, or a file in it is damaged.
+
+    Examples:
+        >>> import heteromia
+        >>> heteromia.load_run("first-look").study.seeds  # as in the example of `run`
+        2
+    """
     folder = user_path(folder).resolve()
     manifest = read_manifest(folder)
     tables = {name: empty_table(name) for name in TABLES}

@@ -75,6 +75,17 @@ class Variation(Settings):
 
 
 class Study(Settings):
+    """What a run is to compute. Its keywords are the keys of a study file, which studies.md lists.
+
+    A key that is left out comes from the `preset`. An unknown key or a wrong value is an error.
+
+    Examples:
+        >>> import heteromia
+        >>> study = heteromia.Study(preset="quick", datasets=["heart"], seeds=5)
+        >>> study.seeds, study.splits
+        (5, ['natural', 'uniform'])
+    """
+
     format: int = Field(default=1, ge=1, le=1)
     name: str = Field(default="benchmark", min_length=1)
     preset: Preset = "default"

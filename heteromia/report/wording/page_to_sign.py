@@ -17,7 +17,7 @@ _VERY_HIGH = 0.9
 _TERMS = (
     "A member is someone the model was trained on. AUC is how often an attacker, shown a member "
     "and a non-member, picks the member: 0.50 is a guess, 1.00 is always. Brackets are 95% "
-    "intervals, widened for the worst of several."
+    "intervals. A group's starts lower, as it is the worst of several."
 )
 
 
