@@ -21,6 +21,11 @@ RELEASED = sorted((ROOT / "tests/fixtures").glob("manual-*.md"))
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
+def checked(commands):
+    """One that is marked as exiting with 1 must do just that."""
+    return commands.replace("  # exits with 1", " && exit 1 || test $? -eq 1")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in (*PAGES, *RELEASED) if BLOCK.search(p.read_text())], ids=lambda p: p.name
@@ -29,7 +34,9 @@ def test_the_pages_commands_run(page, server, tmp_path):
     for folder in ("examples", "tests/fixtures"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     steps = [
-        code if language == "python" else f"subprocess.run(['sh', '-ec', {code!r}], check=True)"
+        code
+        if language == "python"
+        else f"subprocess.run(['sh', '-ec', {checked(code)!r}], check=True)"
         for language, code in BLOCK.findall(page.read_text())
     ]
     (tmp_path / "page.py").write_text("\n".join(["import subprocess", *steps]))
@@ -37,7 +44,7 @@ def test_the_pages_commands_run(page, server, tmp_path):
     done = subprocess.run(
         [sys.executable, "page.py"], env=environment, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

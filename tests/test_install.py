@@ -33,7 +33,7 @@ def installed(source, folder):
     return {path.relative_to(packages): path.read_bytes() for path in files if path.is_file()}
 
 
-def test_the_readmes_three_commands_work_in_an_installed_copy(server, tmp_path):
+def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path):
     source = f"git+{ROOT.as_uri()}"
     pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     files = installed(next(tmp_path.glob("*.whl")), tmp_path / "env")
@@ -59,16 +59,18 @@ def test_the_readmes_three_commands_work_in_an_installed_copy(server, tmp_path):
     shortened = [
         "--seeds 1 --out paper",
         "--reference-models 4 --workers 1",
+        "--reference-models 8",
         "--seeds 1 --out sites",
     ]
     statuses = [
         subprocess.run(f"{tmp_path}/env/bin/{command} {more}".split(), env=environment).returncode
         for command, more in zip(commands, shortened, strict=True)
     ]
-    assert statuses == [0, 1, 0]  # the forest is over the limit
+    assert statuses == [0, 1, 0, 0]  # the forest is over the limit
     for folder, words in (
         ("paper", "Table 2"),
         ("audit", "Do not release"),
+        ("release", "A stand-in"),
         ("sites", "Each site"),
     ):
         assert words in Path(folder, "report.html").read_text()

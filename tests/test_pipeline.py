@@ -182,7 +182,7 @@ def test_an_identical_run_is_reused_whole_unless_that_is_damaged(monkeypatch):
     asked = {"seeds": 2, "fdi": {"retain_sweep": []}, "datasets": ["heart", "students"]}
     first = run(**asked)
     with monkeypatch.context() as patch:
-        patch.setattr("heteromia.flows.pipeline.Gathering", None)
+        patch.setattr("heteromia.flows.pipeline.ResultCollector", None)
         patch.setattr("heteromia.report.charts.drawing.draw", None)
         reused = run(**asked)
     (kept,) = (cache.shared_folder() / "run").iterdir()
