@@ -32,7 +32,8 @@ def both(scratch: Path) -> list[Version]:
     """As `pip install` leaves them: Numba has compiled nothing, and there is no home yet."""
     versions = [Version(name, scratch / name) for name in (LAST_RELEASE, "HEAD")]
     for each in versions:
-        source, target = f"git+{ROOT.as_uri()}@{each.name}", each.folder / "installed"
+        commit = subprocess.check_output(["git", "rev-parse", each.name], cwd=ROOT, text=True)
+        source, target = f"git+{ROOT.as_uri()}@{commit.strip()}", each.folder / "installed"
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", target]
         subprocess.run([*pip, source], check=True, stderr=subprocess.DEVNULL)
     return versions

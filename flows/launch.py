@@ -1,7 +1,7 @@
 """`heteromia.run`: a study from start to finish, with a Prefect server if none is given."""
 
 import warnings
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from heteromia.benchmark.experiment import prepare
+from heteromia.benchmark.warming_up import workers_starting
 from heteromia.datasets.card import card_for
 from heteromia.errors import InputError, RunCancelled
 from heteromia.flows.options import Options
@@ -125,7 +126,12 @@ def launch(study: Study, options: Options, standby: LocalServer | None) -> Run:
         if standby and standby.is_new:  # its database takes as long to create as this to load
             import_module("great_expectations")
 
-    with connected(meanwhile=load, standby=standby), quiet_console():
+    is_first = standby and standby.is_new and not options.dask
+    with (
+        workers_starting(options.workers) if is_first else nullcontext(),
+        connected(meanwhile=load, standby=standby),
+        quiet_console(),
+    ):
         from prefect.flow_engine import run_flow
 
         from heteromia.flows.endings import INTERRUPTED

@@ -12,6 +12,7 @@ from heteromia.flows.endings import Ending, conclude, ending_plainly
 from heteromia.flows.options import Options
 from heteromia.flows.result_collector import THREADS, ResultCollector
 from heteromia.flows.workspace import workspace
+from heteromia.report.charts.plots import load_matplotlib
 from heteromia.runtime.progress import announce
 from heteromia.store.ingest import cards_of
 from heteromia.study.definition import Study
@@ -60,6 +61,8 @@ def _fan_out(experiment: Experiment, draft: Path) -> Results:
             found.add(*measure_heterogeneity.map(experiment, trial, plan.distances(trial)))
             if trial.scenario in plan.with_fdi:
                 found.add(evaluate_fdi.submit(experiment, trial))
+        if experiment.cache.computed:  # so there will be new charts
+            experiment.pool.meanwhile(load_matplotlib)
         found.add(*aggregate.map(experiment, list(found.results.finished()), draft))
     keep(found.results, draft)
     return found.results

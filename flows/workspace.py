@@ -11,6 +11,7 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 from threadpoolctl import threadpool_limits
 
+from heteromia.benchmark.warming_up import started_early
 from heteromia.flows.options import Options
 from heteromia.flows.page import plain_name
 from heteromia.runtime.cache import shared_folder
@@ -27,11 +28,10 @@ def workspace(study: Study, options: Options) -> Iterator[tuple[Path, Pool, Path
     clear_dead_runs(_mark_crashed)
     with claim(options.out, str(flow_run.id)) as mine:
         check_free(options.out, study, options.overwrite)
+        log = get_run_logger().warning
+        pool = started_early.get() or open_pool(options.workers, options.dask, log)
         # The pool has the cores. Idle BLAS threads here would spin on them.
-        with (
-            open_pool(options.workers, options.dask, get_run_logger().warning) as pool,
-            threadpool_limits(1),
-        ):
+        with pool, threadpool_limits(1):
             yield shared_folder() if options.cache else mine.scratch, pool, mine.draft
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from prefect import get_run_logger
 
-from heteromia.benchmark.trial import load_libraries
+from heteromia.benchmark.warming_up import warm_up
 from heteromia.datasets import validation
 from heteromia.datasets.card import Card
 from heteromia.runtime.cache import Cache
@@ -34,7 +34,7 @@ def validate(table: Ingested, cache: Path, pool: Pool) -> int:
     """The number of expectations met."""
 
     def check() -> int:
-        pool.warm_up(load_libraries)  # a new table has nothing cached, and this takes seconds
+        pool.warm_up(warm_up)  # a new table has nothing cached, and this takes seconds
         return validation.validate(table.whole, table.card)
 
     with _ONE_AT_A_TIME:

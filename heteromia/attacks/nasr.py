@@ -103,9 +103,9 @@ class AttackNetwork:
         terms, encoded, joint, logits = self._forward(inputs)
         at_output = (weights * ((1 + np.tanh(logits / 2)) / 2 - is_member)).astype(logits.dtype)
         at_joint = self._layers[-1][:-1] * at_output * (joint > 0)
-        at_codes = ((self._layers[-2][:-1] @ at_joint) * (encoded > 0)).reshape(
-            -1, *terms.shape[1:]
-        )
+        at_codes = self._layers[-2][:-1] @ at_joint
+        at_codes *= encoded > 0
+        at_codes = at_codes.reshape(-1, *terms.shape[1:])
         at_pairs, lefts = at_codes[self._pairs], self._firsts[self._pairs]
         deltas = np.empty_like(terms)
         deltas[self._firsts] = at_codes

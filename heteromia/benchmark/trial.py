@@ -51,15 +51,6 @@ class TrainedTrial:
         return Scores.of(means, self.rows.by_person().groups)
 
 
-def load_libraries() -> None:
-    """Train a tiny federation, which loads what a first trial would wait for."""
-    import sklearn.ensemble  # noqa: F401
-
-    rows, model = np.arange(4), Model(rounds=1)
-    networks = cast("Networks", learner_for(model, np.eye(4, dtype=np.float32), rows % 2, 2))
-    networks.fit_and_watch([rows[:2], rows[2:]], rows, generator(0, "target"))
-
-
 def split(dataset: Dataset, trial: Trial) -> tuple[Dataset, Parties]:
     """The table as models see it, and its rows by party."""
     parties = split_rows(dataset, trial.scenario.split, trial.scenario.roles, trial.seed)

@@ -12,6 +12,8 @@ from heteromia.runtime.processes import when_orphaned
 
 Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# glibc would hand each large temporary array back to the system, and fault its pages in again.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 _WARMED_UP = 4  # a small study would never use more
 
 
@@ -33,6 +35,9 @@ class Pool(ABC):
 
     def warm_up(self, function: Callable[[], object]) -> None:  # noqa: B027
         """Start workers that are yet to start, and have them call this. It does not wait."""
+
+    def meanwhile(self, function: Callable[[], object]) -> None:  # noqa: B027
+        """Have idle workers call this, while the caller is busy itself. It does not wait."""
 
     def raise_if_lost(self) -> None:  # noqa: B027
         """For a pool that can be gone for good, which is no fault of any one call."""
@@ -89,7 +94,10 @@ class LocalPool(Pool):
                 raise RuntimeError("the run was stopped")
             if (thread := threading.get_ident()) not in self._executors:
                 self._executors[thread] = loky.ProcessPoolExecutor(
-                    1, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+                    1,
+                    initializer=_start_worker,
+                    initargs=(os.getpid(),),
+                    env=_ONE_THREAD | _KEEP_MEMORY,
                 )
             executor: Executor = self._executors[thread]
             return executor
@@ -107,8 +115,11 @@ class LocalPool(Pool):
 
     def warm_up(self, function: Callable[[], object]) -> None:
         if not self._executors:
-            for _ in range(min(self.workers, _WARMED_UP)):
-                self._queue.submit(self._call_own_worker, function)
+            self.meanwhile(function)
+
+    def meanwhile(self, function: Callable[[], object]) -> None:
+        for _ in range(min(self.workers, _WARMED_UP)):
+            self._queue.submit(self._call_own_worker, function)
 
     def close(self) -> None:
         with self._lock:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from heteromia.report.charts.chart_parts import Axis, Series
 from heteromia.report.documents.document import Figure
 from heteromia.runtime.cache import Cache
 from heteromia.runtime.pool import Pool
+from heteromia.runtime.processes import loading
 
-__all__ = ["Axis", "Series", "chart", "drawn_in", "roc_chart"]
+__all__ = ["Axis", "Series", "chart", "drawn_in", "load_matplotlib", "roc_chart"]
 
 _Drawer = Callable[[Axis, Axis, Sequence[Series]], Callable[[], Sequence[bytes]]]
 _drawer: ContextVar[_Drawer | None] = ContextVar("drawer", default=None)
@@ -40,6 +42,11 @@ def drawn_in(pool: Pool, cache: Cache) -> Iterator[None]:
     finally:
         _drawer.reset(token)
         threads.shutdown(wait=False, cancel_futures=True)
+
+
+def load_matplotlib() -> None:
+    with loading():
+        import_module("heteromia.report.charts.drawing")
 
 
 def _draw(x: Axis, y: Axis, series: Sequence[Series]) -> tuple[bytes, bytes]:
