@@ -70,7 +70,7 @@ def audited(cli, name, lift, members=400):
 
 def test_audits_of_the_same_records_are_paired(cli, here):
     before, after = audited(cli, "before", 0.5), audited(cli, "after", 0.62)
-    assert cli("compare", before, before)[0] == 0
+    assert cli("compare", before, audited(cli, "again", 0.5))[0] == 0
     status, out, _ = cli("compare", before, after)
     assert (status, "all members together" in out, "like for like" in out) == (1, True, False)
     (here / after / "scores.csv").unlink()

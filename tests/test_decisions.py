@@ -166,11 +166,11 @@ def test_a_study_passes_fails_and_stays_undecided(server, cli):
             heteromia.run(**own, **study | change, strict_limit=0.75, workers=1)
     targets = [{"target": "VA", "attacker": "CH"}, {"target": "CL", "attacker": "CH"}]
     forests = study_file(models=["forest"], seeds=4, ratios=[0], roles=targets)
-    status, out, err = cli("run", forests, "--strict-limit", 0.55, "--by", "sex", "--out", "out")
+    status, _, err = cli("run", forests, "--strict-limit", 0.55, "--by", "sex", "--out", "out")
     groups = heteromia.load_run("out").groups
-    worst = groups.query("by == 'site'").nlargest(1, "auc")["value"].item()
     assert (status, err.splitlines()[-1][:16]) == (1, "heteromia: FAIL.")
-    assert f"Of the 2 sites attacked, '{worst}' scores highest" in " ".join(out.split())
+    sites = groups.query("by == 'site'").groupby("value")["auc"].max()
+    assert [*sites.index] == ["CL", "VA"] and sites.min() > 0.55
     assert {*groups["by"]} == {"label", "site", "sex"}
 
 

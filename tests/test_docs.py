@@ -4,47 +4,30 @@ are covered by test_service.py, test_faults.py and test_install.py.
 
 import doctest
 import inspect
-import os
 import re
 import runpy
 import shutil
-import subprocess
-import sys
 
 import pytest
+from manual import follow, steps_of
 from support import BIN, ROOT
 
 import heteromia
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = sorted((ROOT / "tests/fixtures").glob("manual-*.md"))
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-
-
-def checked(commands):
-    """One that is marked as exiting with 1 must do just that."""
-    return commands.replace("  # exits with 1", " && exit 1 || test $? -eq 1")
+# test_install.py runs that one, in an installed copy.
+WITH_COMMANDS = [
+    page for page in (*PAGES, *RELEASED) if steps_of(page) and page.name != "examples.md"
+]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [p for p in (*PAGES, *RELEASED) if BLOCK.search(p.read_text())], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
 def test_the_pages_commands_run(page, server, tmp_path):
     for folder in ("examples", "tests/fixtures"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    steps = [
-        code
-        if language == "python"
-        else f"subprocess.run(['sh', '-ec', {checked(code)!r}], check=True)"
-        for language, code in BLOCK.findall(page.read_text())
-    ]
-    (tmp_path / "page.py").write_text("\n".join(["import subprocess", *steps]))
-    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        [sys.executable, "page.py"], env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    follow(page, BIN)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

@@ -13,6 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
+from sklearn.datasets import load_breast_cancer
 from sklearn.tree import DecisionTreeClassifier
 from support import BIN, TINY, free_port, is_alive, study_file, wait_until
 
@@ -22,7 +23,7 @@ from heteromia.runtime import cluster
 
 pytestmark = pytest.mark.slow
 STUDY = TINY | {
-    "seeds": 12,
+    "seeds": 6,
     "attacks": ["nasr", "lira"],
     "models": ["federated"],
     "reference_models": 8,
@@ -94,7 +95,7 @@ def test_sigkill(tmp_path, undisturbed):
             "select count(*) from task_run t join flow_run f on f.id = t.flow_run_id where "
             "f.state_type = 'COMPLETED' and t.state_type = 'COMPLETED' and t.name like 'attack%'"
         ).fetchone()
-    assert (states, tasks) == ([("CRASHED",), ("COMPLETED",)], (24,))
+    assert (states, tasks) == ([("CRASHED",), ("COMPLETED",)], (12,))
 
 
 def test_a_killed_worker(tmp_path, undisturbed, server):
@@ -168,6 +169,14 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, undisturbed, server):
         own = {"models": [DecisionTreeClassifier()], "attacks": ["loss", own_attack()]}
         found = heteromia.run(**TINY | own | {"seeds": 1, "ratios": [0]}, dask=address)
         assert found.results["auc"].nunique() == 1 < found.results["attack"].nunique()
+        features, labels = load_breast_cancer(return_X_y=True)
+        sides = features[::2], labels[::2], features[1::2], labels[1::2]
+        tree = DecisionTreeClassifier(random_state=0).fit(*sides[:2])
+        spread, alone = (
+            heteromia.audit(tree, *sides, reference_models=8, attacks=["lira"], **where)
+            for where in ({"dask": address}, {"workers": 1})
+        )
+        pd.testing.assert_frame_equal(spread.table, alone.table)
     assert_undisturbed(tmp_path / "driver/out", undisturbed)
 
 

@@ -1,5 +1,6 @@
 """The package as users get it: from a wheel or a git URL, away from the checkout."""
 
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,10 @@ import venv
 from pathlib import Path
 
 import pytest
+from manual import follow
 from support import ROOT
+
+import heteromia
 
 pytestmark = pytest.mark.slow
 OPTIONAL = (
@@ -33,7 +37,7 @@ def installed(source, folder):
     return {path.relative_to(packages): path.read_bytes() for path in files if path.is_file()}
 
 
-def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path):
+def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path, monkeypatch):
     source = f"git+{ROOT.as_uri()}"
     pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     files = installed(next(tmp_path.glob("*.whl")), tmp_path / "env")
@@ -47,33 +51,20 @@ def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path):
     (packages / "plain.pth").write_text(
         f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL!r}))"
     )
-    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     # As `prefect deploy` loads a flow in a checkout: with the working directory first.
     loading = "from prefect.flows import load_flow_from_entrypoint as load; load(input())"
     entrypoint = b"heteromia.flows.forms.benchmark_flow"
     python = [tmp_path / "env/bin/python", "-Pc", loading]
-    subprocess.run(python, input=entrypoint, cwd=ROOT, env=environment, check=True)
-    making = re.search(r"```python\n(.*?)```", (ROOT / "docs/examples.md").read_text(), re.DOTALL)
-    subprocess.run([tmp_path / "env/bin/python", "-c", making[1]], env=environment, check=True)
+    subprocess.run(python, input=entrypoint, cwd=ROOT, check=True)
+    examples = ROOT / "docs/examples.md"
     commands = re.findall(r"^\$ (heteromia .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
-    shortened = [
-        "--seeds 1 --out paper",
-        "--reference-models 4 --workers 1",
-        "--reference-models 8",
-        "--seeds 1 --out sites",
-    ]
-    statuses = [
-        subprocess.run(f"{tmp_path}/env/bin/{command} {more}".split(), env=environment).returncode
-        for command, more in zip(commands, shortened, strict=True)
-    ]
-    assert statuses == [0, 1, 0, 0]  # the forest is over the limit
-    for folder, words in (
-        ("paper", "Table 2"),
-        ("audit", "Do not release"),
-        ("release", "A stand-in"),
-        ("sites", "Each site"),
-    ):
-        assert words in Path(folder, "report.html").read_text()
+    assert [command in examples.read_text() for command in commands] == [True] * 4
+    follow(examples, tmp_path / "env/bin")
+    assert "Table 2" in Path("paper/report.html").read_text()
+    assert json.loads(Path("audit/audit.json").read_text())["verdict"]["decision"] == "fail"
+    assert Path("release/model.skops").is_file()
+    assert heteromia.load_run("federation").decision == "fail"
 
 
 def test_compiled_code_finds_a_place_when_the_install_is_read_only(here):

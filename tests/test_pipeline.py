@@ -145,7 +145,7 @@ def test_the_large_presets_run_at_a_small_size(preset):
     planned = {
         "paper": ({"nasr", "loss", "blind"}, 2, {"wasserstein", "authors"}),
         "full": (
-            {*built_in()} - {"insider-shared"},
+            {*built_in()} - {"insider-shared", "file", "file-alone"},
             9,
             {"wasserstein", "hellinger", "bhattacharyya", "symmetric-kl"},
         ),
@@ -177,6 +177,10 @@ def test_results_depend_on_neither_workers_nor_other_cells_nor_the_cache():
     )  # a target, its references, 3 scores, 1 distance
 
 
+def undated(found):
+    return re.sub(r"\d{4}-\d\d-\d\d.\d\d:\d\d", "", (found.folder / "report.md").read_text())
+
+
 @pytest.mark.slow
 def test_an_identical_run_is_reused_whole_unless_that_is_damaged(monkeypatch):
     asked = {"seeds": 2, "fdi": {"retain_sweep": []}, "datasets": ["heart", "students"]}
@@ -191,7 +195,7 @@ def test_an_identical_run_is_reused_whole_unless_that_is_damaged(monkeypatch):
         for name in (*first.manifest["tables"], "scores"):
             pd.testing.assert_frame_equal(getattr(again, name), getattr(first, name))
         assert again.manifest["skipped"] == first.manifest["skipped"] != []
-        assert (again.folder / "report.md").read_text() == (first.folder / "report.md").read_text()
+        assert undated(again) == undated(first)
 
 
 @pytest.mark.slow
@@ -218,12 +222,13 @@ def test_edited_data_is_never_served_stale_and_compare_sees_it(cli):
     own = {"data": "t.csv", "label": "outcome", "site": "hospital", "seeds": 5, "attacks": "loss"}
     patients().to_csv("t.csv", index=False)
     before = run(**own)
-    assert cli("compare", before.folder, before.folder)[0] == 0
     patients().assign(
         outcome=lambda t: np.where((t["age"] > 55) ^ (t["hospital"] == "South"), "ill", "well")
     ).to_csv("t.csv", index=False)
     after = run(**own)
-    pd.testing.assert_frame_equal(after.results, run(**own, cache=False).results)
+    repeat = run(**own, cache=False)
+    pd.testing.assert_frame_equal(after.results, repeat.results)
+    assert cli("compare", after.folder, repeat.folder)[0] == 0
     status, out, _ = cli("compare", before.folder, after.folder)
     assert status == 1
     assert "Dataset 't' changed" in out

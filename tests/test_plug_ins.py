@@ -64,6 +64,6 @@ def test_an_audit_survives_them_too(installed):
         "print(*found.table['attack'])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout == "loss sound\n", done.stderr
+    assert done.stdout == "loss sound file file-alone\n", done.stderr
     for name in FAULTS:
         assert f"The attack {name} failed" in done.stderr

@@ -20,19 +20,21 @@ _DEGREES_OF_FREEDOM = 10
 _ITERATIONS = 8
 
 
-def drawn_in(signals: Floats) -> Floats:
-    scaled = signals / _LINEAR_MARGIN
-    return np.arcsinh(scaled, out=scaled)
+def drawn_in(signals: Floats, out: Floats | None = None) -> Floats:
+    scaled = np.divide(signals, _LINEAR_MARGIN, out=out)
+    return np.asarray(np.arcsinh(scaled, out=scaled))
 
 
 def joint_scores(target: Floats, signals: Floats, trained_on: Mask) -> Floats:
     """(rows,) LiRA on zᵢ − E[zᵢ | the other z], the standardised deviations z having covariance
     NᵀN + 500 I up to a factor, where N is the (models, rows) noise of the references.
+
+    To save memory, `signals` is overwritten.
     """
-    target, signals = drawn_in(target), drawn_in(signals)
+    target, signals = drawn_in(target), drawn_in(signals, out=signals)
     means, variances = in_and_out(signals, trained_on)
     scales = np.sqrt(variances)
-    noise = signals  # our own copy, turned into the noise in place
+    noise = signals
     for rows in row_blocks(len(target)):
         noise[:, rows] -= np.where(trained_on[:, rows], *means[:, rows])
         noise[:, rows] /= np.where(trained_on[:, rows], *scales[:, rows])

@@ -127,7 +127,7 @@ def attack_references(
         found = runner.attack(
             attacked, leaving_out(references, number, rng), sample, progress, left_out
         )
-        draws.append(_by_person(sample.persons, is_in, found))
+        draws.append(_in_less_memory(_by_person(sample.persons, is_in, found)))
     draws = [_of_working_attacks(runner, each) for each in draws]
     groupings = groupings_of(sample.records, sample.groupings, target.is_regression)
     own = draws.pop() if is_compared else None
@@ -141,6 +141,10 @@ def attack_references(
 def _by_person(persons: Ints | None, is_in: Mask, found: dict[str, Floats]) -> Scores:
     groups = np.where(person_means(is_in.astype(float), persons), Group.MEMBER, Group.HELD_OUT)
     return Scores.of({name: person_means(found[name], persons) for name in found}, groups)
+
+
+def _in_less_memory(scores: Scores) -> Scores:
+    return Scores(scores.attacks, scores.values.astype(np.float32), scores.groups.astype(np.int8))
 
 
 def _of_working_attacks(runner: AttackRunner, scores: Scores) -> Scores:

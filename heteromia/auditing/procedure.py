@@ -63,17 +63,16 @@ def audit_sample(
     secrets = secrets_in(sample, settings.secret_names, isinstance(outputs, Classes))
     file = check_file(model, outputs, sample, settings) if settings.sharing == "file" else None
     target = replace(target, totals=file.totals if file else None)
-    with (
-        open_pool(settings.workers, settings.dask) as pool,
-        Checkpoints(model, target.outputs, settings) as checkpoints,
-    ):
-        runner = AttackRunner(model, outputs, settings, pool, bool(target.totals), checkpoints)
-        direct, check = measure(runner, target, sample, file)
+    with Checkpoints(model, target.outputs, settings) as checkpoints:
+        with open_pool(settings.workers, settings.dask) as pool:
+            runner = AttackRunner(model, outputs, settings, pool, bool(target.totals), checkpoints)
+            direct, check = measure(runner, target, sample, file)
+            told, partly_told = _tell_secrets(runner, secrets, sample, file, bool(check.rehearsal))
         shown, basis = direct or check.rehearsal, check.rehearsal or direct
         assert shown and basis
+        # This needs no workers, and ending them first frees their memory for it.
         # Drift does not excuse a target that is unlike its references, so they still check it.
         expected, mismatches = _expect(runner, shown)
-        told, partly_told = _tell_secrets(runner, secrets, sample, file, bool(check.rehearsal))
 
     stopped_early = runner.reference_count < settings.reference_models
     settings = replace(settings, reference_models=runner.reference_count)
