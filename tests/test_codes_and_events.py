@@ -112,4 +112,4 @@ def test_ages_are_grouped_in_bands_however_many_rows_each_has():
 
 
 def test_help_shows_defaults_without_a_backslash(cli):
-    assert " [default: 64]" in " ".join(cli("audit", "--help")[1].split())
+    assert " [default: file]" in " ".join(cli("audit", "--help")[1].split())
