@@ -173,7 +173,7 @@ def load_rounds(folder: str | Path) -> dict[int | str, list[tuple[Arrays, Arrays
 
     Examples:
         >>> from heteromia.flower import load_rounds
-        >>> by_client = load_rounds("rounds")  # doctest: +SKIP
+        >>> by_client = load_rounds("rounds")
     """
     by_round: dict[str, dict[int | str, tuple[Arrays, Arrays]]] = {}
     for path in sorted(user_path(folder).glob("client-*/[0-9]*.npz")):
@@ -200,7 +200,7 @@ def load_replies(folder: str | Path) -> dict[int | str, list[dict[str, Any]]]:
 
     Examples:
         >>> from heteromia.flower import load_replies
-        >>> by_client = load_replies("rounds")  # doctest: +SKIP
+        >>> by_client = load_replies("rounds")
     """
     found: dict[int | str, list[dict[str, Any]]] = {}
     if not any(user_path(folder).glob("client-*")):

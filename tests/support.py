@@ -30,6 +30,8 @@ ORIGINALS = Path(os.environ.get("HETEROMIA_ORIGINALS", ROOT / "examples/cards/da
 needs_originals = pytest.mark.skipif(
     not ORIGINALS.is_dir(), reason="set HETEROMIA_ORIGINALS to a folder with the UCI originals"
 )
+ONLY_IN_FULL = "From uniform to natural", "who plays which role", "The DP bound on advantage"
+"""Titles in the report of the preset `full`."""
 TINY = {
     "datasets": ["heart"],
     "splits": ["natural"],

@@ -68,6 +68,7 @@ def test_the_reference_page_is_whole_and_up_to_date(reference):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_reference_pages_examples_give_what_they_show(server):
+    shutil.copytree(ROOT / "tests/fixtures/c1ba55b/rounds", "rounds")
     text = (ROOT / "docs/reference.md").read_text().replace("\n```", "\n\n```")
     examples = doctest.DocTestParser().get_doctest(text, {}, "reference.md", None, 0)
     failed, attempted = doctest.DocTestRunner().run(examples)

@@ -322,7 +322,8 @@ def test_a_study_attacks_its_tree_models_files_and_counts_them_as_asked(server):
         "seeds": 3,
         "workers": 1,
     }
-    study |= {"models": [XGBOOST, "logistic"], "reference_models": 4}
+    boosted = XGBClassifier(n_estimators=60, max_depth=4, learning_rate=0.1)
+    study |= {"models": [boosted, "logistic"], "reference_models": 4}
     found = heteromia.run(**study, leakage_limit=0.8, out="first")
     assert "file has a membership AUC" in Path("first/report.md").read_text()
     by_model = found.attacks.groupby("model")["observer"].agg(set).to_dict()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from manual import follow
-from support import ROOT
+from support import ONLY_IN_FULL, ROOT
 
 import heteromia
 
@@ -35,6 +35,16 @@ def installed(source, folder):
     packages = next(folder.glob("lib/*/site-packages"))
     files = (path for path in packages.rglob("*") if "dist-info" not in str(path))
     return {path.relative_to(packages): path.read_bytes() for path in files if path.is_file()}
+
+
+def check_the_paper_preset(found):
+    """Here, because it takes too long to run twice."""
+    assert {*found.results["attack"]} == {"nasr", "loss", "blind"}
+    assert found.results["split"].nunique() == 2
+    assert {*found.heterogeneity["metric"]} == {"wasserstein", "authors"}
+    assert found.results["auc_membership"].notna().all()
+    page = (found.folder / "report.md").read_text()
+    assert [title for title in ("Table 2", *ONLY_IN_FULL) if title in page] == ["Table 2"]
 
 
 def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path, monkeypatch):
@@ -61,7 +71,7 @@ def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path, monkey
     commands = re.findall(r"^\$ (heteromia .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert [command in examples.read_text() for command in commands] == [True] * 4
     follow(examples, tmp_path / "env/bin")
-    assert "Table 2" in Path("paper/report.html").read_text()
+    check_the_paper_preset(heteromia.load_run("paper"))
     assert json.loads(Path("audit/audit.json").read_text())["verdict"]["decision"] == "fail"
     assert Path("release/model.skops").is_file()
     assert heteromia.load_run("federation").decision == "fail"

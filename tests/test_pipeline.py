@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
-from support import ROOT, TINY, artifacts, patients, posted, study_file
+from support import ONLY_IN_FULL, ROOT, TINY, artifacts, patients, posted, study_file
 
 import heteromia
 from heteromia.attacks.registry import built_in
@@ -133,33 +133,25 @@ def test_stored_verdicts_and_exposures_follow_from_the_stored_scores():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("preset", ["paper", "full"])
-def test_the_large_presets_run_at_a_small_size(preset):
-    study = heteromia.Study(preset=preset).model_dump(exclude_defaults=True)
+def test_the_full_preset_runs_at_a_small_size():
+    study = heteromia.Study(preset="full").model_dump(exclude_defaults=True)
     for part in (study, *study.get("variations", [])):
         for model in part.setdefault("models", [{}]) if part is study else part.get("models", []):
             if model.get("kind", "federated") in ("federated", "central"):
                 model["rounds"] = model.get("rounds", 100) // 10 + 1
     small = {"datasets": ["heart"], "seeds": 1, "ratios": [0, 1], "reference_models": 2}
     found = heteromia.run(**study | small, permutations=19)
-    planned = {
-        "paper": ({"nasr", "loss", "blind"}, 2, {"wasserstein", "authors"}),
-        "full": (
-            {*built_in()} - {"insider-shared", "file", "file-alone"},
-            9,
-            {"wasserstein", "hellinger", "bhattacharyya", "symmetric-kl"},
-        ),
-    }
     splits = {
         *found.results["split"],
         *(gap["where"].split()[1] for gap in found.manifest["skipped"]),
     }
     metrics = set(found.heterogeneity["metric"])
-    assert (set(found.results["attack"]), len(splits), metrics) == planned[preset]
+    assert {*found.results["attack"]} == {*built_in()} - {"insider-shared", "file", "file-alone"}
+    assert len(splits) == 9
+    assert metrics == {"wasserstein", "hellinger", "bhattacharyya", "symmetric-kl"}
     assert found.results["auc_membership"].notna().all()
     page = (found.folder / "report.md").read_text()
-    for title in ("From uniform to natural", "who plays which role", "The DP bound on advantage"):
-        assert (title in page) == (preset == "full")
+    assert [title for title in ONLY_IN_FULL if title not in page] == []
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 import heteromia
+from heteromia.adapters.files import open_model
 from heteromia.adapters.registry import adapter_for
 from heteromia.auditing.examined import sha256
 from heteromia.errors import InputError
@@ -108,6 +109,19 @@ def test_a_formulas_file_loses_its_patients_and_still_opens(cli):
     assert (status, b"NHS" in content) == (0, False), err
     np.testing.assert_array_equal(pickle.loads(content).predict(table), model.predict(table))
     assert audited_again(cli)["verdict"]["decision"] == "pass"
+
+
+@pytest.mark.parametrize(("model", "kind"), [(LOGISTIC, "own"), (KNN, "copy")])
+def test_a_one_hot_column_of_a_rare_category_costs_the_model_no_names(cli, model, kind):
+    ward = np.where(np.arange(2 * SIDE) < 2, "ICU", np.tile(["east", "west"], SIDE))
+    table = pd.get_dummies(X.assign(ward=ward), dtype=float)
+    words = words_for(fitted(model, features=table), table)
+    status, out, err = cli(*words, "--limit", 0.75, "--out", "out", "--json")
+    assert status == 0, err
+    found = json.loads(out)
+    file = Path("out", found["model"])
+    assert found["kind"] == kind
+    assert open_model(file.name, file.read_bytes()).adapter.columns == [*table]
 
 
 def test_a_copy_is_released_with_its_record_and_its_command_decides_alike(cli):

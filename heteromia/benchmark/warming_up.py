@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -12,9 +11,6 @@ from heteromia.arrays import generator
 from heteromia.runtime.home import private_folder
 from heteromia.runtime.pool import LocalPool, Pool
 from heteromia.runtime.processes import loading
-
-if TYPE_CHECKING:
-    pass
 
 _PATIENCE_SECONDS = 60
 started_early: ContextVar[Pool | None] = ContextVar("started_early", default=None)

@@ -86,11 +86,12 @@ def release(
         >>> from sklearn.datasets import load_breast_cancer
         >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
         >>> tables = X[::2], y[::2], X[1::2], y[1::2]  # the members, and then the non-members
-        >>> from sklearn.neighbors import KNeighborsClassifier
-        >>> model = KNeighborsClassifier().fit(X[::2], y[::2])  # its file holds every member
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> model = GaussianNB().fit(X[::2], y[::2])
+        >>> model.training_data = X[::2]  # so its file holds every member
         >>> found = heteromia.release(model, *tables, limit=0.7, reference_models=16)
-        >>> found.audit.verdict.decision
-        'pass'
+        >>> found.audit.verdict.decision, hasattr(found.model, "training_data")
+        ('pass', False)
     """
     tables = X_members, y_members, X_non_members, y_non_members
     given = inspect.signature(own_model.audit).bind(estimator, *tables, limit=limit, **keywords)

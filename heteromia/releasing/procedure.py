@@ -145,9 +145,12 @@ class _Searcher:
         settings = replace(original.settings, train=candidate.recipe)
         about = original.outputs, original.sample, settings
         model, removed = self._fitted(candidate), list[str]()
-        answers = self._answers(model)
+        answers, columns = self._answers(model), model.columns
 
         def is_same(other: Adapter) -> bool:
+            # Without its columns' names it would answer alike here, but take any table by position.
+            if len(other.columns) != len(columns):
+                return False
             # A forest that predicts in threads adds up its trees in any order.
             return np.allclose(self._answers(other), answers, rtol=0, atol=1e-12)
 

@@ -43,8 +43,8 @@ def in_people(verdict: Verdict) -> str:
     if not (found := confirmed(verdict)):
         return ""
     return (
-        f"At {counted(round(100 * verdict.fpr), 'false alarm')} in 100, an attacker who holds a "
-        f"person's record would confirm {found} members."
+        f"At {counted(round(100 * verdict.fpr), 'false alarm')} in 100, the strongest attack "
+        f"would confirm {found} members."
     )
 
 
