@@ -34,7 +34,7 @@ class Recorder(Strategy):
     Examples:
         >>> from flwr.serverapp.strategy import FedAvg
         >>> from heteromia.flower import Recorder
-        >>> strategy = Recorder(FedAvg(), "rounds")  # then start it as you would start FedAvg
+        >>> strategy = Recorder(FedAvg(), "recorded")  # then start it as you would FedAvg
     """
 
     def __init__(self, strategy: Any, folder: str | Path) -> None:
