@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -10,6 +11,10 @@ os.environ["HETEROMIA_HOME"] = _HOME.name
 os.environ["PREFECT_HOME"] = f"{_HOME.name}/prefect"
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ.pop("PREFECT_API_URL", None)
+# Tests already run side by side, so a run's second worker would only add its seconds of imports.
+# Those that are about several workers ask for them.
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+gc.set_threshold(50_000)  # by default, a quarter of importing is spent in looking for garbage
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402

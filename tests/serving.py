@@ -5,11 +5,10 @@ import signal
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 
-import httpx
 import psutil
 import pytest
 from playwright.sync_api import TimeoutError as PageTimeout
-from support import BIN, free_port, is_alive, wait_until
+from support import BIN, HTTP, free_port, is_alive, wait_until
 
 FINAL = ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]
 
@@ -64,7 +63,7 @@ class Service:
     def request(self, method, path, body=None):
         """Once, as the UI asks: it has no retries."""
         url = f"{self.address}/api/{path}"
-        response = httpx.request(method, url, json=body, auth=self.auth, timeout=90)
+        response = HTTP.request(method, url, json=body, auth=self.auth)
         response.raise_for_status()
         return response.json() if response.content else None
 

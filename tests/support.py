@@ -26,6 +26,8 @@ from heteromia.store.tables import TABLES
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+HTTP = httpx.Client(timeout=90, headers={"Connection": "close"})
+"""Shared, since making a client costs far more than a request to loopback."""
 ORIGINALS = Path(os.environ.get("HETEROMIA_ORIGINALS", ROOT / "examples/cards/data"))
 needs_originals = pytest.mark.skipif(
     not ORIGINALS.is_dir(), reason="set HETEROMIA_ORIGINALS to a folder with the UCI originals"
@@ -99,7 +101,7 @@ def decided_again(run, **tables):
 
 
 def posted(server, kind, wanted):
-    return httpx.post(f"{server}/{kind}/filter", json={kind: wanted}).raise_for_status().json()
+    return HTTP.post(f"{server}/{kind}/filter", json={kind: wanted}).raise_for_status().json()
 
 
 def artifacts(server, flow_run):
@@ -115,7 +117,7 @@ def wait_until(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.1)
+        time.sleep(0.25)
     return found
 
 

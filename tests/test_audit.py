@@ -138,6 +138,7 @@ def test_non_members_from_elsewhere_draw_a_warning():
         assert not audited(DecisionTreeClassifier(), reference_models=0).warnings
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "import heteromia, sklearn.datasets, sklearn.tree\n"

@@ -30,11 +30,11 @@ STUDY = TINY | {
 }
 
 
-def start(folder, *flags, out="out"):
+def start(folder, *flags, out="out", workers=1):
     folder.mkdir(exist_ok=True)
     (folder / "study.yaml").write_text(yaml.safe_dump(STUDY))
     return subprocess.Popen(
-        [BIN / "heteromia", "run", "study.yaml", "--out", out, *flags],
+        [BIN / "heteromia", "run", "study.yaml", "--out", out, f"--workers={workers}", *flags],
         cwd=folder,
         env=os.environ | {"HETEROMIA_HOME": str(folder / "home")},
         stdout=subprocess.DEVNULL,
@@ -65,7 +65,7 @@ def undisturbed(tmp_path_factory):
 
 
 def test_ctrl_c(tmp_path, undisturbed):
-    process = start(tmp_path)
+    process = start(tmp_path, workers=2)
     midway(tmp_path)
     children = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
@@ -77,7 +77,7 @@ def test_ctrl_c(tmp_path, undisturbed):
 
 
 def test_sigkill(tmp_path, undisturbed):
-    process = start(tmp_path)
+    process = start(tmp_path, workers=2)
     midway(tmp_path)
     children = psutil.Process(process.pid).children(recursive=True)
     process.kill()
@@ -99,7 +99,7 @@ def test_sigkill(tmp_path, undisturbed):
 
 
 def test_a_killed_worker(tmp_path, undisturbed, server):
-    process = start(tmp_path)
+    process = start(tmp_path, workers=2)
     midway(tmp_path)
     next(
         child
@@ -111,7 +111,7 @@ def test_a_killed_worker(tmp_path, undisturbed, server):
 
 
 def test_overlapping_runs(tmp_path, undisturbed):
-    both = [start(tmp_path, "--workers", "1", out=out) for out in ("a", "b")]
+    both = [start(tmp_path, out=out) for out in ("a", "b")]
     assert [finish(process) for process in both] == [("", 0)] * 2
     for out in ("a", "b"):
         assert_undisturbed(tmp_path / out, undisturbed)

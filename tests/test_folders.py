@@ -21,6 +21,7 @@ def run(cli, *flags, **settings):
     return cli("run", study_file(**SMALL | settings), "--out", "out", "--workers", 1, *flags)[0]
 
 
+@pytest.mark.slow
 def test_files_put_there_during_the_run_survive(cli, server, monkeypatch):
     real = report_folder.html
 

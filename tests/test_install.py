@@ -62,6 +62,7 @@ def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path, monkey
         f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL!r}))"
     )
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")  # on every core, as users run it
     # As `prefect deploy` loads a flow in a checkout: with the working directory first.
     loading = "from prefect.flows import load_flow_from_entrypoint as load; load(input())"
     entrypoint = b"heteromia.flows.forms.benchmark_flow"

@@ -156,6 +156,7 @@ def test_without_the_cache_or_a_home_nothing_is_written(tree, monkeypatch):
     assert heteromia.audit(tree, *noisy(), reference_models=4, **HERE).verdict.leaks
 
 
+@pytest.mark.slow
 def test_a_lost_worker_is_replaced_and_one_that_always_dies_ends_the_audit(here):
     def dying(markers):
         def train(X, y, seed):

@@ -272,6 +272,7 @@ def test_a_failing_cell_lets_the_others_finish_and_the_same_command_completes_it
     assert "not a run folder" in cli("run", study_file(), "--out", home(), "--overwrite")[2]
 
 
+@pytest.mark.slow
 def test_a_run_in_which_all_training_fails_still_says_why():
     with pytest.raises(RunFailed, match="diverged") as caught:
         run(models=[{"learning_rate": 1e30, "rounds": 3}], seeds=1)
@@ -301,6 +302,7 @@ def test_a_full_disk_loses_nothing(cli, monkeypatch):
     pd.testing.assert_frame_equal(resumed.results, fresh.results, check_exact=True)
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_and_records_stay_off_the_server(server):
     sites = ("<script>alert(1)</script>", "=cmd|$x_{1}$ & [b]", "../\x1b[31m%")
     frame = (

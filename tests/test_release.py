@@ -112,6 +112,7 @@ def test_a_formulas_file_loses_its_patients_and_still_opens(cli):
 
 
 @pytest.mark.parametrize(("model", "kind"), [(LOGISTIC, "own"), (KNN, "copy")])
+@pytest.mark.slow
 def test_a_one_hot_column_of_a_rare_category_costs_the_model_no_names(cli, model, kind):
     ward = np.where(np.arange(2 * SIDE) < 2, "ICU", np.tile(["east", "west"], SIDE))
     table = pd.get_dummies(X.assign(ward=ward), dtype=float)
@@ -159,6 +160,7 @@ def test_a_copy_is_released_with_its_record_and_its_command_decides_alike(cli):
     assert not re.search(r"heteromia|P\d+", schema)
 
 
+@pytest.mark.slow
 def test_a_copys_totals_block_nothing(monkeypatch):
     monkeypatch.setattr(totals, "LARGEST_SYSTEM", 20)
     settings = {"attacks": ["loss", "lira"], "min_count": 30, "out": "out"}
@@ -197,6 +199,7 @@ def test_a_cox_model_gets_a_baseline_without_its_members_times():
     assert found.audit.contents.empty
 
 
+@pytest.mark.slow
 def test_a_regressor_gets_a_stand_in_within_the_loss():
     model = fitted(neighbors.KNeighborsRegressor(3), "cost", X.to_numpy())
     found = released(model, "cost", X.to_numpy(), limit=0.8, out="out")
@@ -208,6 +211,7 @@ def test_a_regressor_gets_a_stand_in_within_the_loss():
     assert "root mean squared error" in Path("out/report.md").read_text()
 
 
+@pytest.mark.slow
 def test_when_nothing_passes_no_model_is_written_and_it_says_what_was_needed(cli):
     words = words_for(fitted(tree.DecisionTreeClassifier()))
     status, out, err = cli(*words, "--limit", 0.52, "--out", "out", "--json")
@@ -335,6 +339,7 @@ def test_each_familys_ladder_fits_its_members_less_and_its_source_makes_the_same
     assert ("unpacked" in source) == (type(model).__name__ == "Booster")
 
 
+@pytest.mark.slow
 def test_a_recipe_that_needs_the_original_file_notices_a_change(cli):
     Path("m.txt").write_text(booster(X[:SIDE], Y["ill"][:SIDE]).model_to_string())
     status, _, err = cli(*words_for(None, file="m.txt"), "--out", "out")

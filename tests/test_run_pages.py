@@ -37,7 +37,6 @@ def assert_tables_fit(service, page, run):
         if artifact["type"] == "table" or "| --- |" in str(artifact["data"]):
             service.visit(page, f"artifacts/artifact/{artifact['id']}")
             expect(page.get_by_role("table").first).to_be_visible()
-            service.photograph(page, artifact["key"])
             overflows = page.evaluate(OVERFLOW)
             assert not any(overflows), artifact["key"]
             tables += len(overflows)
