@@ -57,6 +57,8 @@ def stop(versions):
 
 def resume(versions):
     forest(4_000)
+    # A job in a shell's background ignores Ctrl-C, and the audits would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for version in versions:
         whole = used(version).seconds
         with subprocess.Popen(
@@ -65,6 +67,8 @@ def resume(versions):
             time.sleep(0.7 * whole)
             cut.send_signal(signal.SIGINT)
             lines = cut.communicate()[1].count(b"progress:")
+        if cut.returncode == 0:
+            sys.exit(f"{version.name} finished although it was interrupted.")
         again = used(version).seconds
         print(
             f"{version.name}: {whole:.0f} s whole. Stopped at 70%, after {lines} lines of piped "
