@@ -42,15 +42,14 @@ def audit(version: Version, flags=""):
     return version.command(*f"{words} --label outcome {answers} {flags}".split())
 
 
-def used(version: Version, flags="", status=0):
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return watch(audit(version, flags), status=status, env=version.environment, **quiet)
+def seconds(version: Version, flags="", status=0):
+    return version.seconds(audit(version, flags), status)
 
 
 def stop(versions):
     for members in (2_000, 9_000):
         forest(members)
-        before, now = (used(each, "--limit 0.65", status=1).seconds for each in versions)
+        before, now = (seconds(each, "--limit 0.65", status=1) for each in versions)
         print(f"A default forest on {members:,} members fails in {now:.1f} s against {before:.1f}")
         print(f"  {before / now:.1f} times as fast")
 
@@ -60,7 +59,7 @@ def resume(versions):
     # A job in a shell's background ignores Ctrl-C, and the audits would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for version in versions:
-        whole = used(version).seconds
+        whole = seconds(version)
         with subprocess.Popen(
             audit(version), env=version.environment, stderr=subprocess.PIPE
         ) as cut:
@@ -69,7 +68,7 @@ def resume(versions):
             lines = cut.communicate()[1].count(b"progress:")
         if cut.returncode == 0:
             sys.exit(f"{version.name} finished although it was interrupted.")
-        again = used(version).seconds
+        again = seconds(version)
         print(
             f"{version.name}: {whole:.0f} s whole. Stopped at 70%, after {lines} lines of piped "
             f"progress, it takes {again:.0f} s more: {again / whole:.0%}"
@@ -84,7 +83,8 @@ def memory(versions):
             X = pd.DataFrame(rng.normal(size=(2 * members, 20))).add_prefix("x")
             y = (X["x0"] + rng.normal(size=len(X)) > 0).astype(int)
             save(LGBMClassifier(n_estimators=5, verbose=-1), X, y, members)
-            usage = used(version)
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            usage = watch(audit(version), env=version.environment, **quiet)
             cpu.append(usage.cpu_of("driver", "workers"))
             print(f"{version.name}, {members:,} members and as many others: {usage}", flush=True)
         print(f"  ten times the rows cost {cpu[1] / cpu[0]:.1f} times the CPU")
@@ -107,8 +107,8 @@ def dask(versions):
         for workers in (1, 2):
             start("worker", address := f"tcp://127.0.0.1:{port}", "--nthreads", "1", "--no-nanny")
             time.sleep(8)
-            print(f"On {workers} Dask workers: {used(now, f'--dask {address}').seconds:.0f} s")
-    print(f"{LAST_RELEASE}, in one process: {used(versions[0], '--workers 1').seconds:.0f} s")
+            print(f"On {workers} Dask workers: {seconds(now, f'--dask {address}'):.0f} s")
+    print(f"{LAST_RELEASE}, in one process: {seconds(versions[0], '--workers 1'):.0f} s")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ They borrow this environment's libraries, so that only heteromia differs.
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,14 @@ class Version:
 
     def command(self, *words: str) -> list[str]:
         return [sys.executable, str(self.folder / "installed/bin/heteromia"), *words]
+
+    def seconds(self, command: list[str], status: int = 0) -> float:
+        """Timed without `watch`, whose polling of memory competes with the run for the cores."""
+        start = time.perf_counter()
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        if done.returncode != status:
+            sys.exit(f"{self.name} exited with {done.returncode}: {done.stderr}")
+        return time.perf_counter() - start
 
 
 def both(scratch: Path) -> list[Version]:
