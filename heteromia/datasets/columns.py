@@ -121,15 +121,7 @@ def why_left_out(cells: Cells) -> str:
 
 def is_numeric(cells: Cells) -> bool:
     strays = cells.stray.sum()
-    return bool(cells.numbers.count() >= 4 * strays) and not has_padded_codes(cells)
-
-
-def has_padded_codes(cells: Cells) -> bool:
-    """Whether reading its whole numbers as numbers would merge two, such as 0389 and 389."""
-    if cells.text.dtype != "str" or not cells.text.str.match(r"0\d").any():
-        return False
-    codes = pd.Series(cells.text[cells.numbers.notna()].unique())
-    return bool(codes.str.fullmatch(r"\d+").all() and not codes.str.lstrip("0").is_unique)
+    return bool(cells.numbers.count() >= 4 * strays) and not cells.has_padded_codes
 
 
 def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, str, pd.Series]:
@@ -143,7 +135,7 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
         # A declared column keeps its stray words, so that validation fails and names their rows.
         as_read = cells.numbers.map(repr, na_action="ignore").mask(cells.stray, "not a number")
         return "numeric", "", as_read.astype("str") if strays else cells.numbers
-    if kind is None and has_padded_codes(cells):
+    if kind is None and cells.has_padded_codes:
         notes.append(
             f"Column {name} has values that differ only by leading zeros, so they were read as "
             "codes. If they are numbers, give it `kind: numeric` in the card."

@@ -24,6 +24,14 @@ class Cells:
     stray: pd.Series
     """True where a cell is neither a number nor missing."""
 
+    @cached_property
+    def has_padded_codes(self) -> bool:
+        """Whether reading its whole numbers as numbers would merge two, such as 0389 and 389."""
+        if self.text.dtype != "str" or not self.text.str.match(r"0\d").any():
+            return False
+        codes = pd.Series(self.text[self.numbers.notna()].unique())
+        return bool(codes.str.fullmatch(r"\d+").all() and not codes.str.lstrip("0").is_unique)
+
 
 def rows_of(mask: pd.Series) -> str:
     """Name the rows where `mask` holds, as a user finds them in their files."""

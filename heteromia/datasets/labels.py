@@ -6,7 +6,6 @@ import pandas as pd
 from heteromia.datasets.card import Column, Label
 from heteromia.datasets.columns import (
     category_key,
-    has_padded_codes,
     number_name,
     present,
     to_categories,
@@ -30,7 +29,7 @@ def to_classes(cells: Cells, label: Label, rule: Column, notes: list[str]) -> pd
         names = list(label.names or (f"below {cut}", f"at least {cut}"))
         codes = np.where(numbers.isna(), -1, numbers >= label.at_least)
         return pd.Series(pd.Categorical.from_codes(codes, names), numbers.index)
-    has_codes = rule.kind != "numeric" and has_padded_codes(cells)
+    has_codes = rule.kind != "numeric" and cells.has_padded_codes
     if cells.stray.any() or numbers.isna().all() or label.merge or has_codes:
         text = present(cells)
         if 0 < 10 * cells.stray.sum() < numbers.count() and not label.merge:

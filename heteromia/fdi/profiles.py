@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 
 from heteromia.arrays import Floats, Ints
-from heteromia.datasets.columns import category_key, has_padded_codes, number_name, present
+from heteromia.datasets.columns import category_key, number_name, present
 from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.errors import InputError
 from heteromia.fdi.layouts import Layout, Named, find_layout
@@ -264,7 +264,7 @@ def _is_text(cells: Cells) -> bool:
     if stray.any() and (4 * stray.sum() <= cells.numbers.count() or cells.text.dtype != "str"):
         name = quoted(str(cells.text.name))
         raise InputError(f"numeric column {name} holds something else in {rows_of(stray)}.")
-    return bool(stray.any()) or _has_decimal_codes(cells) or has_padded_codes(cells)
+    return bool(stray.any()) or _has_decimal_codes(cells) or cells.has_padded_codes
 
 
 def _has_decimal_codes(cells: Cells) -> bool:
