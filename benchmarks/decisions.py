@@ -23,9 +23,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import heteromia
 from heteromia.arrays import generator
-from heteromia.auditing import inputs, model_answers
+from heteromia.auditing import model_answers
 from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects import inputs
 from heteromia.runtime.pool import LocalPool, ThreadPool
 from heteromia.statistics import auc
 

@@ -26,8 +26,9 @@ from xgboost import XGBClassifier
 from heteromia.adapters.registry import adapter_for
 from heteromia.attacks import file
 from heteromia.attacks.protocol import View
-from heteromia.auditing import contents, inputs
-from heteromia.models.totals import ensembles_of, totals_of
+from heteromia.auditing.subjects import inputs
+from heteromia.inspection import records as contents
+from heteromia.inspection.totals.trees import ensembles_of, totals_of
 from heteromia.statistics import auc
 
 SIDE, OTHERS = 700, 4_000

@@ -25,7 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import heteromia
 from heteromia.adapters.registry import adapter_for
-from heteromia.auditing.recipe_file import load_recipe
+from heteromia.auditing.subjects.recipe_file import load_recipe
 from heteromia.releasing.candidates import COPY, PLAIN_COPY
 from heteromia.releasing.recipes import Copy, Refit
 

@@ -13,7 +13,7 @@ import numpy as np
 import heteromia
 from heteromia import statistics
 from heteromia.attacks.unmixing import unmix
-from heteromia.auditing.recorded import steps_of
+from heteromia.auditing.subjects.recorded import steps_of
 from heteromia.models.network import Network
 
 NETWORK = Network((30, 32, 2))

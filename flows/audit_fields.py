@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from heteromia.attacks.protocol import Sharing
 from heteromia.auditing.options import OPTIONS, USUAL_REFERENCES, AuditOptions, Kind, Option
-from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import SEVERAL_COLUMNS, ReadField, Reading, form_field, read_settings
 from heteromia.settings import parse_list

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from heteromia.runtime.home import switch_off_telemetry
 
 if TYPE_CHECKING:
-    from heteromia.auditing.own_model import audit
-    from heteromia.auditing.updates import audit_updates
+    from heteromia.auditing.subjects.own_model import audit
+    from heteromia.auditing.subjects.updates import audit_updates
     from heteromia.distance.sites import heterogeneity
     from heteromia.fdi.analysis import inferability
     from heteromia.flows.launch import run
@@ -32,8 +32,8 @@ __all__ = [
 # Imported on first use, so that `heteromia --help` and pool workers load only what they need.
 _MODULES = {
     "Study": "study.definition",
-    "audit": "auditing.own_model",
-    "audit_updates": "auditing.updates",
+    "audit": "auditing.subjects.own_model",
+    "audit_updates": "auditing.subjects.updates",
     "compare": "store.compare",
     "heterogeneity": "distance.sites",
     "inferability": "fdi.analysis",

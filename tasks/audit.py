@@ -5,8 +5,8 @@ from tempfile import TemporaryDirectory
 
 from prefect import get_run_logger
 
-from heteromia.auditing.example import with_example
-from heteromia.auditing.request import AuditRequest
+from heteromia.auditing.subjects.example import with_example
+from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.report.audits import audit_notes
 from heteromia.report.audits.audit_page import why_not_passed
 from heteromia.report.audits.audit_report import audit_document, write_audit

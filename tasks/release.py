@@ -6,8 +6,8 @@ from typing import Any
 
 from prefect import get_run_logger
 
-from heteromia.auditing.example import with_example
-from heteromia.auditing.request import AuditRequest
+from heteromia.auditing.subjects.example import with_example
+from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.releasing.procedure import find_release
 from heteromia.releasing.saved_model import original_of
 from heteromia.report.audits import release_page

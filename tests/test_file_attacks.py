@@ -28,8 +28,8 @@ from heteromia.attacks import file
 from heteromia.attacks.protocol import View
 from heteromia.attacks.sums import Sums
 from heteromia.errors import InputError, OverLimit
-from heteromia.models import totals
-from heteromia.models.totals import ensembles_of, totals_of
+from heteromia.inspection.totals import trees as totals
+from heteromia.inspection.totals.trees import ensembles_of, totals_of
 from heteromia.statistics import auc
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]

@@ -31,7 +31,7 @@ from heteromia.adapters.registry import adapter_for
 from heteromia.auditing.examined import sha256
 from heteromia.errors import InputError
 from heteromia.evaluation.release import Tried, allowing_for_tries, finalists
-from heteromia.models import totals
+from heteromia.inspection.totals import trees as totals
 from heteromia.releasing import candidates, copies, recipes
 from heteromia.releasing.recipe_source import source_of
 

@@ -16,8 +16,8 @@ from xgboost import XGBClassifier
 
 import heteromia
 from heteromia.attacks.withheld import weights_for
-from heteromia.auditing import inputs
 from heteromia.auditing.secret_columns import secret_in
+from heteromia.auditing.subjects import inputs
 from heteromia.errors import InputError
 from heteromia.evaluation import secrets
 

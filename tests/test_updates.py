@@ -26,7 +26,7 @@ from support import ROOT, page_of
 
 import heteromia
 from heteromia.attacks.unmixing import Step, unmix
-from heteromia.auditing import recorded
+from heteromia.auditing.subjects import recorded
 from heteromia.errors import InputError
 from heteromia.flower import Recorder, load_replies, load_rounds
 from heteromia.models.network import Factors

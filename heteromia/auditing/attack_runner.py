@@ -13,14 +13,15 @@ from heteromia.arrays import Floats, Ints, Mask, generator
 from heteromia.attacks.protocol import Attack
 from heteromia.attacks.registry import built_in
 from heteromia.auditing.checkpoints import Checkpoints, ResumingPool
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.options import USUAL_REFERENCES
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError, RunFailed
 from heteromia.evaluation.concerns import RefitFault
 from heteromia.evaluation.decision import LOOKS
 from heteromia.evaluation.references import train_on, train_references
+from heteromia.evaluation.sample import Sample
 from heteromia.evaluation.views import AttackFailed, Knowledge, TrainedTarget, run_attack, view_for
+from heteromia.inspection.totals.reading import fit_and_read
 from heteromia.models.estimators import Refits
 from heteromia.models.learner import Learner, learner_like
 from heteromia.models.observed import References
@@ -113,7 +114,7 @@ class AttackRunner:
             self.model, sample.features, sample.labels, self.outputs, self.settings.train
         )
         rng = generator(self.settings.seed, purpose, "model", number)
-        return learner.fit_and_read(rows, np.arange(len(sample.records)), rng)
+        return fit_and_read(learner, rows, np.arange(len(sample.records)), rng)
 
     def attack(
         self,

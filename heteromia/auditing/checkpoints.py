@@ -17,9 +17,9 @@ import sklearn
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.arrays import Floats
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError, RunFailed
+from heteromia.evaluation.sample import Sample
 from heteromia.runtime.cache import Cache, shared_folder
 from heteromia.runtime.cluster import DaskPool
 from heteromia.runtime.fingerprints import Fingerprint, fingerprint

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from heteromia.adapters.protocol import Adapter
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import ExaminedInputs
+from heteromia.evaluation.sample import Sample
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.reading.fetching import fetch
 from heteromia.reading.options import Source

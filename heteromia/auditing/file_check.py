@@ -11,15 +11,17 @@ import pandas as pd
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.trees import Ensemble, UnreadTrees
 from heteromia.arrays import Floats, Ints, Mask, generator
-from heteromia.auditing.contents import Search, others_in, search
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.settings import AuditSettings
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.assessment import FileFindings, Held
 from heteromia.evaluation.concerns import Concern
+from heteromia.evaluation.sample import Sample
+from heteromia.inspection.records import Search, others_in, search
+from heteromia.inspection.totals.reading import totals_in
+from heteromia.inspection.totals.trees import ensembles_of, rows_in, totals_of
 from heteromia.models.estimators import Refits, quietly, take
 from heteromia.models.outputs import Outputs
-from heteromia.models.totals import Totals, ensembles_of, rows_in, totals_of
+from heteromia.models.totals import Totals
 from heteromia.runtime.progress import announce
 
 MANY_RARE_VALUES = 10
@@ -82,7 +84,7 @@ class _Checker:
             concerns += map(kinds.HoldsOthers, others)
         try:
             ensembles = self._ensembles(self._sample.features)
-            totals = self._refits.totals(ensembles, self._members) if ensembles else None
+            totals = totals_in(self._refits, ensembles, self._members) if ensembles else None
         except UnreadTrees:
             ensembles, totals = [], None
             concerns.append(kinds.UnreadTrees())
@@ -143,7 +145,7 @@ class _Checker:
         """NaN without a refit."""
         if not (refit := self._members_refit):
             return np.nan
-        return _misfit(self._refits.totals(refit, self._members), self._sample.is_member)
+        return _misfit(totals_in(self._refits, refit, self._members), self._sample.is_member)
 
     def _wrong_totals(
         self, ensembles: list[Ensemble], totals: Totals, own: float

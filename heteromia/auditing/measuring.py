@@ -8,10 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from heteromia.arrays import Floats
-from heteromia.auditing import controls, shift
 from heteromia.auditing.attack_runner import AttackRunner, CannotRefit
+from heteromia.auditing.checks import controls, shift
 from heteromia.auditing.file_check import FileCheck
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.records import against_non_members
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.assessment import Placebo
@@ -20,6 +19,7 @@ from heteromia.evaluation.decision import LOOKS, standing_at_a_look
 from heteromia.evaluation.evidence import Evidence, one_row_each
 from heteromia.evaluation.resemblance import resemblance
 from heteromia.evaluation.risk import Risks
+from heteromia.evaluation.sample import Sample
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.observed import References
 from heteromia.runtime.limits import SMALLEST_GROUP

@@ -8,10 +8,10 @@ import pandas as pd
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.arrays import Floats, Mask
-from heteromia.auditing.inputs import Sample, as_numbers
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Utility
 from heteromia.evaluation.metrics import auroc
+from heteromia.evaluation.sample import Sample, as_numbers
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.estimators import quietly, take
 from heteromia.models.observed import margins, residuals

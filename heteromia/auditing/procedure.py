@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from heteromia.adapters.registry import adapter_for
-from heteromia.auditing import controls, model_answers
+from heteromia.auditing import model_answers
 from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.checkpoints import Checkpoints
+from heteromia.auditing.checks import controls
 from heteromia.auditing.examined import examined
 from heteromia.auditing.file_check import FileCheck, check_file
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.measuring import Measured, measure
 from heteromia.auditing.records import against_non_members, in_order
 from heteromia.auditing.secret_attacks import attack_secret
@@ -28,6 +28,7 @@ from heteromia.evaluation.evidence import Evidence
 from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.resemblance import resemblance
 from heteromia.evaluation.risk import RiskRow
+from heteromia.evaluation.sample import Sample
 from heteromia.evaluation.secrets import SecretRow
 from heteromia.models.outputs import Classes
 from heteromia.runtime.cluster import open_pool

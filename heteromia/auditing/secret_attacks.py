@@ -13,11 +13,11 @@ from heteromia.attacks.registry import built_in
 from heteromia.auditing import model_answers
 from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.file_check import FileCheck
-from heteromia.auditing.inputs import Sample, as_numbers
 from heteromia.auditing.secret_columns import Secret
 from heteromia.errors import InputError
 from heteromia.evaluation import secrets
 from heteromia.evaluation.references import subsets
+from heteromia.evaluation.sample import Sample, as_numbers
 from heteromia.evaluation.secrets import SecretRow
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.estimators import quietly, take

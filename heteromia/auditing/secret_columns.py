@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from heteromia.arrays import Ints
-from heteromia.auditing.inputs import Sample
 from heteromia.datasets.groupings import MISSING, bands_of
 from heteromia.errors import InputError, unknown_name
+from heteromia.evaluation.sample import Sample
 from heteromia.names import fold, listed, quoted
 from heteromia.runtime.limits import SMALLEST_GROUP
 

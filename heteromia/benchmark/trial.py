@@ -15,6 +15,7 @@ from heteromia.errors import Skip
 from heteromia.evaluation.references import train_references
 from heteromia.evaluation.scores import Scores
 from heteromia.evaluation.views import Knowledge, TrainedTarget
+from heteromia.inspection.totals.reading import fit_and_read
 from heteromia.models.classifiers import features_for, try_out
 from heteromia.models.estimators import Refits
 from heteromia.models.learner import Learner, learner_for
@@ -100,7 +101,7 @@ def totals(dataset: Dataset, trial: Trial) -> Totals | None:
     """Those of `train`'s model, which is fitted again. None if its trees cannot be read."""
     _, _, rows, learner = _dealt(dataset, trial)
     trained, rng = np.concatenate(rows.clients), generator(trial.seed, "target")
-    return cast(Refits, learner).fit_and_read(trained, rows.scored, rng)
+    return fit_and_read(cast(Refits, learner), trained, rows.scored, rng)
 
 
 def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int) -> References:

@@ -8,7 +8,7 @@ from heteromia.auditing.options import OPTIONS, REPEATED, AuditOptions, Kind, Op
 from heteromia.cli.shared import Repeated, Text, flag, read_settings, switch
 
 if TYPE_CHECKING:
-    from heteromia.auditing.request import AuditRequest
+    from heteromia.auditing.subjects.request import AuditRequest
 
 _NUMBERS: dict[Kind, Any] = {"whole": int | None, "auc": float | None}
 
@@ -39,7 +39,7 @@ def _annotation(name: str, option: Option) -> Any:
 
 
 def request_of(options: dict[str, Any]) -> "AuditRequest":
-    from heteromia.auditing.request import AuditRequest
+    from heteromia.auditing.subjects.request import AuditRequest
     from heteromia.settings import parse_list
 
     parsed = {"attacks": parse_list(options["attacks"]), "read": read_settings(options["read"])}

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,10 +12,8 @@ import numpy as np
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_for
-from heteromia.adapters.trees import Ensemble, UnreadTrees
 from heteromia.arrays import Floats, Ints, Mask, sklearn_seed
 from heteromia.models.outputs import Classes, Outputs
-from heteromia.models.totals import Totals, ensembles_of, totals_of
 
 Train = Callable[[Any, Any, int], Any]
 """From rows, their labels and a seed to a fitted model."""
@@ -60,27 +58,11 @@ class Refits:
                 found.append(self.outputs.predict(model, *asked, labels))
         return np.stack(found)
 
-    def fit_and_read(self, rows: Ints, scored: Ints, rng: np.random.Generator) -> Totals | None:
-        """The totals of the model that `fit_and_predict` makes from the same rows and stream."""
-        with self.as_the_caller(), suppress(UnreadTrees):
-            model = self.fitted(rows, rng)[0]
-            if ensembles := ensembles_of(model, take(self.features, scored)):
-                return self.totals(ensembles, rows, scored)
-        return None
-
     @cached_property
     def outcomes(self) -> Any:
         """As a loss takes them: class numbers, or the numbers themselves."""
         is_class = isinstance(self.outputs, Classes)
         return self.outputs.encode(self.labels) if is_class else np.asarray(self.labels, float)
-
-    def totals(
-        self, ensembles: list[Ensemble], trained: Ints, scored: Ints | None = None
-    ) -> Totals:
-        """Of trees that the `trained` rows made, and that were asked about the `scored` ones."""
-        scored = np.arange(len(self.outcomes)) if scored is None else scored
-        listed = int(np.isin(scored, trained).sum())
-        return totals_of(ensembles, self.outcomes[scored], self.outcomes[trained], listed)
 
     @contextmanager
     def as_the_caller(self) -> Iterator[None]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.auditing import model_answers
-from heteromia.auditing.inputs import Sample
-from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.release import Kind
+from heteromia.evaluation.sample import Sample
 from heteromia.models.estimators import Train
 from heteromia.models.outputs import Classes, Outputs
 from heteromia.releasing.recipes import Copy, Refit

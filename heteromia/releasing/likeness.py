@@ -9,9 +9,9 @@ import pandas as pd
 from heteromia.adapters.protocol import Adapter
 from heteromia.arrays import Floats
 from heteromia.auditing import model_answers
-from heteromia.auditing.inputs import Sample
 from heteromia.evaluation.groups import LABEL, SITE, outcome_classes
 from heteromia.evaluation.release import Likeness
+from heteromia.evaluation.sample import Sample
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.outputs import Outputs, Regression
 from heteromia.runtime.limits import SMALLEST_GROUP, SMALLEST_SITE

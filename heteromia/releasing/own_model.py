@@ -10,15 +10,15 @@ import pandas as pd
 
 from heteromia.adapters.files import open_model
 from heteromia.adapters.registry import adapter_for
-from heteromia.auditing import inputs, own_model
 from heteromia.auditing.examined import sha256
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.procedure import audit_sample
-from heteromia.auditing.recipe_file import load_recipe
-from heteromia.auditing.request import AuditRequest
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects import inputs, own_model
+from heteromia.auditing.subjects.recipe_file import load_recipe
+from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.evaluation.assessment import Assessment
+from heteromia.evaluation.sample import Sample
 from heteromia.releasing.candidates import Original, with_file_attack
 from heteromia.releasing.procedure import find_release
 from heteromia.report.audits import release_page, release_report

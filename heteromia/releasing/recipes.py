@@ -18,7 +18,7 @@ from heteromia.adapters.registry import adapter_for
 from heteromia.adapters.scikit_learn import Unfitted
 from heteromia.arrays import generator
 from heteromia.auditing.examined import sha256
-from heteromia.auditing.recipe_file import load_recipe
+from heteromia.auditing.subjects.recipe_file import load_recipe
 from heteromia.errors import InputError
 from heteromia.models.estimators import Train
 from heteromia.models.outputs import Classes, Regression

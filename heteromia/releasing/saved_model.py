@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from heteromia.adapters.files import saved
-from heteromia.auditing.request import AuditRequest
-from heteromia.auditing.saved_model import load
+from heteromia.auditing.subjects.request import AuditRequest
+from heteromia.auditing.subjects.saved_model import load
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
 from heteromia.releasing.candidates import Original, with_file_attack

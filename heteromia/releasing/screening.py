@@ -12,13 +12,15 @@ from threadpoolctl import threadpool_limits
 
 from heteromia.arrays import Floats, Ints, Mask, generator, rows_of_persons
 from heteromia.attacks.registry import built_in
-from heteromia.auditing import controls, model_answers
+from heteromia.auditing import model_answers
 from heteromia.auditing.attack_runner import AttackRunner
-from heteromia.auditing.inputs import Sample, as_numbers
+from heteromia.auditing.checks import controls
 from heteromia.auditing.records import against_non_members
 from heteromia.evaluation.groups import LABEL, SITE
 from heteromia.evaluation.references import subsets
+from heteromia.evaluation.sample import Sample, as_numbers
 from heteromia.evaluation.views import TrainedTarget
+from heteromia.inspection.totals.reading import fit_and_read
 from heteromia.models.estimators import Refits
 from heteromia.models.observed import References
 from heteromia.releasing.candidates import Candidate, Original
@@ -64,7 +66,7 @@ def screen(original: Original, candidate: Candidate, pool: Pool) -> Figures:
     assert expected
     leaks = [(group.auc, group.auc_high) for group in expected.groups]
     if settings.sharing == "file" and candidate.kind != "copy":
-        totals = refits.fit_and_read(halves[0], everyone, generator(seed, "half", 0))
+        totals = fit_and_read(refits, halves[0], everyone, generator(seed, "half", 0))
         if totals:
             leaks += _by_file(
                 runner, replace(target, totals=totals), _as_split(members, trained_on[0])

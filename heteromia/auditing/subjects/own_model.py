@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from heteromia.attacks.protocol import Attack
-from heteromia.auditing import inputs
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AS_MANY_AS_NEEDED, AuditSettings
+from heteromia.auditing.subjects import inputs
 from heteromia.evaluation.assessment import Assessment
+from heteromia.evaluation.sample import Sample
 from heteromia.models.estimators import Train
 from heteromia.report.audits.audit_report import write_audit
 from heteromia.report.wording.voice import PYTHON

@@ -14,10 +14,10 @@ from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_or_none
 from heteromia.adapters.walking import Unsearchable, is_trees, walk
 from heteromia.arrays import Mask
-from heteromia.auditing.inputs import Sample
-from heteromia.auditing.matching import Records, columns_of, keys_of, rescaled
-from heteromia.auditing.rare_values import rare_values
 from heteromia.evaluation.assessment import Held
+from heteromia.evaluation.sample import Sample
+from heteromia.inspection.matching import Records, columns_of, keys_of, rescaled
+from heteromia.inspection.rare_values import rare_values
 
 _LABEL = "(label) "
 _LONG_TEXT = 500

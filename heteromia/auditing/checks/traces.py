@@ -11,8 +11,8 @@ import scipy
 
 from heteromia.arrays import Floats, generator
 from heteromia.attacks.unmixing import Step
-from heteromia.auditing.inputs import Sample
 from heteromia.evaluation.evidence import one_row_each
+from heteromia.evaluation.sample import Sample
 
 _LEVEL = 0.005
 """Of each of the two tests: how often another client's rounds seem to hold these members."""

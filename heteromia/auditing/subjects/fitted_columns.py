@@ -11,9 +11,9 @@ import pandas as pd
 from heteromia.adapters.protocol import Adapter, FittedCategories
 from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.arrays import Mask
-from heteromia.auditing.inputs import Sides
-from heteromia.auditing.origins import shown
-from heteromia.auditing.prediction_columns import keys_of, require
+from heteromia.auditing.subjects.inputs import Sides
+from heteromia.auditing.subjects.origins import shown
+from heteromia.auditing.subjects.prediction_columns import keys_of, require
 from heteromia.datasets.columns import category_key, is_numeric, present
 from heteromia.datasets.joined import Cells, Joined
 from heteromia.errors import InputError

@@ -9,13 +9,13 @@ from heteromia import statistics
 from heteromia.arrays import Floats, Ints, Mask, generator, person_means
 from heteromia.attacks.registry import built_in
 from heteromia.auditing.attack_runner import AttackRunner
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.records import groupings_of, narrow_tails
 from heteromia.evaluation.assessment import Placebo
 from heteromia.evaluation.concerns import Concern, UncheckedLists
 from heteromia.evaluation.decision import FEWEST_REFERENCES
 from heteromia.evaluation.evidence import Evidence, one_row_each, scores_and_sites
 from heteromia.evaluation.expected import Expected, expected_leak, leaving_out, targets_among
+from heteromia.evaluation.sample import Sample
 from heteromia.evaluation.scores import Samples, Scores
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.observed import References

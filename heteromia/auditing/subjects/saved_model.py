@@ -9,27 +9,32 @@ import numpy as np
 
 from heteromia.adapters.files import Opened, open_model, version_advice
 from heteromia.arrays import Mask
-from heteromia.auditing import inputs
 from heteromia.auditing.attack_runner import CannotRefit
 from heteromia.auditing.examined import read_with_hashes, sha256
-from heteromia.auditing.fitted_columns import events_in, features_for, labels_for, unused_columns
-from heteromia.auditing.inputs import Sample
 from heteromia.auditing.model_answers import CannotPredict, check_events
-from heteromia.auditing.origins import (
+from heteromia.auditing.procedure import audit_sample
+from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects import inputs
+from heteromia.auditing.subjects.fitted_columns import (
+    events_in,
+    features_for,
+    labels_for,
+    unused_columns,
+)
+from heteromia.auditing.subjects.origins import (
     ids_differing_in_case,
     persons_in,
     shown,
     sites_in,
     unnamed_persons,
 )
-from heteromia.auditing.procedure import audit_sample
-from heteromia.auditing.recipe_file import load_recipe
-from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects.recipe_file import load_recipe
 from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment, Reading
 from heteromia.evaluation.concerns import Concern, LoadingWarning, UnsearchedFile
+from heteromia.evaluation.sample import Sample
 from heteromia.models.blueprints import look_in
 from heteromia.models.estimators import take
 from heteromia.names import fold, listed, quoted

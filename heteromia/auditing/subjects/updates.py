@@ -8,11 +8,15 @@ import numpy as np
 
 from heteromia.arrays import SharedRound
 from heteromia.attacks.unmixing import unmix
-from heteromia.auditing import inputs, shift
+from heteromia.auditing.checks import shift
+from heteromia.auditing.checks.traces import shows_members
 from heteromia.auditing.examined import records_sha256, sha256
-from heteromia.auditing.inputs import Sample
-from heteromia.auditing.own_model import handed_over
-from heteromia.auditing.recorded import (
+from heteromia.auditing.records import against_non_members, in_order
+from heteromia.auditing.result import Audit
+from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects import inputs
+from heteromia.auditing.subjects.own_model import handed_over
+from heteromia.auditing.subjects.recorded import (
     COORDINATES,
     Arrays,
     Gradients,
@@ -20,13 +24,10 @@ from heteromia.auditing.recorded import (
     possible_replies,
     steps_of,
 )
-from heteromia.auditing.records import against_non_members, in_order
-from heteromia.auditing.result import Audit
-from heteromia.auditing.settings import AuditSettings
-from heteromia.auditing.traces import shows_members
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment, Attacker, ExaminedInputs
 from heteromia.evaluation.concerns import UnexplainedUpdates, UntracedMembers
+from heteromia.evaluation.sample import Sample, as_numbers
 from heteromia.evaluation.verdict import SMALL_LEAK
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.names import counted
@@ -166,7 +167,7 @@ def _as_numbers(sample: Sample) -> TrainedTarget:
     names, codes = np.unique(labels, return_inverse=True)
     is_regression = labels.dtype.kind == "f" and (len(names) > limits.CLASSES or (names % 1).any())
     outcomes = labels if is_regression else codes
-    return TrainedTarget(inputs.as_numbers(sample.features), outcomes, np.empty(0))
+    return TrainedTarget(as_numbers(sample.features), outcomes, np.empty(0))
 
 
 def _examined(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from heteromia.arrays import generator
-from heteromia.auditing.request import AuditRequest
+from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.datasets.card import load_card
 from heteromia.datasets.encoding import to_dataset
 from heteromia.datasets.table import read_table

@@ -7,18 +7,23 @@ import pandas as pd
 
 from heteromia import statistics
 from heteromia.arrays import Floats, Ints
+from heteromia.auditing.checks.shift import different_shares, share_gap
 from heteromia.auditing.examined import read_with_hashes
-from heteromia.auditing.origins import (
+from heteromia.auditing.records import against_non_members, check_sides
+from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects.origins import (
     ids_differing_in_case,
     persons_in,
     shown,
     sites_in,
     unnamed_persons,
 )
-from heteromia.auditing.prediction_columns import MEMBER_NAMES, Predictions, named, read_predictions
-from heteromia.auditing.records import against_non_members, check_sides
-from heteromia.auditing.settings import AuditSettings
-from heteromia.auditing.shift import different_shares, share_gap
+from heteromia.auditing.subjects.prediction_columns import (
+    MEMBER_NAMES,
+    Predictions,
+    named,
+    read_predictions,
+)
 from heteromia.datasets.columns import LeftOut, why_left_out
 from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined

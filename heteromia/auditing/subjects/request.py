@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from heteromia.auditing.options import OPTIONS, REPEATED, AuditOptions
-from heteromia.auditing.predictions import audit_predictions
-from heteromia.auditing.saved_model import SavedModel, audit_saved_model
 from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects.predictions import audit_predictions
+from heteromia.auditing.subjects.saved_model import SavedModel, audit_saved_model
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
 from heteromia.reading.options import Source

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from heteromia.auditing.prediction_columns import require
+from heteromia.auditing.subjects.prediction_columns import require
 from heteromia.datasets.card import Column
 from heteromia.datasets.columns import category_key, id_key, present, to_categories
 from heteromia.datasets.joined import Joined

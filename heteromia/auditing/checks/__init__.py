@@ -1,0 +1,1 @@
+"""Whether an audit's figures can be trusted: its lists, drift, and its references."""

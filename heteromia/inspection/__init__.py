@@ -1,0 +1,1 @@
+"""A model's file, for audits, releases and studies alike: its parts, and what each gives away."""

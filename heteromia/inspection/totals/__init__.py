@@ -1,0 +1,1 @@
+"""What a file stores about many members at once, as equations in who they were."""
