@@ -225,6 +225,14 @@ class ExcessLeak(Difference, Blocker):
 
 
 @dataclass(frozen=True)
+class LabelInColumn(Doubt):
+    """A column's values were made from the members' labels, by a step outside the model."""
+
+    code = "label-in-column"
+    column: str
+
+
+@dataclass(frozen=True)
 class UncheckedLists(Blocker):
     """Some record is in, or out of, only one reference, so they cannot attack each other."""
 
@@ -236,6 +244,13 @@ class UnexplainedUpdates(Doubt):
     """Nothing shows that the updates follow the gradients that the user's function gives."""
 
     code = "unexplained-updates"
+
+
+@dataclass(frozen=True)
+class RepeatedNoise(Doubt):
+    """The client adds the same noise in several rounds, so the server can take it off."""
+
+    code = "repeated-noise"
 
 
 @dataclass(frozen=True)
