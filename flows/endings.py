@@ -15,11 +15,11 @@ from heteromia.flows.retention import clear_out
 from heteromia.report.documents.document import Document
 from heteromia.report.documents.status import Status
 from heteromia.report.studies.as_shown import as_shown
-from heteromia.report.studies.limits import limit_check, strict_check, uncounted_warnings
+from heteromia.report.studies.limits import limit_check, strict_check
 from heteromia.report.wording.discretion import run_for_outsiders
 from heteromia.runtime.progress import listening
 from heteromia.store.runs import Run
-from heteromia.tasks.wording import in_form_words, readers_voice
+from heteromia.tasks.wording import in_form_words
 
 Arguments = ParamSpec("Arguments")
 INTERRUPTED = "Stopped from its terminal."
@@ -50,8 +50,6 @@ def conclude(whole: Run, document: Document) -> Ending:
             error.add_note(note)
     else:
         checks = [*filter(None, (strict_check(run), limit_check(run)))]
-        for warning in uncounted_warnings(run, readers_voice()):
-            get_run_logger().warning("%s", warning)
         if unmet := [why for how, why in checks if how not in (Status.PASS, Status.WITHIN_LIMIT)]:
             error = OverLimit(f"{' '.join(unmet)} See the report in {run.folder}.", run.folder)
     return Ending(run.folder, document.status, error)

@@ -71,7 +71,9 @@ RatiosField = Annotated[
 ]
 LimitField = Annotated[
     float,
-    form_field("Leakage limit", "The run fails if a membership AUC is above this. 0: no limit."),
+    form_field(
+        "Leakage limit", "The run fails if any attack's membership AUC is above this. 0: no limit."
+    ),
 ]
 StrictLimitField = Annotated[
     float,

@@ -1,6 +1,5 @@
 """`heteromia.run`: a study from start to finish, with a Prefect server if none is given."""
 
-import warnings
 from contextlib import ExitStack, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
@@ -15,7 +14,6 @@ from heteromia.datasets.card import card_for
 from heteromia.errors import InputError, RunCancelled
 from heteromia.flows.options import Options
 from heteromia.flows.server import connected, quiet_console, wait_for_history
-from heteromia.report.studies.limits import uncounted_warnings
 from heteromia.runtime.cache import Cache, shared_folder
 from heteromia.runtime.files import user_path
 from heteromia.runtime.local_server import LocalServer, standing_by
@@ -99,10 +97,7 @@ def run(
             study, out, overwrite=overwrite, workers=workers, dask=dask, cache=cache
         )
         preview(study, cache)
-        finished = launch(study, options, standby)
-    for warning in uncounted_warnings(finished):
-        warnings.warn(warning, stacklevel=2)
-    return finished
+        return launch(study, options, standby)
 
 
 def options_for(study: Study, out: str | Path | None, **more: Any) -> Options:

@@ -27,7 +27,7 @@ from heteromia.distance.measure import measure
 from heteromia.errors import InputError
 from heteromia.flows.launch import preview
 from heteromia.models.recipe import Model
-from heteromia.report.studies.limits import limit_check, uncounted_warnings
+from heteromia.report.studies.limits import limit_check
 from heteromia.report.studies.observers import observers_table
 from heteromia.report.studies.selection import Selection
 from heteromia.report.studies.study_page import study_page
@@ -141,21 +141,31 @@ def test_dealing_within_classes_keeps_their_sizes_and_mixes_the_sites(students):
     assert 0.25 < np.isin(dealt.target, natural.attacker).mean() < 0.4
 
 
-def test_the_insider_is_unasked_until_it_is_named(here):
-    for preset, unasked in (("default", ["insider"]), ("quick", ["insider"]), ("paper", [])):
-        study = Study.parse({"preset": preset})
-        assert ("insider" in study.attacks, study.unasked) == (bool(unasked), unasked)
-        assert Study.parse(study.model_dump(mode="json")) == study
-    stored = study_file(attacks=["loss", "insider"], unasked=["insider"])
-    for named in (
-        Study.parse({"attacks": "insider"}),
-        Study.parse({"variations": [{"attacks": "insider"}]}),
-        Study.parse({}).with_settings({"attacks": ["insider"]}),
-        load_study(stored, attacks=["insider"]),
-    ):
-        assert named.unasked == []
-    plan = preview(Study.parse({"datasets": "heart", "models": "forest"}), False)[1]
-    assert {gap.what for gap in plan.skipped} == {"attack nasr"}
+FILES = {"file", "file-alone"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "on_file", "skipped"),
+    [
+        ({}, FILES, {"nasr"}),
+        ({"preset": "quick"}, FILES, {"nasr"}),
+        ({"preset": "quick", "attacks": ["insider", "blind", "loss", "nasr"]}, FILES, {"nasr"}),
+        ({"preset": "paper"}, set(), {"nasr"}),
+        ({"sharing": "answers"}, set(), {"nasr"}),
+        ({"attacks": ["loss", "insider"]}, set(), {"insider"}),
+        (
+            {"variations": [{"models": "logistic", "attacks": ["insider", "file"]}]},
+            FILES,
+            {"nasr", "insider", "file"},
+        ),
+    ],
+)
+def test_a_presets_attacks_suit_the_model_also_when_stored(here, settings, on_file, skipped):
+    study = Study.parse({"datasets": "heart", "models": "forest"} | settings)
+    plan = preview(study, True)[1]
+    assert {*plan.attacks_of(next(iter(plan.attacks)))} & FILES == on_file
+    assert {gap.what for gap in plan.skipped} == {f"attack {name}" for name in skipped}
+    assert preview(load_study(study_file(**study.model_dump(mode="json"))), True)[1] == plan
 
 
 @pytest.fixture
@@ -173,13 +183,20 @@ def watched():
     )
 
 
-@pytest.mark.parametrize(("unasked", "status"), [(["insider"], "within"), ([], "over")])
-def test_a_leakage_limit_counts_the_insider_only_if_it_was_named(watched, unasked, status):
-    watched.manifest["study"] |= {"leakage_limit": 0.8, "strict_limit": 0.8, "unasked": unasked}
-    watched = decided_again(watched)
-    assert limit_check(watched)[0] == f"{status} its limit"
-    assert len(uncounted_warnings(watched)) == len(unasked)
-    assert watched.decision == "fail"
+@pytest.mark.parametrize(
+    ("limit", "has_failed", "status"),
+    [
+        (0.8, False, "over its limit"),
+        (0.8, True, "over its limit"),
+        (0.95, False, "within its limit"),
+        (0.95, True, "limit not checked"),
+    ],
+)
+def test_a_leakage_limit_is_met_only_if_every_attack_meets_it(watched, limit, has_failed, status):
+    watched.manifest["study"]["leakage_limit"] = limit
+    gap = {"where": "clinic natural", "what": "attack lira", "reason": "ZeroDivisionError"}
+    watched.manifest["failed"] = [gap] if has_failed else []
+    assert limit_check(decided_again(watched))[0] == status
 
 
 def test_a_consortium_with_a_site_that_has_no_result_meets_no_limit(watched):

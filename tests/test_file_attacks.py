@@ -313,7 +313,7 @@ def test_a_text_file_has_the_estimators_equations():
 
 
 @pytest.mark.slow
-def test_a_study_attacks_its_tree_models_files_and_counts_them_as_asked(server):
+def test_a_study_attacks_its_tree_models_files_and_holds_them_to_its_limits(server):
     study = {key: TINY[key] for key in ("splits", "ratios", "permutations", "fdi")}
     study |= {
         "data": patients(600),
@@ -324,15 +324,15 @@ def test_a_study_attacks_its_tree_models_files_and_counts_them_as_asked(server):
     }
     boosted = XGBClassifier(n_estimators=60, max_depth=4, learning_rate=0.1)
     study |= {"models": [boosted, "logistic"], "reference_models": 4}
-    found = heteromia.run(**study, leakage_limit=0.8, out="first")
+    with pytest.raises(OverLimit, match=r"over the study's limit of 0\.8: file has"):
+        heteromia.run(**study, leakage_limit=0.8, out="first")
+    found = heteromia.load_run("first")
     assert "file has a membership AUC" in Path("first/report.md").read_text()
     by_model = found.attacks.groupby("model")["observer"].agg(set).to_dict()
     assert sorted(map(sorted, by_model.values())) == [["file", "user"], ["user"]]
     assert "file-alone, uninformed" in Path("first/report.md").read_text()
-    named = {"attacks": ["loss", "lira", "file"], "leakage_limit": 0.8}
     for settings, message in (
         ({"strict_limit": 0.75}, "FAIL"),
-        (named, "over the study's limit"),
         ({"attacks": ["loss", "lira"], "strict_limit": 1}, "`file` did not run"),
     ):
         with pytest.raises(OverLimit, match=message):

@@ -189,12 +189,15 @@ def broken(view, rng):
 
 
 @pytest.mark.slow
-def test_a_failing_attack_has_its_traceback(server):
+def test_a_failing_attack_has_its_traceback_and_meets_no_limit(server):
     attacks, line = [Attack("mine", "", OUTPUTS, broken), "loss"], "return view.outputs[:, 99]"
     with pytest.raises(RunFailed, match="attack mine") as caught:
-        heteromia.run(**SMALL | {"attacks": attacks}, workers=1)
+        heteromia.run(**SMALL | {"attacks": attacks}, leakage_limit=1, strict_limit=1, workers=1)
     assert line in caught.value.__notes__[0]
-    assert {*heteromia.load_run(caught.value.folder).results["attack"]} == {"loss"}
+    run = heteromia.load_run(caught.value.folder)
+    assert {*run.results["attack"]} == {"loss"}
+    assert "missing-results" in run.decisions[0].decision.bars
+    assert "limit of 1 could not be checked" in (run.folder / "decision.html").read_text()
     X, y = np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2
     given = LogisticRegression().fit(X[:20], y[:20]), X[:20], y[:20], X[20:], y[20:]
     with pytest.warns(UserWarning) as warned:

@@ -1,12 +1,13 @@
 """Folders that release 67d2cad wrote. Never write them again with later code."""
 
+import json
 import runpy
 import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT
+from support import ROOT, decided_again
 
 import heteromia
 from heteromia.study.definition import load_study
@@ -56,6 +57,23 @@ def test_a_run_that_left_attacks_out_of_its_limit_still_says_so(cli):
     assert "Leaving out attacks that were not named, leakage is within" in page
     assert "loss has a membership AUC of 0.517" in page
     assert "insider has a membership AUC of 0.710" in page
+
+
+def test_the_key_unasked_is_dropped_on_reading():
+    assert "unasked: [insider]" in Path("run-unasked/study.yaml").read_text()
+    assert "unasked" not in load_study("run-unasked/study.yaml").model_dump()
+    run = heteromia.load_run("run-unasked")
+    assert "unasked" not in run.manifest["study"]
+    check = decided_again(run).manifest["leakage_check"]
+    assert (check["standing"], check["about"]["attack"]) == ("over", "insider")
+
+
+def test_a_run_that_stored_no_standing_gets_the_one_that_left_attacks_out():
+    stored = json.loads((path := Path("run-unasked/manifest.json")).read_text())
+    del stored["decisions"], stored["leakage_check"]
+    path.write_text(json.dumps(stored))
+    check = heteromia.load_run("run-unasked").manifest["leakage_check"]
+    assert (check["standing"], check["about"]["attack"]) == ("within", "loss")
 
 
 def test_an_audit_and_a_release_open_with_their_decisions():

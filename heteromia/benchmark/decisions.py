@@ -14,7 +14,7 @@ from heteromia.evaluation.concerns import (
     WeakAttacks,
 )
 from heteromia.evaluation.decision import assess, weak_attacks
-from heteromia.store.decisions import stored_verdict, unchecked, uncounted
+from heteromia.store.decisions import stored_verdict, unchecked
 from heteromia.store.summary import of_scenario
 
 
@@ -31,7 +31,7 @@ def with_decisions(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) ->
         ).to_dict()
         for row in (verdicts.to_dict("records") if limit is not None else ())
     ]
-    return manifest | {"decisions": decisions, "leakage_check": _leakage_check(manifest, tables)}
+    return manifest | {"decisions": decisions, "leakage_check": _leakage_check(manifest, verdicts)}
 
 
 def _blockers(manifest: dict[str, Any], roc: pd.DataFrame, scenario: Any) -> list[Blocker]:
@@ -55,18 +55,16 @@ def _about_the_file(manifest: dict[str, Any], roc: pd.DataFrame, scenario: Any) 
     return [] if was_run else [UnattackedFile()]
 
 
-def _leakage_check(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Any:
-    """The highest mean AUC against `leakage_limit`, leaving out attacks that nobody asked for."""
-    study, attacks = manifest["study"], tables["attacks"]
-    if study["leakage_limit"] is None:
+def _leakage_check(manifest: dict[str, Any], verdicts: pd.DataFrame) -> Any:
+    """The highest mean AUC of any attack, against `leakage_limit`."""
+    if (limit := manifest["study"]["leakage_limit"]) is None:
         return None
-    if missing := unchecked(manifest, tables["verdicts"]):
+    if missing := unchecked(manifest, verdicts):
         return {"standing": "unchecked", "dataset": missing[0][0], "model": missing[0][1]}
-    asked = attacks[~attacks["attack"].isin(uncounted(manifest))]
-    counted = asked if len(asked) else tables["verdicts"]
-    worst = counted.nlargest(1, "auc_membership").to_dict("records")[0]
-    return {
-        "standing": "over" if worst["auc_membership"] > study["leakage_limit"] else "within",
-        "about": worst,
-        "has_unasked": len(asked) < len(attacks),
-    }
+    worst = verdicts.nlargest(1, "auc_membership").to_dict("records")[0]
+    if worst["auc_membership"] > limit:
+        return {"standing": "over", "about": worst}
+    # What failed might have been the attack that is over the limit.
+    return (
+        {"standing": "unchecked"} if manifest["failed"] else {"standing": "within", "about": worst}
+    )

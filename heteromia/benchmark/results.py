@@ -126,7 +126,6 @@ class Results:
             "versions": versions() | self._foreign_versions(),
             "tree_models": [m.label for m in experiment.study.every_model if has_trees(m)],
             "partly_attacked": self._partly_attacked(),
-            "uncounted": experiment.plan.unasked,
             "from_python": self._from_python(),
             "code": code_digest(),
             "tables": list(TABLES),

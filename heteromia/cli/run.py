@@ -46,7 +46,9 @@ def command(
         ),
     ] = None,
     ratios: Annotated[Text, flag("0,0.5,1", "Shares of third-party non-members.")] = None,
-    leakage_limit: Annotated[float | None, flag("AUC", "Exit 1 above this membership AUC.")] = None,
+    leakage_limit: Annotated[
+        float | None, flag("AUC", "Exit 1 if any attack's membership AUC is above this.")
+    ] = None,
     strict_limit: Annotated[
         float | None, flag("AUC", "Exit 1 unless each class and attacked site is surely under it.")
     ] = None,
@@ -167,12 +169,10 @@ def _show_results(run: "Run") -> None:
     from heteromia.report.documents.document import Bullets
     from heteromia.report.studies import consortium_section, tables_section
     from heteromia.report.studies.findings import findings
-    from heteromia.report.studies.limits import uncounted_warnings
     from heteromia.report.studies.selection import Selection
     from heteromia.report.studies.study_page import study_page
 
     selection, tables = Selection(run), []
-    warn(uncounted_warnings(selection.run))
     if len(run.results) and selection.is_consortium:
         tables = [
             *tables_section.third_party_blocks(selection),

@@ -76,11 +76,6 @@ def unchecked(manifest: dict[str, Any], verdicts: pd.DataFrame) -> list[tuple[st
     return [pair for pair in product(manifest["datasets"], models) if pair not in checked]
 
 
-def uncounted(manifest: dict[str, Any]) -> list[str]:
-    """The attacks that nobody named, which `leakage_limit` leaves out."""
-    return list(manifest.get("uncounted", manifest["study"].get("unasked", ())))
-
-
 def deciding(decisions: list[Decided]) -> Decided:
     """The one with the worst outcome, and of those the highest AUC."""
     return min(

@@ -25,7 +25,7 @@ from heteromia.store.manifest import AGGREGATE, read_manifest
 from heteromia.store.migration import with_released_decisions
 from heteromia.store.summary import summarise
 from heteromia.store.tables import FIRST_TABLES, SCENARIO, TABLES, empty_table
-from heteromia.study.definition import Study
+from heteromia.study.definition import Study, without_retired_keys
 
 _REPORT_FILES = ("study.yaml", "summary.csv", "report.*", "tables/*", "figures/*")
 _SCORES_FILE = re.compile(r"\d{5,}\.parquet")
@@ -145,6 +145,8 @@ def load_run(folder: str | Path) -> Run:
             tables[name] = pd.read_parquet(folder / f"{name}.parquet")
     if "decisions" not in manifest:
         manifest = with_released_decisions(manifest, tables)
+    # Only now, since the released rules read those keys.
+    manifest["study"] = without_retired_keys(manifest["study"])
     run = Run(folder, manifest, **tables)
     _check_decisions(run)
     if (folder / "scores").exists():

@@ -103,8 +103,6 @@ class Study(Settings):
     attacks: Attacks = Field(
         default=["nasr", "loss", "blind", "lira", "rmia", "insider"], min_length=1
     )
-    unasked: Axis[str] = []
-    """Those attacks that only a preset named, and that `leakage_limit` does not count."""
     knowledge: Axis[Literal["informed", "uninformed"]] = Field(
         default=["informed", "uninformed"], min_length=1
     )
@@ -149,17 +147,14 @@ class Study(Settings):
                 "variations": _for_datasets(start["variations"], as_list(given["datasets"]))
             }
         found = start | dict(given) | {"preset": preset}
-        if "attacks" not in given and "insider" in start.get("attacks", ["insider"]):
-            found.setdefault("unasked", ["insider"])
         if _is_true(found.get("each_target")) and "splits" not in given:
             found["splits"] = ["natural"]
         return found
 
-    @model_validator(mode="after")
-    def _a_variation_asks_too(self) -> Self:
-        named = [attack for each in self.variations for attack in each.attacks]
-        self.unasked[:] = [name for name in self.unasked if name not in named]
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _from_an_earlier_release(cls, given: Any) -> Any:
+        return without_retired_keys(given) if isinstance(given, Mapping) else given
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Study":
         given = dict(self)
@@ -168,7 +163,7 @@ class Study(Settings):
         if settings.get("preset") not in (None, self.preset):  # what the old one set gives way
             usual = dict(Study(preset=self.preset))
             given = {key: value for key, value in given.items() if value != usual[key]}
-        return Study.parse(_overridden(given, settings)) if settings else self
+        return Study.parse({**given, **settings}) if settings else self
 
     @field_validator("reference_models")
     @classmethod
@@ -178,9 +173,9 @@ class Study(Settings):
         return count
 
 
-def _overridden(given: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """To give the attacks is to ask for them."""
-    return {**given, **({"unasked": []} if "attacks" in settings else {}), **settings}
+def without_retired_keys(study: Mapping[str, Any]) -> dict[str, Any]:
+    """Earlier releases wrote `unasked` into every run's study, and those must still open."""
+    return {key: value for key, value in study.items() if key != "unasked"}
 
 
 def _for_datasets(variations: list[dict[str, Any]], datasets: list[Any]) -> list[dict[str, Any]]:
@@ -206,7 +201,7 @@ def load_study(path: str | Path | None = None, **overrides: Any) -> Study:
         given.setdefault("name", path.stem)
     settings = {key: value for key, value in overrides.items() if value is not None}
     preset = settings.pop("preset", None) if path else None
-    study = Study.parse(_overridden(given, settings), Path(path).name if path else "")
+    study = Study.parse(given | settings, Path(path).name if path else "")
     if path and preset:
         study = _with_preset(study, preset, settings, Path(path).name)
     if path and any(model.estimator for model in study.every_model):

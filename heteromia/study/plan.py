@@ -93,8 +93,6 @@ class Plan:
     seeds: range
     metrics: list[Distance]
     named: dict[str, Attack]
-    unasked: list[str] = field(default_factory=list)
-    """Attacks that the preset added. Where they cannot run, nothing is missing."""
     attacks: dict[Scenario, dict[float, list[str]]] = field(default_factory=dict)
     """For each scenario and ratio, the attacks to run."""
     main_roles: dict[str, Assignment] = field(default_factory=dict)
@@ -131,12 +129,10 @@ def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str,
         raise InputError(
             f"The attack {on_file[0]} needs the model's file, and only answers are shared."
         )
-    # A study that leaves its attacks to the preset gets these for its tree models, unasked.
-    is_presets = study.sharing == "file" and study.unasked
-    added = [name for name in FILE_ATTACKS if name not in named] if is_presets else []
-    named |= by_name(added)
+    extras = _presets_extras(study)
+    named |= by_name([name for name in extras if name not in named])
     metrics: list[Distance] = list(dict.fromkeys(["wasserstein", *study.distances]))
-    plan = Plan(range(study.seeds), metrics, named, [*study.unasked, *added])
+    plan = Plan(range(study.seeds), metrics, named)
     for model in (model for model in study.every_model if model.estimator):
         classifier_of(model)  # a misspelt path fails here, before any training
     for name, dataset in datasets.items():
@@ -151,8 +147,9 @@ def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str,
             plan.skipped.append(Gap(name, _sites_named(small, dataset), reason))
     for position, variation in enumerate([Variation(), *study.variations]):
         for scenario in _scenarios(plan, study, variation, datasets, cards):
-            attacks = variation.attacks or [*study.attacks, *added]
-            _add(plan, scenario, variation.ratios or study.ratios, attacks)
+            optional = [] if variation.attacks else extras
+            attacks = variation.attacks or [*study.attacks, *optional]
+            _add(plan, scenario, variation.ratios or study.ratios, attacks, optional)
             if plan.cell_count > limits.CELLS:
                 raise InputError(
                     f"The study has more than the limit of {limits.CELLS:,} cells (settings × "
@@ -164,6 +161,17 @@ def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str,
     if not plan.attacks:
         raise nothing_to_run(plan.skipped)
     return plan
+
+
+def _presets_extras(study: Study) -> list[str]:
+    """The attacks that a preset runs on the models that suit them, and does not miss on others.
+
+    A stored study spells its attacks out, so to list the preset's is to leave them to it.
+    """
+    is_left_to_it = {*by_name(study.attacks)} == {*Study(preset=study.preset).attacks}
+    if study.preset == "paper" or not is_left_to_it:
+        return []
+    return ["insider", *(FILE_ATTACKS if study.sharing == "file" else ())]
 
 
 def nothing_to_run(skipped: list[Gap]) -> InputError:
@@ -219,7 +227,9 @@ def _sites_named(sites: list[str], dataset: Dataset) -> str:
     return f"sites {listed([*named, *others])}"
 
 
-def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[object]) -> None:
+def _add(
+    plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[object], optional: list[str]
+) -> None:
     def skip(what: str, reason: str) -> None:
         plan.skipped.append(Gap(scenario.name, what, reason))
 
@@ -233,7 +243,7 @@ def _add(plan: Plan, scenario: Scenario, ratios: list[float], attacks: list[obje
     for name, attack in by_name(attacks).items():
         if not (reason := _why_impossible(attack, scenario.model)):
             possible.append(name)
-        elif name not in plan.unasked:
+        elif name not in optional:
             skip(f"attack {name}", reason)
     if not scenario.roles.third_party and any(ratios):
         reason = "there is no third site to draw non-members from"

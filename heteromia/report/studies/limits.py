@@ -10,8 +10,7 @@ from heteromia.report.studies.model_names import quoted_model
 from heteromia.report.wording.group_names import sites_named
 from heteromia.report.wording.page_to_sign import decision_text
 from heteromia.report.wording.plain_words import group_auc, named_auc
-from heteromia.report.wording.voice import COMMAND, Voice
-from heteromia.store.decisions import Decided, deciding, uncounted
+from heteromia.store.decisions import Decided, deciding
 from heteromia.store.runs import Run
 
 
@@ -43,33 +42,28 @@ def limit_check(run: Run) -> tuple[Status, str] | None:
     if check is None:
         return None
     if check["standing"] == "unchecked":
-        return Status.LIMIT_UNCHECKED, (
-            f"The leakage limit of {limit:g} could not be checked on {check['dataset']}: results "
-            f"for its {check['model']} model are missing."
+        why = (
+            f" on {check['dataset']}: results for its {check['model']} model are missing"
+            if "dataset" in check
+            else ": some tasks failed, so results are missing"
         )
+        return Status.LIMIT_UNCHECKED, f"The leakage limit of {limit:g} could not be checked{why}."
     worst = _has(check["about"])
     if check["standing"] == "over":
         return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {worst}"
-    subject = (
-        "Leaving out attacks that were not named, leakage"
-        if check["has_unasked"]
-        else "Measured leakage"
-    )
-    return Status.WITHIN_LIMIT, (
-        f"{subject} is within the study's limit of {limit:g}. At its highest, {worst}"
-    )
+    within = f"is within the study's limit of {limit:g}. At its highest, {worst}"
+    if check.get("has_unasked"):
+        return Status.WITHIN_LIMIT, _with_attacks_left_out(run, limit, within)
+    return Status.WITHIN_LIMIT, f"Measured leakage {within}"
 
 
-def uncounted_warnings(run: Run, voice: Voice = COMMAND) -> list[str]:
-    """For an attack that is over `leakage_limit`, and that the limit leaves out."""
-    study, found = run.manifest["study"], run.attacks
-    is_over = found["auc_membership"] > (study["leakage_limit"] or 1)
-    over = found[is_over & found["attack"].isin(uncounted(run.manifest))]
-    return [
-        f"{_has(row)} That is over the leakage limit, which counts it only if "
-        f"{voice.option('--attacks')} names it."
-        for row in over.nlargest(1, "auc_membership").to_dict("records")
-    ]
+def _with_attacks_left_out(run: Run, limit: float, within: str) -> str:
+    """Earlier releases did not count what a preset added, and their runs must not claim to."""
+    text = f"Leaving out attacks that were not named, leakage {within}"
+    worst = run.verdicts.nlargest(1, "auc_membership").to_dict("records")[0]
+    if worst["auc_membership"] > limit:
+        text += f" One that was left out is over the limit: {_has(worst)}"
+    return text
 
 
 def _has(row: Any) -> str:

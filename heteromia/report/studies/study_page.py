@@ -15,7 +15,7 @@ from heteromia.names import counted, listed, quoted
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Facts
 from heteromia.report.studies import consortium_section
-from heteromia.report.studies.limits import limit_check, strict_check, uncounted_warnings, weakness
+from heteromia.report.studies.limits import limit_check, strict_check, weakness
 from heteromia.report.studies.model_names import shown_names
 from heteromia.report.studies.observers import (
     ObserverVerdict,
@@ -50,7 +50,7 @@ def study_page(selection: Selection) -> Facts:
         risk_counts=[
             RiskRow(row.level, row.records, row.above, row.by_chance) for row in counts.itertuples()
         ],
-        warnings=[*_warnings(run, voice)],
+        warnings=[*_warnings(run)],
         next_steps=[*_steps(selection, voice)],
         untested=[*_untested(selection, voice)],
         analysed=_analysed(run),
@@ -121,12 +121,11 @@ def _beyond_the_model(
         before = seen
 
 
-def _warnings(run: Run, voice: Voice) -> Iterator[str]:
+def _warnings(run: Run) -> Iterator[str]:
     if run.manifest["failed"]:
         yield "The run is incomplete; see Gaps in the report."
     if weakness(run):
         yield "Only weak attacks on the model ran, so its figures may be far too low."
-    yield from uncounted_warnings(run, voice)
     about_data = sum(len(about["warnings"]) for about in run.manifest["datasets"].values())
     if about_data:
         yield f"The full report has {counted(about_data, 'warning')} under Data quality."
