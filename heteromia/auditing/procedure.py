@@ -12,6 +12,7 @@ from heteromia.auditing import model_answers
 from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.checkpoints import Checkpoints
 from heteromia.auditing.checks import controls
+from heteromia.auditing.checks.label_columns import columns_made_from_labels
 from heteromia.auditing.examined import examined
 from heteromia.auditing.file_check import FileCheck, check_file
 from heteromia.auditing.measuring import Measured, measure
@@ -80,6 +81,7 @@ def audit_sample(
     weak = weak_attacks((attack.name for attack in runner.attacks), settings.reference_models)
     concerns = [
         *from_reading,
+        *columns_made_from_labels(given),
         *(file.concerns if file else ()),
         *(
             [kinds.UnattackedFile()]

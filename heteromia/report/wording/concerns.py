@@ -32,8 +32,10 @@ _REASONS: dict[type[kinds.Blocker], str] = {
     kinds.RememberingRefits: "the refitted models do not resemble this one",
     kinds.WrongLists: "the lists of members and non-members look wrong",
     kinds.ExcessLeak: "it leaks more than its recipe does, as if a step was fitted outside it",
+    kinds.LabelInColumn: "a column was made from the members' labels, outside the model",
     kinds.UncheckedLists: "the references are too few to check the lists of members",
     kinds.UnexplainedUpdates: "the updates hardly follow the gradients",
+    kinds.RepeatedNoise: "the client adds the same noise in several rounds",
     kinds.UntracedMembers: "the rounds show no trace of these members",
     kinds.RepeatedTries: "it is too near the limit, given that other models were tested first",
     kinds.RehearsalNearLimit: f"a rehearsal can be off by {REHEARSAL_ERROR}, and is that near it",
@@ -214,6 +216,22 @@ def _about_attacks(caution: kinds.Caution, voice: Voice) -> str | None:
                 "its settings do this too. Put every fitted step inside the model, as a pipeline "
                 "does, and give rows like the members' own in "
                 f"{voice.option('--non-members')}."
+            )
+        case kinds.LabelInColumn(column):
+            return (
+                f"The values of {column} look made from the members' own labels, as when each "
+                "category is replaced by its mean label. That step was fitted outside the model, "
+                "so the attacks cannot see what it leaks. Put the encoder inside the model, as a "
+                "pipeline does, and give the column as it was before. Or leave the column out, "
+                "and train again."
+            )
+        case kinds.RepeatedNoise():
+            return (
+                "The client seems to add the same noise in several rounds. The server can take it "
+                "off by subtracting one round from another, and the figures are those of an attack "
+                "that did. The usual cause is a seed that is set in each round or at each restart, "
+                "as with np.random.seed. Draw the noise from a generator that is never given a "
+                "fixed seed, and record the rounds again."
             )
         case kinds.UnexplainedUpdates():
             return (
