@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from flwr.app import ArrayRecord, ConfigRecord, Context, Error, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
+from flwr.clientapp.mod import LocalDpMod
 from flwr.common import (
     Code,
     FitRes,
@@ -25,8 +26,9 @@ from sklearn.linear_model import Ridge
 from support import ROOT, page_of
 
 import heteromia
+from heteromia.arrays import generator
 from heteromia.attacks.unmixing import Step, unmix
-from heteromia.auditing.subjects import recorded
+from heteromia.auditing.subjects import recorded, updates
 from heteromia.errors import InputError
 from heteromia.flower import Recorder, load_replies, load_rounds
 from heteromia.models.network import Factors
@@ -241,6 +243,87 @@ def test_weight_decay_hides_nothing(optimiser):
     plain = APP.rounds_of(X[:150], Y[:150], optimiser, rounds=5)
     decayed = [(s, [b - 0.05 * a for a, b in zip(s, r, strict=True)]) for s, r in plain]
     assert audited(decayed).verdict.auc > audited(plain).verdict.auc - 0.03
+
+
+def noisy_rounds(seed_of, scale_of=lambda _: 1, count=6, rate=0.3, decay=0, momentum=0):
+    """A client that takes one step on all its rows. At a scale of 1, noise is most of an update."""
+    pairs, sent, velocity = [], START, [0, 0]
+    for number in range(count):
+        means = [layer.mean(axis=0) for layer in APP.gradients(sent, X[:150], Y[:150])]
+        velocity = [
+            momentum * v + g + decay * w for v, g, w in zip(velocity, means, sent, strict=True)
+        ]
+        rng, spread = generator(0, "noise", seed_of(number)), 0.02 * scale_of(number)
+        returned = [
+            w - rate * v + rng.normal(0, spread, w.shape)
+            for w, v in zip(sent, velocity, strict=True)
+        ]
+        pairs.append((sent, returned))
+        sent = [(a + b) / 2 for a, b in zip(sent, returned, strict=True)]
+    return pairs
+
+
+def codes_of(audit):
+    return [blocker.code for blocker in audit.blockers]
+
+
+def test_flowers_local_dp_never_passes_if_the_client_seeds_numpy_in_every_round(tmp_path):
+    class Seeded(Grid):
+        def __init__(self):
+            self.app = ClientApp()
+
+            @self.app.train(mods=[LocalDpMod(1.0, 0.002, 1.0, 1e-5)])
+            def _(message, context):
+                np.random.seed(context.node_id)  # noqa: NPY002
+                weights = train(7, message.content["arrays"].to_numpy_ndarrays(), "sgd")
+                content = {"arrays": ArrayRecord(weights), "m": MetricRecord({"num-examples": 150})}
+                return Message(RecordDict(content), reply_to=message)
+
+    strategy = Recorder(FedAvg(fraction_evaluate=0), tmp_path / "r")
+    strategy.start(Seeded(), ArrayRecord(START), num_rounds=6)
+    audit = audited(load_rounds(tmp_path / "r")[7], limit=0.75)
+    assert (audit.verdict.decision, codes_of(audit)) == ("fail", ["repeated-noise"])
+    assert "np.random.seed" in audit.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "client",
+    [
+        pytest.param({"seed_of": lambda _: 0}, id="always"),
+        pytest.param({"seed_of": lambda _: 0, "count": 2}, id="two rounds"),
+        pytest.param({"seed_of": lambda _: 0, "scale_of": lambda n: 0.8**n}, id="shrinking"),
+        pytest.param({"seed_of": lambda _: 0, "scale_of": lambda n: n % 2}, id="on and off"),
+        pytest.param({"seed_of": lambda n: n % 3}, id="seeds in turn"),
+        pytest.param({"seed_of": lambda n: n % 5}, id="a restart"),
+    ],
+)
+def test_noise_that_repeats_is_taken_off(client):
+    audit = audited(noisy_rounds(**client), limit=1.0)
+    assert (audit.verdict.decision, codes_of(audit)) == ("undecided", ["repeated-noise"])
+    assert audit.verdict.auc > 0.9
+
+
+@pytest.mark.parametrize(
+    "client",
+    [{"scale_of": lambda _: 1}, {}, {"rate": 1e-4}, {"decay": 0.3}, {"momentum": 0.9}],
+    ids=["fresh noise", "no noise", "tiny rate", "decay", "momentum"],
+)
+def test_an_honest_client_is_attacked_as_it_is(client, monkeypatch):
+    pairs = noisy_rounds(lambda number: number, **{"scale_of": lambda _: 0} | client)
+    audit = audited(pairs, limit=1.0)
+    assert "repeated-noise" not in codes_of(audit)
+    monkeypatch.setattr(updates, "without_repeated_noise", lambda *given: [])
+    assert audit.records.equals(audited(pairs).records)
+
+
+def test_an_attack_that_breaks_leaves_no_result(rounds, monkeypatch, tmp_path):
+    def broken(*given):
+        raise np.linalg.LinAlgError("not positive definite")
+
+    monkeypatch.setattr(updates, "unmix", broken)
+    with pytest.raises(np.linalg.LinAlgError):
+        audited(rounds, limit=1.0, out=tmp_path / "report")
+    assert not (tmp_path / "report").exists()
 
 
 def test_bad_input_is_named(rounds, tmp_path):

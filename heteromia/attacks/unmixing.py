@@ -14,6 +14,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from heteromia.arrays import Floats, Ints
 from heteromia.models.network import Factors
 
+ALIGNED = 5.0
+"""Standard deviations of the alignment of an update with a gradient that is unrelated to it."""
 _RIDGE = 0.1
 """λ, as a share of the mean of G Gᵀ's diagonal."""
 _EXACT_ROWS = 3_000

@@ -1,7 +1,7 @@
 """A client's recorded rounds and a user's gradient function, as the steps that `unmix` reads."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
@@ -21,6 +21,8 @@ Gradients = Callable[[Arrays, Any, Any], Arrays]
 COORDINATES = 20_000
 """Of a larger model, each round uses this many parameters, drawn at random."""
 _VALUES_A_CALL = 10_000_000
+_HELD_VALUES = 125_000_000
+"""Taking noise off holds one gradient for every candidate, on fewer coordinates if need be."""
 
 
 def first_rounds(rounds: Iterable[Any]) -> list[tuple[Arrays, Arrays]]:
@@ -79,17 +81,44 @@ def steps_of(
         weights, update = [at for at, _ in parts], np.concatenate([step for _, step in parts])
         if len(moved := np.flatnonzero(update)):  # a frozen layer has a gradient, and no update
             kept = np.sort(rng.permutation(moved)[:COORDINATES])
-            of_rows = partial(_written_out, gradients, weights, X, y, kept)
-            steps.append(
-                Step(
-                    [update[kept, None]],
-                    of_rows,
-                    [np.concatenate([*map(np.ravel, sent)])[kept, None]],
-                )
-            )
+            steps.append(_step(sent, update, kept, partial(_written_out, gradients, weights, X, y)))
     if not steps:
         raise InputError("In every round the client returned what it was sent.")
     return steps
+
+
+def comparable_steps(
+    rounds: Sequence[tuple[Arrays, Arrays]],
+    gradients: Gradients,
+    X: Any,
+    y: Any,
+    seed: int,
+    replies: Replies,
+) -> list[Step]:
+    """Steps that can be subtracted from one another, since all have the same coordinates.
+
+    Gradients are taken at the weights sent. Noise moves those returned, where no training was done.
+    """
+
+    def update_of(sent: Arrays, returned: Arrays) -> Floats:
+        pairs = zip(sent, returned, strict=True)
+        return np.concatenate([_trained_at(s, r, replies)[1] for s, r in pairs])
+
+    moved = np.flatnonzero(reduce(np.logical_or, (update_of(*pair) != 0 for pair in rounds)))
+    most = min(COORDINATES, _HELD_VALUES // len(y))
+    kept, steps = np.sort(generator(seed, "common coordinates").permutation(moved)[:most]), []
+    for sent, returned in rounds:
+        weights = [s.astype(r.dtype, copy=False) for s, r in zip(sent, returned, strict=True)]
+        of_rows = partial(_written_out, gradients, weights, X, y)
+        steps.append(_step(sent, update_of(sent, returned), kept, of_rows))
+    return steps
+
+
+def _step(
+    sent: Arrays, update: Floats, kept: Ints, of_rows: Callable[[Ints, Ints], list[Factors]]
+) -> Step:
+    weights = np.concatenate([*map(np.ravel, sent)])
+    return Step([update[kept, None]], partial(of_rows, kept), [weights[kept, None]])
 
 
 def _written_out(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from heteromia.arrays import SharedRound
-from heteromia.attacks.unmixing import unmix
+from heteromia.attacks.repeated_noise import without_repeated_noise
+from heteromia.attacks.unmixing import ALIGNED, unmix
 from heteromia.auditing.checks import shift
 from heteromia.auditing.checks.traces import shows_members
 from heteromia.auditing.examined import records_sha256, sha256
@@ -20,22 +21,20 @@ from heteromia.auditing.subjects.recorded import (
     COORDINATES,
     Arrays,
     Gradients,
+    comparable_steps,
     first_rounds,
     possible_replies,
     steps_of,
 )
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment, Attacker, ExaminedInputs
-from heteromia.evaluation.concerns import UnexplainedUpdates, UntracedMembers
+from heteromia.evaluation.concerns import RepeatedNoise, UnexplainedUpdates, UntracedMembers
 from heteromia.evaluation.sample import Sample, as_numbers
 from heteromia.evaluation.verdict import SMALL_LEAK
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.names import counted
 from heteromia.runtime import limits
 from heteromia.runtime.folders import optional_results
-
-_ALIGNED = 5.0
-"""Standard deviations of the alignment of an update with a gradient that is unrelated to it."""
 
 
 def audit_updates(
@@ -119,14 +118,23 @@ def _assessed(
     """`y` are the labels in the form that `gradients` takes."""
     sample = given.shuffled(settings.seed)  # so that position says nothing about membership
     candidates = sample.features, y[sample.records.index]
-    readings = {
-        each: steps_of(rounds, gradients, *candidates, settings.seed, each)
-        for each in possible_replies(rounds)
+    recorded, possible = (rounds, gradients, *candidates, settings.seed), possible_replies(rounds)
+    plain = {reading: steps_of(*recorded, reading) for reading in possible}
+    denoised = {
+        reading: steps
+        for reading in possible
+        if (
+            steps := without_repeated_noise(
+                comparable_steps(*recorded, reading), len(y), float(sample.is_member.mean())
+            )
+        )
     }
-    solved = {each: unmix(steps, len(y)) for each, steps in readings.items()}
+    # Noise piles up in the weights, and can make a wrong reading of them seem to fit.
+    readings = denoised if "weights" in denoised else plain | denoised
+    solved = {reading: unmix(steps, len(y)) for reading, steps in readings.items()}
     # The reading that follows the gradients best. It is chosen without the membership.
-    replies = max(solved, key=lambda each: solved[each].alignment)
-    replies = replies if solved[replies].alignment >= _ALIGNED else "weights"
+    replies = max(solved, key=lambda reading: solved[reading].alignment)
+    replies = replies if replies in denoised or solved[replies].alignment >= ALIGNED else "weights"
     steps, unmixed = readings[replies], solved[replies]
     records = in_order(sample.records.assign(insider=unmixed.scores))
     rows = _as_numbers(given)
@@ -134,7 +142,9 @@ def _assessed(
     concerns, differences = inputs.unnamed_persons(given), shift.differences(rows, given.records)
     # A large leak is its own trace, and by itself makes the two sides' gradients unlike.
     leaks_plainly = measured.verdict.auc_low > 0.5 + SMALL_LEAK and not differences
-    if unmixed.alignment < _ALIGNED:
+    if replies in denoised:
+        concerns.append(RepeatedNoise())
+    elif unmixed.alignment < ALIGNED:
         concerns.append(UnexplainedUpdates())
     elif not (leaks_plainly or shows_members(steps, sample, unmixed.scores, settings.seed)):
         concerns.append(UntracedMembers())
