@@ -35,9 +35,9 @@ EXCESSES = np.linspace(0.03, 0.08, 6)
 """How far the true AUC is over the limit. Each model is held to every such limit above 0.5."""
 STRONGEST = ["loss", "lira", "lira-joint", "lira-offline", "rmia", "rmia-offline"]
 """An audit's attacks but `shadow`, which is slow and weak."""
-NEW_CHECKS = {"wrong-lists", "excess-leak", "unchecked-lists"}
+ALARMS = {"wrong-lists", "excess-leak", "unchecked-lists", "wrong-totals", "label-in-column"}
 ROWS, LIMITS, SAMPLES_A_SIZE = (500, 1_000, 2_000, 5_000, 10_000), (0.55, 0.6, 0.65, 0.7), 12
-RATES = ["new checks", "under its bound", "passes 0.65", "passes 0.6", "a group is over 0.65"]
+RATES = ["alarms", "under its bound", "passes 0.65", "passes 0.6", "a group is over 0.65"]
 SAMPLES = {
     # model, members, non-members
     ("logistic", 800, 200): 40,
@@ -195,7 +195,7 @@ def figures(truth, audit):
         "truth": truth.max(),
         "limits": len(limits),
         "false passes": sum(map(passes, limits)),
-        "new checks": bool(NEW_CHECKS & {blocker.code for blocker in audit.blockers}),
+        "alarms": bool(ALARMS & {blocker.code for blocker in audit.blockers}),
         "under its bound": np.mean([real <= group.auc_high for group, real in bounds]),
         "passes 0.65": passes(0.65),
         "passes 0.6": passes(0.6),

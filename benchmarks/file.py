@@ -1,6 +1,6 @@
 """What a tree model's file gives away: python benchmarks/file.py FOLDER [PART]...
 
-FOLDER holds stroke-trial/ist.csv. The parts are strength, scale, search and sites.
+FOLDER holds stroke-trial/ist.csv. The parts are strength, scale and sites.
 """
 
 import resource
@@ -17,18 +17,13 @@ from lightgbm import LGBMClassifier
 from scipy import stats
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 from heteromia.adapters.registry import adapter_for
 from heteromia.attacks import file
 from heteromia.attacks.protocol import View
-from heteromia.auditing.subjects import inputs
-from heteromia.inspection import records as contents
-from heteromia.inspection.totals.trees import ensembles_of, totals_of
+from heteromia.inspection.totals.trees import ensembles_of, equations_of
+from heteromia.models.totals import Totals
 from heteromia.statistics import auc
 
 SIDE, OTHERS = 700, 4_000
@@ -70,7 +65,8 @@ ROWS = {
 def scores(attack, model, X, y, members, known=(), edit=None):
     """The first `members` rows are said to be the members. The `known` ones are the attacker's."""
     (trees,) = ensembles_of(adapter_for(model), X)
-    totals = totals_of([edit(trees) if edit else trees], y, y[:members].to_numpy(), members)
+    systems, _ = equations_of([edit(trees) if edit else trees], y, y[:members].to_numpy())
+    totals = Totals(systems, members)
     known = np.asarray(known, int)
     is_known = np.isin(np.arange(len(y)), known)
     view = View(X.to_numpy(), y.to_numpy(), is_known, known, known < 0, _totals=totals)
@@ -122,19 +118,6 @@ def scale():
     )
 
 
-def search():
-    X, y = drawn(120_000)
-    sides = (X[:100_000], X[100_000:]), (y[:100_000], y[100_000:])
-    sample = inputs.sample_of(*sides, sites=(None, None), persons=(None, None))
-    forest = RandomForestClassifier(min_samples_leaf=20, n_jobs=-1)
-    for recipe in (LogisticRegression(), KNeighborsClassifier(), LIGHTGBM, forest):
-        model = make_pipeline(StandardScaler(), clone(recipe)).fit(X[:100_000], y[:100_000])
-        start = time.perf_counter()
-        found = contents.search(adapter_for(model), sample, lambda: None)
-        seconds = time.perf_counter() - start
-        print(f"{type(recipe).__name__}, 100,000 members: {seconds:.1f} s, {found.held}")
-
-
 def sites():
     """The attacker's sample is as large either way, and the non-members are the target's own."""
     heart = pd.read_csv(files("heteromia.data") / "heart.csv")
@@ -179,6 +162,6 @@ def with_intervals(aucs):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     # `scale` is first, since it reports the process's highest memory so far.
-    parts = {part.__name__: part for part in (scale, strength, search, sites)}
+    parts = {part.__name__: part for part in (scale, strength, sites)}
     for name in sys.argv[2:] or parts:
         parts[name]()

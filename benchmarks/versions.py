@@ -37,9 +37,9 @@ class Version:
         return time.perf_counter() - start
 
 
-def both(scratch: Path) -> list[Version]:
+def both(scratch: Path, release: str = LAST_RELEASE) -> list[Version]:
     """As `pip install` leaves them: Numba has compiled nothing, and there is no home yet."""
-    versions = [Version(name, scratch / name) for name in (LAST_RELEASE, "HEAD")]
+    versions = [Version(name, scratch / name) for name in (release, "HEAD")]
     for each in versions:
         commit = subprocess.check_output(["git", "rev-parse", each.name], cwd=ROOT, text=True)
         source, target = f"git+{ROOT.as_uri()}@{commit.strip()}", each.folder / "installed"

@@ -135,7 +135,7 @@ def test_non_members_from_elsewhere_draw_a_warning():
             DecisionTreeClassifier(), X + 2 * (np.arange(240) >= 120)[:, None], reference_models=0
         )
     with warnings.catch_warnings(action="error"):
-        assert not audited(DecisionTreeClassifier(), reference_models=0).warnings
+        assert not audited(DecisionTreeClassifier(), reference_models=0, sharing="answers").warnings
 
 
 @pytest.mark.slow

@@ -156,7 +156,7 @@ FILES = {"file", "file-alone"}
         (
             {"variations": [{"models": "logistic", "attacks": ["insider", "file"]}]},
             FILES,
-            {"nasr", "insider", "file"},
+            {"nasr", "insider"},
         ),
     ],
 )

@@ -79,6 +79,7 @@ def test_the_rehearsal_keeps_the_users_share_and_people_and_uses_members_alone()
     people = {"persons_members": persons[:450], "persons_non_members": persons[450:]}
     sides = table[:450], y[:450], table[450:], y[450:]
     heteromia.audit(model, *sides, train=recording(fits), **people, **QUICK)
+    fits = fits[next(n for n, rows in enumerate(fits) if max(rows) >= 450) :]  # from the references
     placebo, draws = fits[8], fits[-8:]
     assert (len(placebo), {*map(len, draws)}) == (225, {3 * round(0.75 * 150)})
     assert max(map(max, fits[8:])) < 450

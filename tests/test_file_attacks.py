@@ -29,13 +29,16 @@ from heteromia.attacks.protocol import View
 from heteromia.attacks.sums import Sums
 from heteromia.errors import InputError, OverLimit
 from heteromia.inspection.totals import trees as totals
-from heteromia.inspection.totals.trees import ensembles_of, totals_of
+from heteromia.inspection.totals.trees import ensembles_of, equations_of
+from heteromia.models.totals import Totals
 from heteromia.statistics import auc
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
 X, Y = families.cohort(900, noise=6)
 X = X.astype("float32")
 Y["stage"] = Y["ill"] + (Y["cost"] > 11)
+STEPS = X.round().clip(-1, 1)
+"""Values that many share, so that no threshold is anyone's own."""
 IS_MEMBER = np.arange(400) < 200
 QUIET, CAT = {"verbose": -1, "n_estimators": 8}, {"verbose": 0, "allow_writing_files": False}
 CAT |= {"iterations": 8, "depth": 3}
@@ -48,7 +51,9 @@ def fitted(model, label="ill", rows=slice(200), **arguments):
 
 def read(model, label="ill", like=None, features=X):
     ensembles = ensembles_of(adapter_for(model), features[:400], like)
-    return totals_of(ensembles, Y[label][:400], Y[label][:200].to_numpy(), 200)
+    systems, checks = equations_of(ensembles, Y[label][:400], Y[label][:200].to_numpy(), IS_MEMBER)
+    assert [check.holds for check in checks] == [True]
+    return Totals(systems, 200)
 
 
 def standardised_gaps(system, is_member=IS_MEMBER):
@@ -57,8 +62,8 @@ def standardised_gaps(system, is_member=IS_MEMBER):
     return (system.totals - matrix @ is_member) / np.sqrt(squares + 1e-6)
 
 
-def audited(model, label="ill", **settings):
-    sides = X[:200], Y[label][:200], X[200:400], Y[label][200:400]
+def audited(model, label="ill", features=X, **settings):
+    sides = features[:200], Y[label][:200], features[200:400], Y[label][200:400]
     quick = {"reference_models": 4, "workers": 1, "attacks": ["loss", "lira", "file", "file-alone"]}
     return heteromia.audit(model, *sides, **quick | settings)
 
@@ -91,6 +96,7 @@ EXACT = [
     (LGBMRegressor(**QUIET), "cost"),
     (CatBoostClassifier(**CAT, leaf_estimation_iterations=1), "ill"),
     (CatBoostRegressor(**CAT), "cost"),
+    (CatBoostClassifier(**CAT, leaf_estimation_iterations=1, class_weights=[1, 4]), "ill"),
     (make_pipeline(StandardScaler(), GridSearchCV(XGBOOST, {"n_estimators": [5]}, cv=2)), "ill"),
     (CalibratedClassifierCV(LGBMClassifier(**QUIET), ensemble=False, cv=2), "ill"),
 ]
@@ -100,7 +106,7 @@ EXACT = [
 def test_without_sampling_each_equation_holds_for_the_members_and_not_for_others(model, label):
     found = read(fitted(model, label), label)
     (system,) = found.systems
-    assert (found.is_whole, round(system.trained), system.is_count.all()) == (True, 200, False)
+    assert (round(system.trained), system.is_count.all()) == (200, False)
     assert np.abs(standardised_gaps(system)).max() < 2e-3
     assert np.abs(standardised_gaps(system, ~IS_MEMBER)).mean() > 0.1
 
@@ -141,7 +147,7 @@ def test_an_onnx_files_values_are_equations_too(model, label):
     model, rows = fitted(model, label), X.to_numpy()
     (like,) = ensembles_of(adapter_for(model), X[:400])
     found = read(to_onnx(model, rows[:1]), label, like, rows)
-    assert (found.is_whole, found.systems[0].is_count.any()) == (True, False)
+    assert not found.systems[0].is_count.any()
     assert np.abs(standardised_gaps(found.systems[0])).max() < 2e-3
 
 
@@ -162,7 +168,7 @@ def test_the_solver_is_the_plain_formula_on_either_side(shape):
 
 def test_the_attackers_own_rows_are_scored_like_anyone_elses():
     ensembles = ensembles_of(adapter_for(fitted(XGBOOST)), X)
-    found = totals_of(ensembles, Y["ill"], Y["ill"][:200].to_numpy(), 200)
+    found = Totals(equations_of(ensembles, Y["ill"], Y["ill"][:200].to_numpy())[0], 200)
     known = np.r_[:100, 600:900]
     view = View(
         X.to_numpy(), Y["ill"].to_numpy(), np.zeros(900, bool), known, known < 200, _totals=found
@@ -216,7 +222,7 @@ def test_an_onnx_file_is_attacked_with_its_recipe_and_blocked_without():
     graph = to_onnx(fitted(recipe), X[:1].to_numpy())
     found = audited(graph, train=lambda X, y, seed: pickle.loads(pickle.dumps(recipe)).fit(X, y))
     assert (aucs(found)["file"] > 0.95, "wrong-totals" in codes(found)) == (True, False)
-    assert "unread-trees" in codes(audited(graph, attacks=None))
+    assert "unsearched-file" in codes(audited(graph, attacks=None))
 
 
 def test_without_non_members_the_rehearsals_files_are_attacked():
@@ -276,25 +282,27 @@ def test_inexact_totals_that_a_refit_has_too_accuse_nobody():
     assert ("wrong-totals" in codes(found), aucs(found)["file"] > 0.85) == (False, True)
 
 
-def test_no_tree_model_passes_unless_all_its_totals_were_attacked(monkeypatch):
-    stump = fitted(DecisionTreeClassifier(max_depth=1))
-    loose = {"limit": 0.9, "reference_models": 8}
-    assert audited(stump, **loose).verdict.decision == "pass"
-    assert codes(audited(stump, **loose, attacks=["loss", "lira"])) == {"unattacked-file"}
-    assert "unread-trees" in codes(
-        audited(fitted(ensemble.AdaBoostClassifier(n_estimators=3)), **loose)
-    )
-    assert "partial-totals" in codes(
-        audited(fitted(LGBMRegressor(**QUIET, objective="l1"), "cost"), "cost")
-    )
+def test_totals_that_were_not_attacked_are_counted(monkeypatch):
+    def count_of(model, label="ill", **settings):
+        model = pickle.loads(pickle.dumps(model)).fit(STEPS[:200], Y[label][:200])
+        found = audited(model, label, STEPS, limit=0.6, **settings)
+        assert ("attacked" in found.parts["standing"].array) == (not found.file.count)
+        assert ("partial-totals" in codes(found)) == (found.file.count > 20)
+        return found.file.count
+
+    assert count_of(DecisionTreeClassifier(max_depth=1)) == 0
+    assert count_of(DecisionTreeClassifier(max_depth=1), attacks=["loss", "lira"]) >= 4
+    assert count_of(ensemble.AdaBoostClassifier(n_estimators=5)) > 20
+    assert count_of(LGBMRegressor(**QUIET, objective="l1"), "cost", attacks="loss") > 20
     for name, value in (("MOST_ENTRIES", 6_000), ("LARGEST_SYSTEM", 100)):
         with monkeypatch.context() as patch:
             patch.setattr(totals, name, value)
-            assert "partial-totals" in codes(audited(fitted(XGBOOST), **loose))
+            assert count_of(XGBOOST) > 500
 
 
 def test_the_expected_leak_does_not_stand_in_for_the_file():
     features, outcomes = families.cohort(700, seed=1)
+    features = features.round().clip(-1, 1)
     sides = features[:520], outcomes["ill"][:520], features[520:], outcomes["ill"][520:]
     stump = DecisionTreeClassifier(max_depth=1).fit(*sides[:2])
     settings = {"attacks": ["loss", "lira"], "reference_models": 32, "workers": 1}

@@ -110,7 +110,7 @@ def test_rows_are_found_behind_a_scaler_in_any_wrapper(model, label):
 def test_a_file_with_the_rows_of_others_cannot_pass(model):
     others, outcomes = cohort(250, seed=5, noise=2)
     features = X[others.columns]
-    assert "holds-others" in codes(audited(clone(model).fit(others, outcomes["ill"]), features))
+    assert "wrong-totals" in codes(audited(clone(model).fit(others, outcomes["ill"]), features))
 
 
 def test_the_numbers_of_some_members_are_found():
@@ -132,7 +132,10 @@ def test_a_vocabulary_of_rare_words_blocks_a_pass():
 def test_a_key_that_is_a_value_of_the_table_is_not_shown():
     model = fitted(LOGISTIC, NAMED)
     model.by_patient = {IDS[0]: X[:50]}
-    assert [*audited(model, NAMED, Y["ill"].to_numpy()).contents["where"]] == ["by_patient.…"]
+    assert [*audited(model, NAMED, Y["ill"].to_numpy()).contents["where"]] == [
+        "by_patient.…",
+        "by_patient",
+    ]
 
 
 def test_a_second_pickle_in_the_file_blocks_a_pass(cli):
@@ -248,9 +251,9 @@ def test_statsmodels_and_lifelines_keep_their_people(cli):
         assert held[where] == 200
 
 
-@pytest.mark.parametrize(("rare", "blocks"), [(110, True), (9, False)])
+@pytest.mark.parametrize("rare", [110, 1])
 @pytest.mark.parametrize("how", ["encoder", "dummies", "xgboost", "named in trees"])
-def test_rare_values_warn_and_from_ten_on_block(rare, blocks, how):
+def test_one_rare_category_rules_out_a_pass(rare, how):
     post = pd.Series([f"PC{n}" if n < rare else "common" for n in range(400)])
     features, model = (
         X[["age"]].assign(post=post.astype("category")),
@@ -267,8 +270,8 @@ def test_rare_values_warn_and_from_ten_on_block(rare, blocks, how):
         features, model = pd.get_dummies(features), LGBMClassifier(n_estimators=2, verbose=-1)
     found = audited(fitted(model, features), features)
     assert found.contents[["kind", "people"]].values.tolist() == [["rare-values", rare]]
-    assert ("rare-values" in codes(found), found.verdict.decision) == (blocks, "undecided")
-    assert "PC1" not in str(found.warnings)
+    assert ("rare-values" in codes(found), found.verdict.decision) == (True, "undecided")
+    assert "PC0" not in str(found.warnings)
 
 
 def test_a_least_count_fails_small_leaves_categories_and_degrees_of_freedom():
@@ -330,4 +333,4 @@ HARMLESS = [
 def test_nothing_is_flagged_in_a_harmless_model_with_as_many_trees_or_units_as_members(model):
     found = audited(fitted(model, members=100), members=100)
     assert found.contents.to_dict("records") == []
-    assert not {"unsearched-file", "holds-others"} & codes(found)
+    assert not {"unsearched-file", "wrong-totals"} & codes(found)

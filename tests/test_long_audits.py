@@ -29,6 +29,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 HERE = {"workers": 1, "sharing": "answers", "attacks": ["loss", "lira"]}
 
 
+CONTROLS = 2
+"""Fits besides the references: one on the members, and one for the drift check."""
+
+
 def noisy(members=400, others=400):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(members + others, 4))
@@ -71,7 +75,7 @@ def test_every_row_is_in_equally_many_references_at_each_look(share):
 
 def test_a_certain_fail_stops_after_the_first_block_and_says_so(tree):
     found = heteromia.audit(tree, *noisy(), limit=0.6, out="o", **HERE)
-    assert (found.verdict.decision, found.stopped_early, fits()) == ("fail", True, 8 + 1)
+    assert (found.verdict.decision, found.stopped_early, fits()) == ("fail", True, 8 + CONTROLS)
     assert found.to_dict()["examined"]["reference_models"] == 8 and not found.placebo.drifted
     assert "after 8 reference models" in Path("o/decision.html").read_text()
     shared_out = heteromia.audit(tree, *noisy(), limit=0.6, **HERE | {"workers": 2})
@@ -81,14 +85,18 @@ def test_a_certain_fail_stops_after_the_first_block_and_says_so(tree):
 @pytest.mark.parametrize("asked", [{}, {"limit": 0.6, "reference_models": 64}])
 def test_without_a_limit_or_with_a_number_every_reference_is_trained(tree, asked):
     assert not heteromia.audit(tree, *noisy(), **asked, **HERE).stopped_early
-    assert fits() == 64 + 1
+    assert fits() == 64 + CONTROLS
 
 
 @pytest.mark.parametrize("cache", [True, False])
 def test_a_fail_that_is_only_likely_gets_every_reference_and_trains_none_twice(tree, cache):
     floor = heteromia.audit(tree, *noisy(), **HERE).verdict.auc_low
     found = heteromia.audit(tree, *noisy(), limit=floor - 0.003, cache=cache, **HERE)
-    assert (found.verdict.decision, found.stopped_early, fits()) == ("fail", False, 2 * (64 + 1))
+    assert (found.verdict.decision, found.stopped_early, fits()) == (
+        "fail",
+        False,
+        2 * (64 + CONTROLS),
+    )
 
 
 def test_a_pass_has_the_figures_of_an_audit_that_could_not_stop(here):
@@ -128,7 +136,7 @@ def test_an_interrupted_audit_carries_on_and_then_leaves_nothing(tree):
     kept = interrupted(tree, *noisy())
     assert [stat.S_IMODE(path.stat().st_mode) for path in kept] == [0o600] * 2
     resumed = heteromia.audit(tree, *noisy(), reference_models=16, **HERE)
-    assert fits() == 8 + 1 and not [*Path().glob("home/cache/*/*")]
+    assert fits() == 8 + CONTROLS and not [*Path().glob("home/cache/*/*")]
     whole = heteromia.audit(tree, *noisy(), reference_models=16, **HERE)
     pd.testing.assert_frame_equal(resumed.records, whole.records, check_exact=True)
 
@@ -147,7 +155,7 @@ def test_no_checkpoint_serves_another_audit(tree, changed):
     else:
         how = {"seed": 1} if changed == "the seed" else {"train": recipe(51)}
     heteromia.audit(tree, *sides, reference_models=16, **HERE, **how)
-    assert fits() == 16 + 1
+    assert fits() == 16 + CONTROLS
 
 
 def test_without_the_cache_or_a_home_nothing_is_written(tree, monkeypatch):
@@ -158,10 +166,12 @@ def test_without_the_cache_or_a_home_nothing_is_written(tree, monkeypatch):
 
 @pytest.mark.slow
 def test_a_lost_worker_is_replaced_and_one_that_always_dies_ends_the_audit(here):
+    driver = os.getpid()
+
     def dying(markers):
         def train(X, y, seed):
             for marker in markers:
-                if not (here / marker).exists():
+                if os.getpid() != driver and not (here / marker).exists():
                     (here / marker).touch()
                     os._exit(1)
             return DecisionTreeClassifier(random_state=seed).fit(X, y)
@@ -189,7 +199,7 @@ def test_the_command_carries_on_and_shows_progress_in_a_pipe(tree, cli, monkeypa
     announced = []
     with listening(announced.append):
         status, out, err = cli(*words, keep_progress=True)
-    assert (status, out[0], fits()) == (0, "{", 11 + 8 + 1)
+    assert (status, out[0], fits()) == (0, "{", 11 + 8 + CONTROLS)
     assert len(err.splitlines()) == sum(each.done >= 1 for each in announced) > 4
     assert [line[-3:] for line in err.splitlines()[:3]] == ["25%", "50%", "75%"]
 

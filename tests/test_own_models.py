@@ -119,7 +119,7 @@ def test_a_model_that_forgot_its_settings_draws_a_warning():
         found = audited(reloaded)
     assert found.is_weak
     assert found.verdict.leaks is not False
-    assert not audited(model).warnings
+    assert not audited(model, sharing="answers").warnings
 
 
 class Continuing:
@@ -191,7 +191,7 @@ def test_train_gets_the_callers_rows_under_their_index_and_a_seed_each():
         return DecisionTreeClassifier().fit(X, y, sample_weight=features["age"][X.index])
 
     audited(train(features[:150], labels[:150], 0), features, labels, train=train)
-    seeds, rows = zip(*calls[1:], strict=True)
+    seeds, rows = zip(*calls[-9:], strict=True)
     assert len({*seeds}) == 8 + 1  # the references, and the placebo
     assert {*pd.Series(np.concatenate(rows[:8])).value_counts()} == {4}
 

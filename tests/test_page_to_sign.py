@@ -89,7 +89,7 @@ def test_another_programs_words_are_withheld_where_they_could_name_a_few():
     sides, model = (X[:300], y[:300], X[300:], y[300:]), LogisticRegression().fit(X[:300], y[:300])
     found = heteromia.audit(model, *sides, reference_models=0, attacks=["loss", attack], workers=1)
     sentences = [found.to_dict()[key] for key in ("warnings", "notes", "blockers")]
-    assert "HIV" in found.warnings[0] and "The attack own failed" in str(sentences)
+    assert "HIV" in found.warnings[-1] and "The attack own failed" in str(sentences)
     assert "HIV" not in str(sentences) and "commonest class" not in str(sentences)
 
 
@@ -188,6 +188,7 @@ SAMPLES = {
     "observer": "file",
     "groups": [{"by": "label", "value": "a"}],
     "by": None,
+    "where": ["a part"],
     "resemblance": Resemblance([0.1, 0.5], [0.4, 0.5], False, False, True),
 }
 

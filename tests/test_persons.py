@@ -146,7 +146,9 @@ def test_an_audit_counts_people():
 
     def audited(**persons):
         train = lambda X, y, _: seen.append(X) or DecisionTreeClassifier().fit(X, y)  # noqa: E731
-        return heteromia.audit(model, *rows, reference_models=4, workers=1, train=train, **persons)
+        return heteromia.audit(
+            model, *rows, reference_models=4, workers=1, train=train, sharing="answers", **persons
+        )
 
     ids = [side["patient_id"] for side in sides]
     found = audited(persons_members=ids[0], persons_non_members=ids[1])

@@ -128,7 +128,7 @@ def test_gaps_and_new_words_are_what_they_were_to_the_model(model, given, answer
     )
     expected = heteromia.audit(model, *sides, attacks="loss").records["loss"]
     np.testing.assert_allclose(pd.read_csv("report/scores.csv")["loss"], expected, rtol=1e-6)
-    assert not [warning for warning in found["warnings"] if "categories" in warning]
+    assert not [warning for warning in found["warnings"] if "among its categories" in warning]
 
 
 def test_a_model_without_names_takes_the_columns_in_order(answer, refusal):

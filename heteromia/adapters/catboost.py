@@ -1,6 +1,7 @@
 """CatBoost's estimators, and its .cbm files, which keep the training settings."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,7 +18,8 @@ from heteromia.adapters.protocol import (
 )
 from heteromia.adapters.restraints import Ladder, boosting
 from heteromia.adapters.scikit_learn import ScikitLearn
-from heteromia.adapters.trees import Boosted, Ensemble, Loss, Tree
+from heteromia.adapters.trees import Boosted, Ensemble, Loss, Tree, cuts_of
+from heteromia.adapters.walking import TreeArrays
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
@@ -117,6 +119,26 @@ class CatBoost(ScikitLearn):
             self.model.save_model(str(path := Path(folder, "model.cbm")))
             return path.suffix, path.read_bytes()
 
+    def carried(self) -> Any:
+        own = {name: value for name, value in vars(self.model).items() if name != "_object"}
+        if not self.model.is_fitted():
+            return own
+        with TemporaryDirectory() as folder:
+            self.model.save_model(str(path := Path(folder, "model.json")), format="json")
+            saved = json.loads(path.read_bytes())
+        metadata = dict(self.model.get_metadata())
+        for name, text in metadata.items():
+            with suppress(ValueError):
+                metadata[name] = json.loads(text)
+        trees = TreeArrays(
+            values=self.model.get_leaf_values(),
+            leaf_count=self.model.get_leaf_weights(),
+            borders=np.hstack([[], *self.model.get_borders().values()]),
+            bias=np.hstack(self.model.get_scale_and_bias()),
+        )
+        about = {"names": self.model.feature_names_, "sums_by_category": saved.get("ctr_data")}
+        return own | about | {"metadata": metadata, "trees": trees}
+
     def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
         model, used = self.model, self.model.get_all_params()
         rows = library("catboost").Pool(
@@ -132,8 +154,14 @@ class CatBoost(ScikitLearn):
             used["leaf_estimation_method"] == "Newton" or self.loss == "RMSE"
         )
         weights = used.get("class_weights")
+        borders, categorical = model.get_borders(), model.get_cat_feature_indices()
+        places = np.repeat([*borders], [*map(len, borders.values())])
         return Boosted(
             trees=trees,
+            cuts=cuts_of(self.picked(X), places, np.hstack([[], *borders.values()]), categorical),
+            fields=("trees", "_prediction_values_change"),
+            other_sums=("metadata.training",),
+            scores=model.predict(rows, prediction_type="RawFormulaVal", ntree_end=count),
             start=np.full((X.shape[0], 1), np.ravel(model.get_scale_and_bias()[1])[0]),
             outputs=[0] * count,
             trees_a_round=1,
@@ -143,8 +171,7 @@ class CatBoost(ScikitLearn):
             class_weights=dict(enumerate(weights)) if weights else None,
             has_weighted_counts=True,
             # It also keeps sums of the label for each category, which are not read.
-            is_whole=count == model.tree_count_ and not model.get_cat_feature_indices(),
-            is_checkable=not model.get_cat_feature_indices(),
+            is_whole=count == model.tree_count_ and not categorical,
         )
 
 

@@ -60,18 +60,15 @@ class Opened:
     """The first that opening it drew."""
     other_version: str | None
     """Of the scikit-learn that saved it, if that is not the one installed."""
-    has_more: bool = False
-    """The file goes on after the model's pickle."""
 
 
 def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened:
     if PurePath(name).suffix.lower() in _TABLES:
         raise InputError(_A_TABLE)
-    stream = io.BytesIO(content)
     with warnings.catch_warnings(record=True, action="ignore") as caught:
         warnings.simplefilter("default", UserWarning)
         try:
-            model = _in_own_format(name, content) or _from_python(name, stream, trust)
+            model = _in_own_format(name, content) or _from_python(name, content, trust)
         except InputError:
             raise
         except Exception as error:
@@ -81,8 +78,7 @@ def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened
     if not (adapter := adapter_or_none(model)):
         raise InputError(f"it holds a {type(model).__name__}, which is not a fitted estimator.")
     warning = next((" ".join(str(each.message).split()) for each in caught), None)
-    has_more = content.startswith(pickle.PROTO) and bool(stream.read().strip())
-    return Opened(adapter, warning, _other_version(content, caught), has_more)
+    return Opened(adapter, warning, _other_version(content, caught))
 
 
 def saved(
@@ -127,14 +123,14 @@ def _is_skops(name: str, content: bytes = b"") -> bool:
     return name.lower().endswith(".skops") or content.startswith(b"PK\x03\x04")
 
 
-def _from_python(name: str, stream: io.BytesIO, trust: Collection[str]) -> Any:
+def _from_python(name: str, content: bytes, trust: Collection[str]) -> Any:
     import joblib
 
-    if _is_skops(name, content := stream.getvalue()):
+    if _is_skops(name, content):
         return _from_skops(content, trust)
     if name.lower().endswith((".json", ".ubj", ".txt", ".cbm")):  # nor these, which run no code
         raise InputError("it is not a model that XGBoost, LightGBM or CatBoost saved.")
-    return joblib.load(stream)
+    return joblib.load(io.BytesIO(content))
 
 
 def _from_skops(content: bytes, trust: Collection[str]) -> Any:

@@ -16,6 +16,7 @@ from heteromia.adapters.protocol import (
     in_batches,
     is_from,
 )
+from heteromia.adapters.sums import Statistics, dense, of_gradients
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
@@ -96,6 +97,25 @@ class Lifelines(Adapter):
             hazards = self.model.predict_cumulative_hazard(rows, times=at)[rows.index]
             found[part] = hazards.to_numpy()[place, np.arange(len(rows))]
         return found
+
+    def statistics(self, X: Any, y: Any, trained: Any) -> list[Statistics]:
+        """Given the baseline, a Cox model's score is a sum of martingale residuals times terms."""
+        cox = self.model
+        if type(cox).__name__ != "CoxPHFitter":
+            return []
+        terms = cox.regressors.transform_df(self._within_splines(self._frame(X)))["beta_"]
+        terms = terms.drop(columns="Intercept", errors="ignore")
+        weights, spreads = cox.params_, cox._norm_std
+        if isinstance(weights.index, pd.MultiIndex):  # the baseline has weights too
+            weights, spreads = weights["beta_"], spreads["beta_"]
+        weights, spreads = (each[terms.columns].to_numpy() for each in (weights, spreads))
+        slopes = self.cumulative_hazards(X, y["time"].to_numpy()) - y["event"].to_numpy()
+        strength = len(trained) * np.asarray(cox.penalizer)  # on the standardised terms
+        penalties = strength * (1 - cox.l1_ratio) * spreads**2, strength * cox.l1_ratio * spreads
+        sums = of_gradients(slopes, dense(terms), weights, *penalties)
+        fields = "params_", "standard_errors_", "confidence_intervals_"
+        others = "variance_matrix_", "_hessian_", "_norm_mean", "_norm_std", "log_likelihood_"
+        return [Statistics(sums=sums, owner="_model", fields=fields, other_sums=others)]
 
     def concordance(self, X: Any, y: pd.DataFrame) -> float:
         from lifelines.utils import concordance_index

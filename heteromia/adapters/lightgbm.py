@@ -1,5 +1,7 @@
 """LightGBM's estimators, its Booster, and its text files, which keep the training settings."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -21,12 +23,15 @@ from heteromia.adapters.scikit_learn import ScikitLearn
 from heteromia.adapters.trees import (
     Boosted,
     ClassWeights,
+    Cuts,
     Ensemble,
     Loss,
     Tree,
     UnreadTrees,
     class_weights_by_number,
+    cuts_of,
 )
+from heteromia.adapters.walking import TreeArrays
 from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
 
@@ -128,9 +133,9 @@ class LightGBMBooster(Adapter):
         settings = {
             name: value
             for name, value in (self.settings | self._changes).items()
-            if name not in _NOT_THE_RECIPES and not name.endswith("seed")
+            if name not in _NOT_THE_RECIPES and (self.keeps_its_seeds or not name.endswith("seed"))
         }
-        settings |= {"seed": sklearn_seed(rng), "num_threads": 1, "verbosity": -1}
+        settings = {"seed": sklearn_seed(rng)} | settings | {"num_threads": 1, "verbosity": -1}
         # As text, a setting could name a file to read, or other machines to train with.
         settings |= {"tree_learner": "serial", "device_type": "cpu", "num_machines": 1}
         settings = {k: v for k, v in settings.items() if "file" not in k and k != "machines"}
@@ -138,6 +143,10 @@ class LightGBMBooster(Adapter):
         rounds = self.model.best_iteration if self.model.best_iteration > 0 else None
         rounds = self._changes.get("num_iterations", rounds or self.model.current_iteration())
         return lightgbm.train(settings, rows, rounds)
+
+    @property
+    def seed(self) -> int | None:
+        return self.settings.get("seed")
 
     def restraints(self, rows: int) -> Ladder:
         names = {"depth": "max_depth", "rounds": "num_iterations", "rate": "learning_rate"}
@@ -149,6 +158,37 @@ class LightGBMBooster(Adapter):
 
     def in_own_format(self) -> tuple[str, bytes]:
         return ".txt", self.model.model_to_string().encode()
+
+    def carried(self) -> Any:
+        """Its text, line by line, and what Python keeps beside that."""
+        text = self.model.model_to_string(num_iteration=-1)
+        head, _, trees = text.partition("end of trees")[0].partition("\nTree=")
+        lines = defaultdict[str, list[str]](list)
+        for name, numbers in re.findall(r"(?m)^(\w+)=(.*)$", trees):
+            lines[name] += numbers.split()
+        header = dict(re.findall(r"(?m)^(\w+)=(.*)$", head))
+        lines["feature_infos"] = re.findall(r"-?\d[\d.e+-]*", header.pop("feature_infos"))
+        lines["tree_sizes"] = header.pop("tree_sizes").split()
+        own = self.model.__getstate__()
+        own["params"] = {  # as they were given; the text has each again, under one name
+            name: value
+            for name, value in own["params"].items()
+            if not (isinstance(value, int | float) or self.settings.get(name) == value)
+        }
+        return {name: value for name, value in own.items() if name != "_handle"} | {
+            "header": {name: line.split() for name, line in header.items()},
+            "settings": self.settings,
+            "trees": TreeArrays({name: np.array(each, float) for name, each in lines.items()}),
+        }
+
+    def _cuts(self, X: Any, saved: dict[str, Any]) -> dict[int, Cuts]:
+        """Besides its thresholds, it keeps each column's lowest and highest value."""
+        trees, names = self.carried()["trees"], saved["feature_names"]
+        ranges = saved["feature_infos"].items()
+        ends = [(names.index(n), r[end]) for n, r in ranges for end in ("min_value", "max_value")]
+        splits = zip(trees["split_feature"], trees["threshold"], strict=True)
+        places, values = np.reshape([*ends, *splits], (-1, 2)).T
+        return cuts_of(self.picked(X), places, values, self.categorical)
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
         settings, outputs = self.settings, self.model.num_model_per_iteration()
@@ -177,7 +217,10 @@ class LightGBMBooster(Adapter):
         )
         found = Boosted(
             trees=trees,
+            cuts=self._cuts(X, saved),
+            fields=("trees",),
             start=start,
+            scores=self.model.predict(self.picked(X), raw_score=True, num_iteration=rounds),
             outputs=[number % outputs for number in range(len(trees))],
             trees_a_round=outputs,
             loss=_LOSSES.get(self._objective) if is_plain else None,
@@ -238,7 +281,7 @@ class LightGBMEstimator(ScikitLearn):
     def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
         (found,) = LightGBMBooster(self.model.booster_).ensembles(X, most_trees)
         weights = class_weights_by_number(self.model.class_weight, self.classes)
-        return replace(found, class_weights=weights) if weights else found
+        return replace(found, owner="_Booster", class_weights=weights or found.class_weights)
 
 
 ADAPTERS = [LightGBMEstimator, LightGBMBooster]

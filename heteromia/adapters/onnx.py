@@ -1,6 +1,10 @@
 """ONNX graphs, which is how PyTorch's and other frameworks' models come in."""
 
+import copy
+import pickle
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,18 +24,26 @@ from heteromia.adapters.protocol import (
     is_from,
     library,
 )
-from heteromia.adapters.trees import Ensemble, UnreadTrees
+from heteromia.adapters.trees import Ensemble
+from heteromia.adapters.walking import TreeArrays
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
 _COMPARING = ("SVM", "Scan", "CDist")
+_STRUCTURE = (
+    r"(ir|model|producer)_version|producer_name|domain|opset_import\..*|graph\.name"
+    r"|graph\.(input|output|value_info)\.(name|type\..*)|graph\.initializer\.(name|dims|data_type)"
+    r"|graph\.node\.(name|input|output|op_type|domain|trees\.nodes_modes|attribute\.("
+    r"ax[ie]s|to|perm|post_transform|multi_class|norm|zeros|keepdims|trans[AB]|n_targets"
+    r"|classlabels_\w+|cats_strings|keys_strings|default_\w+|aggregate_function))"
+)
 _TYPES = {"float": np.float32, "double": np.float64, "string": object, "float16": np.float16}
 
 
 class Onnx(Adapter):
     """Its model is an `onnx.ModelProto`, or an ONNX Runtime session."""
 
-    gives_class_numbers = needs_a_like_ensemble = True
+    gives_class_numbers = True
     _has_two_labels = False
 
     @classmethod
@@ -192,43 +204,90 @@ class Onnx(Adapter):
         return [(found | feeds)[name] for name in wanted]
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
-        nodes = [node for node in self.proto.graph.node if node.op_type.startswith("TreeEnsemble")]
-        if like and not nodes:  # its recipe makes trees, so they are in here in some other form
-            raise UnreadTrees
-        pairs = zip(nodes, self._inputs_of(nodes, X), strict=True)
-        found = [ensemble_of(node, rows, most_trees // len(nodes), like) for node, rows in pairs]
-        return [replace(each, fold=number) for number, each in enumerate(found)]
+        nodes = {n: node for n, node in enumerate(self.proto.graph.node) if _is_trees(node)}
+        inputs = self._inputs_of([*nodes.values()], X)
+        return [
+            replace(
+                ensemble_of(node, rows, most_trees // len(nodes), like),
+                fold=number,
+                owner=f"graph.node[{number}]",
+                fields=("trees",),
+                other_sums=(),
+            )
+            for (number, node), rows in zip(nodes.items(), inputs, strict=True)
+        ]
 
     def encoded(self, X: Any) -> list[Any]:
         """Those of the steps that compare a row with stored ones."""
         nodes = [node for node in self.proto.graph.node if node.op_type.startswith(_COMPARING)]
         return self._inputs_of(nodes, X)
 
+    def written_like(self, content: bytes) -> bytes | None:
+        if content.startswith(pickle.PROTO):
+            return None
+        known = copy.deepcopy(self.proto)
+        known.DiscardUnknownFields()
+        return bytes(known.SerializeToString())
+
     def carried(self) -> Any:
-        """Its tensors, and its nodes' attributes. A tree's own are attacked, and not searched."""
-        to_array = library("onnx").numpy_helper.to_array
+        return _fields_of(self.proto)
 
-        def of_graph(graph: Any) -> dict[str, Any]:
-            found: dict[str, Any] = {"tensors": [*map(to_array, graph.initializer)], "nodes": []}
-            for node in (
-                each for each in graph.node if not each.op_type.startswith("TreeEnsemble")
-            ):
-                stored = attributes_of(node)
-                if "support_vectors" in stored:
-                    count = stored.get("n_supports") or sum(stored["vectors_per_class"])
-                    stored["support_vectors"] = np.reshape(stored["support_vectors"], (count, -1))
-                found["nodes"].append({name: plain(value) for name, value in stored.items()})
-            return found
+    @property
+    def structure(self) -> str:
+        return _STRUCTURE
 
-        def plain(value: Any) -> Any:
-            if isinstance(value, list):
-                return [*map(plain, value)]
-            if isinstance(value, bytes):
-                return value.decode(errors="replace")
-            return of_graph(value) if hasattr(value, "initializer") else value
+    def stripped(self) -> Any:
+        """Without its notes."""
+        bare = copy.deepcopy(self.proto)
+        for message in (bare, bare.graph, *bare.graph.node, *bare.graph.initializer):
+            message.ClearField("doc_string")
+            message.ClearField("metadata_props")
+        return bare
 
-        notes = [self.proto.doc_string, *(each.value for each in self.proto.metadata_props)]
-        return of_graph(self.proto.graph) | {"metadata": notes}
+
+def _is_trees(node: Any) -> bool:
+    return bool(node.op_type.startswith("TreeEnsemble"))
+
+
+def _fields_of(message: Any) -> Any:
+    """Every field that a message has set, with tensors as arrays and attributes by their names."""
+    if isinstance(message, bytes):
+        with suppress(UnicodeDecodeError):
+            return message.decode()
+    if isinstance(message, list) or hasattr(message, "extend"):
+        return [*map(_fields_of, message)]
+    if not hasattr(message, "ListFields"):
+        return message
+    kind, given = type(message).__name__, {f.name: value for f, value in message.ListFields()}
+    if kind == "TensorProto":
+        given = {name: value for name, value in given.items() if not name.endswith("_data")}
+        given["values"] = library("onnx").numpy_helper.to_array(message)
+    elif kind == "GraphProto":
+        used = {*_names_taken(message)}
+        given["unused"] = [each for each in message.initializer if each.name not in used]
+        given["initializer"] = [each for each in message.initializer if each.name in used]
+    fields = {name: _fields_of(value) for name, value in given.items() if name != "attribute"}
+    return fields | _attributes(message) if "attribute" in given else fields
+
+
+def _names_taken(graph: Any) -> Iterator[str]:
+    for node in graph.node:
+        yield from node.input
+        for inner in (each.g for each in node.attribute if each.HasField("g")):
+            yield from _names_taken(inner)
+
+
+def _attributes(node: Any) -> dict[str, Any]:
+    stored = {name: _fields_of(value) for name, value in attributes_of(node).items()}
+    if "support_vectors" in stored:
+        count = stored.get("n_supports") or sum(stored["vectors_per_class"])
+        stored["support_vectors"] = np.reshape(stored["support_vectors"], (count, -1))
+    notes = {"doc_string": [node.doc_string, *(each.doc_string for each in node.attribute)]}
+    if not _is_trees(node):
+        return {"attribute": stored} | notes
+    own = [name for name in stored if name.startswith(("nodes_", "class_", "base_values"))]
+    trees = TreeArrays({name: stored.pop(name) for name in own})
+    return {"attribute": stored, "trees": trees} | notes
 
 
 def session_of(proto: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from heteromia.adapters.protocol import library
-from heteromia.adapters.trees import Boosted, Ensemble, Forest, Tree, UnreadTrees
+from heteromia.adapters.trees import Boosted, Ensemble, Forest, Tree, UnreadTrees, cuts_of
 from heteromia.arrays import Floats, Ints
 
 _GOES_LEFT = {
@@ -36,7 +36,9 @@ def ensemble_of(node: Any, rows: Floats, most: int, like: Ensemble | None) -> En
         raise UnreadTrees
     numbers, width = np.unique(saved["nodes_treeids"]), int(saved["class_ids"].max()) + 1
     trees = [_tree(saved, number, rows, width) for number in numbers[:most]]
-    is_whole = len(numbers) <= most and like is not None
+    is_whole = len(numbers) <= most and like is not None and like.is_whole
+    is_split = saved["nodes_modes"] != b"LEAF"
+    cuts = cuts_of(rows, saved["nodes_featureids"][is_split], saved["nodes_values"][is_split])
     if isinstance(like, Boosted):
         first = np.atleast_1d(saved.get("base_values", np.zeros(1))).astype(float)
         outputs = [int(np.abs(tree.values).sum(axis=0).argmax()) for tree in trees]
@@ -46,7 +48,9 @@ def ensemble_of(node: Any, rows: Floats, most: int, like: Ensemble | None) -> En
             start=np.tile(np.resize(first, like.start.shape[1]), (len(rows), 1)),
             outputs=outputs if like.start.shape[1] > 1 else [0] * len(trees),
             unknown_rounds=0 if first.any() else 1,
-            is_whole=is_whole and like.is_whole,
+            is_whole=is_whole,
+            cuts=cuts,
+            scores=None,
         )
     is_classifier = node.op_type.endswith("Classifier")
     if not like and (saved.get("post_transform", b"NONE") != b"NONE" or "base_values" in saved):
@@ -56,7 +60,7 @@ def ensemble_of(node: Any, rows: Floats, most: int, like: Ensemble | None) -> En
     if width == 1:  # of two classes it has the second's share, and of a regressor the mean
         shares = [np.hstack([1 - each, each]) if is_classifier else each[:, 0] for each in shares]
     trees = [Tree(tree.reached, own) for tree, own in zip(trees, shares, strict=True)]
-    return replace(like or Forest(trees=[]), trees=trees, is_whole=is_whole)
+    return replace(like or Forest(trees=[]), trees=trees, cuts=cuts, is_whole=is_whole)
 
 
 def _tree(saved: dict[str, Any], number: int, rows: Floats, width: int) -> Tree:

@@ -1,16 +1,11 @@
 """The parts of a model in scikit-learn's style, and its settings as a page shows them."""
 
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from inspect import signature
 from typing import Any
 
 import numpy as np
-
-_TREE_MODULES = (
-    *("sklearn.tree", "xgboost", "lightgbm", "catboost", "imblearn.ensemble"),
-    *(f"sklearn.ensemble._{name}" for name in ("forest", "gb", "hist", "weight", "bagging")),
-)
 
 
 def copy_with_parts(model: Any) -> tuple[Any, list[Any]]:
@@ -26,6 +21,40 @@ def steps_of(model: Any) -> list[Any]:
         return [model]
     used = [step for _, step in steps if not isinstance(step, str | None)]
     return [inner for step in used for inner in steps_of(step)]
+
+
+def fitted_parts(model: Any, X: Any, fold: int = 0) -> Iterator[tuple[Any, Any, int]]:
+    """The model and each estimator in it, with X as that one gets it, and the fold it had."""
+    from sklearn.utils import _safe_indexing
+
+    yield model, X, fold
+    inner = vars(model) if hasattr(model, "__dict__") else {}
+    kind = type(model).__name__
+    if isinstance(steps := inner.get("steps"), list):
+        used = [step for _, step in steps if not isinstance(step, str | None)]
+        for step in used:
+            yield from fitted_parts(step, X, fold)
+            if step is not used[-1] and not hasattr(step, "fit_resample"):
+                X = step.transform(X)
+    elif kind == "ColumnTransformer":
+        for _, step, columns in model.transformers_:
+            if hasattr(step, "fit") and (isinstance(columns, slice) or np.size(columns)):
+                yield from fitted_parts(step, _safe_indexing(X, columns, axis=1), fold)
+    elif kind == "FeatureUnion":
+        for _, step in model.transformer_list:
+            yield from fitted_parts(step, X, fold)
+    elif "calibrated_classifiers_" in inner:
+        for number, each in enumerate(model.calibrated_classifiers_):
+            yield from fitted_parts(each.estimator, X, fold + number)
+    elif kind.startswith(("Voting", "Stacking")):
+        for each in model.estimators_:
+            yield from fitted_parts(each, X, fold)
+    elif "best_estimator_" in inner:
+        yield from fitted_parts(model.best_estimator_, X, fold)
+    elif kind == "FrozenEstimator":
+        yield from fitted_parts(model.estimator, X, fold)
+    elif kind.endswith(("ThresholdClassifier", "ThresholdClassifierCV", "SelectFromModel")):
+        yield from fitted_parts(model.estimator_, X, fold)
 
 
 def accepting_new_categories(model: Any) -> Any:
@@ -74,11 +103,3 @@ def _setting(value: Any, unnamed: Collection[Any]) -> str:
         value = value.item()
     is_plain = isinstance(value, str | int | float | tuple | dict | None)
     return repr(value) if is_plain else ""
-
-
-def makes_trees(recipe: Any) -> bool:
-    """Of an estimator that is not fitted yet."""
-    modules = {
-        kind.__module__ for part in copy_with_parts(recipe)[1] for kind in type(part).__mro__
-    }
-    return any(module.startswith(_TREE_MODULES) for module in modules)

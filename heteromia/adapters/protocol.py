@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
-from heteromia.adapters.trees import Ensemble, UnreadTrees
-from heteromia.adapters.walking import trees_in
+from heteromia.adapters.sums import Statistics
+from heteromia.adapters.trees import Ensemble
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
@@ -52,8 +52,8 @@ class Adapter:
     gives_class_numbers: ClassVar[bool] = False
     """It knows its classes only as 0, 1, 2 and so on, and `refit` gets them as such."""
 
-    needs_a_like_ensemble: ClassVar[bool] = False
-    """Its file does not say how its trees were made, so `ensembles` is given a refit's."""
+    keeps_its_seeds = False
+    """On a copy from `with_its_seeds`: `refit` uses the model's own seeds, where it has any."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -137,6 +137,16 @@ class Adapter:
         """A new model of the same recipe. It starts afresh, uses one core, and writes nothing."""
         raise NotImplementedError
 
+    def with_its_seeds(self) -> Self:
+        repeating = copy.copy(self)
+        repeating.keeps_its_seeds = True
+        return repeating
+
+    @property
+    def seed(self) -> int | None:
+        """One that it was trained with, if it says."""
+        return None
+
     def restraints(self, rows: int) -> list[dict[str, Any]]:
         """Changes of its settings that should leak less on this many rows, the mildest first."""
         return []
@@ -148,21 +158,27 @@ class Adapter:
     # What its file gives away
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
-        """Its trees, with the leaf that each row of X reaches. Empty if it has none.
+        """Its trees, with the leaf that each row of X reaches. Empty if none are read.
 
-        `like` is a refit's ensemble, for a file that does not say how its trees were made.
+        `like` is a refit's ensemble, for a model that has `forgotten` how its trees were made.
         """
-        if trees_in(self.model):
-            raise UnreadTrees
+        return []
+
+    def statistics(self, X: Any, y: Any, trained: Any) -> list[Statistics]:
+        """The other sums that it stores, with what each of these rows would add to them.
+
+        `y` are the rows' class numbers or outcomes, and `trained` those of its training rows.
+        """
         return []
 
     def carried(self) -> Any:
-        """What its file holds, as objects that can be searched for people's records."""
+        """What its file holds, as objects that can be looked into. All of it must be there."""
         return self.model
 
-    def stored_text(self) -> list[str]:
-        """The categories and notes in a part of it that `carried` has only as bytes."""
-        return []
+    @property
+    def structure(self) -> str | None:
+        """A pattern for the paths in `carried` that its format writes, whatever the model."""
+        return None
 
     def encoded(self, X: Any) -> list[Any]:
         """The forms that its own steps give these rows, in which it may have kept some."""
@@ -182,6 +198,11 @@ class Adapter:
     def in_own_format(self) -> tuple[str, bytes] | None:
         """The suffix and content of a file in its library's own format, if it has one."""
         return None
+
+    def written_like(self, content: bytes) -> bytes | None:
+        """Its file, in the own format that this one has. None if that is no such format."""
+        own = self.in_own_format() if self.open("", content) else None
+        return own[1] if own else None
 
     def picked(self, X: Any) -> Any:
         """The model's own columns, in its order. Some libraries would go by position."""

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from heteromia.adapters.parts import accepting_new_categories, copy_with_parts, described, steps_of
+from heteromia.adapters.parts import (
+    accepting_new_categories,
+    copy_with_parts,
+    described,
+    fitted_parts,
+    steps_of,
+)
 from heteromia.adapters.protocol import (
     Adapter,
     FittedCategories,
@@ -21,9 +28,11 @@ from heteromia.adapters.protocol import (
 )
 from heteromia.adapters.registry import adapter_or_none
 from heteromia.adapters.restraints import Ladder, by_settings
-from heteromia.adapters.scikit_trees import ensemble_of, fitted_parts
-from heteromia.adapters.trees import Ensemble, UnreadTrees
-from heteromia.adapters.walking import trees_in, walk
+from heteromia.adapters.scikit_statistics import statistics_of
+from heteromia.adapters.scikit_trees import ensemble_of
+from heteromia.adapters.sums import Statistics
+from heteromia.adapters.trees import Ensemble
+from heteromia.adapters.walking import has_trees, walk
 from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
 
@@ -146,16 +155,22 @@ class ScikitLearn(Adapter):
 
     def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:
         model = accepting_new_categories(self._template)
-        names = model.get_params() if hasattr(model, "set_params") else ()
-        last_words = {name: name.split("__")[-1] for name in names}
+        given = model.get_params() if hasattr(model, "set_params") else {}
+        last_words = {name: name.split("__")[-1] for name in given}
         # The pool has a process on every core already, and a pipeline's cache would hold records.
         own: dict[str, Any] = {n: 1 for n, word in last_words.items() if word == "n_jobs"}
         own |= {n: None for n, word in last_words.items() if word == "memory"}
         own |= {n: sklearn_seed(rng) for n, word in last_words.items() if word in _SEED_NAMES}
+        own |= _seeds_among(given) if self.keeps_its_seeds else {}
         if own:
             model.set_params(**own)
         model.fit(self.picked(X), y, **self.fit_arguments())
         return model
+
+    @property
+    def seed(self) -> int | None:
+        given = self.model.get_params() if hasattr(self.model, "get_params") else {}
+        return next(iter(_seeds_among(given).values()), None)
 
     @cached_property
     def _template(self) -> Any:
@@ -215,20 +230,34 @@ class ScikitLearn(Adapter):
         return {prefix + key: value for key, value in adapter.fit_arguments().items()}
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
-        if not trees_in(self.model):
-            return []
-        model = accepting_new_categories(self.model)
         found: list[Ensemble] = []
-        unread = trees_in(model)
-        for part, rows, fold in fitted_parts(model, self.picked(X)):
-            adapter = adapter_or_none(part)
+        for path, part, rows, fold in self._parts(X) if has_trees(self.model) else ():
             room = max(1, most_trees - sum(len(each.trees) for each in found))
-            if isinstance(adapter, ScikitLearn) and (own := adapter.own_ensemble(rows, room)):
-                found.append(replace(own, fold=fold))
-                unread -= trees_in(part)
-        if not found:
-            raise UnreadTrees
-        return [replace(each, is_whole=False) for each in found] if unread else found
+            if own := part.own_ensemble(rows, room):
+                found.append(replace(own, fold=fold, owner=f"{path}.{own.owner}".strip(".")))
+        return found
+
+    def statistics(self, X: Any, y: Any, trained: Any) -> list[Statistics]:
+        found = []
+        for path, part, rows, _ in self._parts(X):
+            with suppress(ValueError):  # its numbers are then counted
+                if own := part.own_statistics(rows, y, trained):
+                    found.append(replace(own, owner=path))
+        return found
+
+    def _parts(self, X: Any) -> Iterator[tuple[str, "ScikitLearn", Any, int]]:
+        """Each estimator in it, with its path, X as that one gets it, and the fold that it had."""
+        model = accepting_new_categories(self.model)
+        paths = {id(thing): path for path, thing in walk(model) if hasattr(thing, "fit")}
+        for part, rows, fold in fitted_parts(model, self.picked(X)):
+            if id(part) in paths:
+                adapter = adapter_or_none(part)
+                adapter = adapter if isinstance(adapter, ScikitLearn) else ScikitLearn(part)
+                yield paths[id(part)], adapter, rows, fold
+
+    def own_statistics(self, X: Any, y: Any, trained: Any) -> Statistics | None:
+        """Of this one part, and not of those inside it."""
+        return statistics_of(self.model, X, y, trained)
 
     def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
         """Of this one part, and not of those inside it."""
@@ -287,6 +316,14 @@ class Unfitted(ScikitLearn):
 
     def fit_arguments(self) -> dict[str, Any]:
         return self.arguments
+
+
+def _seeds_among(settings: Mapping[str, Any]) -> dict[str, int]:
+    return {
+        name: int(value)
+        for name, value in settings.items()
+        if name.split("__")[-1] in _SEED_NAMES and isinstance(value, int | np.integer)
+    }
 
 
 def _is_step(thing: Any) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 from heteromia.adapters.parts import steps_of
 from heteromia.adapters.protocol import Task, in_batches, is_from
 from heteromia.adapters.scikit_learn import ScikitLearn
+from heteromia.adapters.sums import Statistics, dense, of_gradients
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
@@ -40,6 +41,14 @@ class ScikitSurvival(ScikitLearn):
             return found
 
         return self.asked(at_own_times)
+
+    def own_statistics(self, X: Any, y: Any, trained: Any) -> Statistics | None:
+        """Given the baseline, a Cox model's score is a sum of martingale residuals times terms."""
+        if type(self.model).__name__ != "CoxPHSurvivalAnalysis":
+            return None
+        slopes = self.cumulative_hazards(X, y["time"].to_numpy()) - y["event"].to_numpy()
+        sums = of_gradients(slopes, dense(X), self.model.coef_, self.model.alpha)
+        return Statistics(sums=sums, fields=("coef_",))
 
     def concordance(self, X: Any, y: pd.DataFrame) -> float:
         from sksurv.metrics import concordance_index_censored

@@ -2,13 +2,15 @@
 
 import re
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np  # formulas that say np.log are evaluated with this module's names
 import pandas as pd
 
 from heteromia.adapters.formulas import splined_in
-from heteromia.adapters.protocol import Adapter, FittedCategories, Spellings, Task, is_from
+from heteromia.adapters.protocol import Adapter, FittedCategories, Spellings, Task, is_from, library
+from heteromia.adapters.sums import Statistics, Sum, of_gradients
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
@@ -17,6 +19,15 @@ _REGRESSORS = ("OLS", "Poisson", "NegativeBinomial")
 _ONLY_ASKED = ("WLS", "GLS", "QuantReg", "RLM", "GEE")
 """Their results lack something that a refit needs."""
 _MOST_LEVELS = 20
+_FROM_THE_SUMS = (
+    *("params", "normalized_cov_params", "model.normalized_cov_params", "mle_retvals.Hessian"),
+    *("mle_retvals.score", "model.wexog_singular_values", "_cache.eigenvals"),
+    *("_cache.bse", "_cache.tvalues", "_cache.pvalues"),
+)
+_OTHER_SUMS = (
+    *("_cache", "scale", "nobs", "df_resid", "model.nobs", "model.wnobs", "model.df_resid"),
+    *("model._df_resid", "mle_retvals", "fit_history", "diagn"),
+)
 _OUTCOME = "heteromia_outcome"
 
 
@@ -93,12 +104,17 @@ class Statsmodels(Adapter):
     def width(self) -> int | None:
         return len([name for name in self._design if name != self._constant])
 
+    def _factors(self) -> list[tuple[str, Any]]:
+        """The code of each of the formula's factors, and what it knows about that."""
+        data = self._unfitted.data
+        spec = getattr(data, "model_spec", getattr(data, "design_info", None))
+        return [(factor.code, about) for factor, about in getattr(spec, "factor_infos", {}).items()]
+
     def _levels(self) -> dict[Any, list[Any]]:
         """Of the formula's categorical terms that are one column as it stands."""
         data, found = self._unfitted.data, {}
-        spec = getattr(data, "model_spec", getattr(data, "design_info", None))
-        for factor, about in getattr(spec, "factor_infos", {}).items():
-            names = self._named_in(factor.code)
+        for code, about in self._factors():
+            names = self._named_in(code)
             is_whole_column = len(names) == 1 and about.type == "categorical"
             if is_whole_column and pd.Series(data.frame[names[0]]).isin(about.categories).any():
                 found[names[0]] = list(about.categories)
@@ -125,8 +141,11 @@ class Statsmodels(Adapter):
         return pd.DataFrame(values, columns=self._design)
 
     def predictions(self, X: Any) -> Floats:
+        return np.asarray(self.model.predict(self._asked_as(X)), np.float64)
+
+    def _asked_as(self, X: Any) -> pd.DataFrame:
         if self._terms is None:
-            return np.asarray(self.model.predict(self._matrix(X)), np.float64)
+            return self._matrix(X)
         frame = self.picked(X).reset_index(drop=True)
         for name, levels in self._levels().items():  # one that it has not met counts as the first
             values = frame[name].astype(object)
@@ -135,7 +154,7 @@ class Statsmodels(Adapter):
         for name in splined_in(self._terms, self.columns):
             fitted_on = self._unfitted.data.frame[name]
             frame[name] = frame[name].clip(fitted_on.min(), fitted_on.max())
-        return np.asarray(self.model.predict(frame), np.float64)
+        return frame
 
     def probabilities(self, X: Any) -> Floats:
         given = self.predictions(X)
@@ -175,30 +194,64 @@ class Statsmodels(Adapter):
         except np.linalg.LinAlgError:  # a rare column is constant in this part of the rows
             return model.fit(method="bfgs", maxiter=1_000, disp=0, skip_hessian=True)
 
+    def statistics(self, X: Any, y: Any, trained: Any) -> list[Statistics]:
+        """The rows' scores add up to 0, and their information to the inverse of the covariance."""
+        families = library("statsmodels.genmod.families")
+        usual = {"OLS": families.Gaussian, "Logit": families.Binomial, "Poisson": families.Poisson}
+        if self._kind not in (*usual, "GLM"):
+            return []
+        family = self._unfitted.family if self._kind == "GLM" else usual[self._kind]()
+        results = getattr(self.model, "_results", self.model)
+        design = np.asarray(results._transform_predict_exog(self._asked_as(X))[0], np.float64)
+        means = self.probabilities(X) if self.task == "classes" else self.predictions(X)
+        weights = family.weights(means)
+        slopes = weights * family.link.deriv(means) * (means - y)
+        sums = of_gradients(slopes, design, results.params, intercept=False)
+        fields = ["params"]
+        if (covariance := getattr(results, "normalized_cov_params", None)) is not None:
+            information = _information(results, covariance)
+            sums, fields = [*sums, Sum.of_products(design, information, weights)], [*_FROM_THE_SUMS]
+        owner = "_results" if results is not self.model else ""
+        return [Statistics(sums=sums, owner=owner, fields=fields, other_sums=_OTHER_SUMS)]
+
+    @property
+    def structure(self) -> str:
+        """Its own help, its lists of what `remove_data` removes, and a frame of nobody."""
+        own = r"__doc__|.*\._data_(attr|attr_model|in_cache)"
+        is_of_nobody = self._terms and self._frame_of_nobody.equals(self._unfitted.data.frame)
+        return rf"{own}|.*\.data\.frame" if is_of_nobody else own
+
+    @cached_property
+    def _frame_of_nobody(self) -> pd.DataFrame:
+        """Each level of the formula's categorical columns, in sorted order, and otherwise 1."""
+        frame = pd.DataFrame(self._unfitted.data.frame)[self._named_in(self._unfitted.formula)]
+        codes = [code for code, about in self._factors() if about.type == "categorical"]
+        in_factors, columns = self._named_in(" + ".join(codes)), {}
+        for name, column in frame.items():
+            has_levels = name in in_factors and column.nunique() <= _MOST_LEVELS
+            levels = column.dropna().drop_duplicates().sort_values(ignore_index=True)
+            is_measured = column.dtype.kind in "iuf" and not has_levels
+            columns[name] = pd.Series([1], dtype=column.dtype) if is_measured else levels
+        rows = np.arange(max(map(len, columns.values())))
+        return pd.DataFrame({name: c.take(rows % len(c)).array for name, c in columns.items()})
+
     def stripped(self) -> Any:
         """Opening a formula's file builds its terms again, so that gets a frame of nobody."""
         results = super().stripped()
         _ = results.params, results.model.exog_names  # which it could not work out afterwards
         if self._terms is not None:
-            frame = pd.DataFrame(self._unfitted.data.frame)[self._named_in(self._unfitted.formula)]
-            results.model.data.frame = _with_only_levels(frame)
+            results.model.data.frame = self._frame_of_nobody
         results.remove_data()
         return results
 
 
-def _with_only_levels(frame: pd.DataFrame) -> pd.DataFrame:
-    """Each value of the columns that could be categories, in sorted order, and otherwise 1."""
-    columns = {}
-    for name, column in frame.items():
-        is_measured = column.dtype.kind in "iuf" and column.nunique() > _MOST_LEVELS
-        levels = column.dropna().drop_duplicates().sort_values(ignore_index=True)
-        columns[name] = pd.Series([1], dtype=column.dtype) if is_measured else levels
-    return pd.DataFrame(
-        {
-            name: each.take(np.arange(max(map(len, columns.values()))) % len(each)).array
-            for name, each in columns.items()
-        }
-    )
+def _information(results: Any, covariance: Floats) -> Floats:
+    """A category with one outcome has an all but endless variance, which spoils an inverse."""
+    if (mean := getattr(results, "mle_retvals", {}).get("Hessian")) is not None:
+        return np.asarray(mean * np.sign(np.trace(mean)) * results.nobs)
+    spreads = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
+    units = np.outer(spreads, spreads)
+    return np.asarray(np.linalg.pinv(covariance / units, 1e-13, hermitian=True) / units)
 
 
 ADAPTERS = [Statsmodels]

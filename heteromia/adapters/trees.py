@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
+from heteromia.adapters.sums import Claim
 from heteromia.arrays import Floats, Ints
 
 Loss = Literal["logistic", "softmax", "squared"]
@@ -29,6 +31,8 @@ class Tree:
     """The sum of their second derivatives."""
     penalties: Floats | float = 0.0
     """More λ than the ensemble's, for leaves that have it."""
+    spreads: Floats | None = None
+    """The variance of the outcomes or, in boosting, of the residuals."""
 
     @classmethod
     def of_nodes(cls, nodes: Ints, is_leaf: Any, **stored: Any) -> "Tree":
@@ -37,14 +41,24 @@ class Tree:
         return cls((np.cumsum(is_leaf, dtype=np.int32) - 1)[np.asarray(nodes, np.intp)], **kept)
 
 
+@dataclass(frozen=True)
+class Cuts:
+    """The values of one column that trees store: their thresholds, bin edges and ranges."""
+
+    column: Any
+    """(rows,) as the trees get it."""
+    stored: Floats | None
+    """None if the trees take the column as categories, and so keep each of its values."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class Ensemble:
+class Ensemble(Claim):
     trees: Sequence[Tree]
+    cuts: Mapping[int, Cuts] | None = None
+    """By the column's place. None if they were not read."""
     class_weights: ClassWeights = None
     is_whole: bool = True
     """False if it stores sums that are not read here, or only its first trees were asked for."""
-    is_checkable: bool = True
-    """False if a row may have reached another leaf in training than it does now."""
     fold: int = 0
     """Ensembles that were trained on the same rows have the same one."""
 
@@ -66,6 +80,8 @@ class Boosted(Ensemble):
     outputs: Sequence[int]
     """For each tree, the score that it adds to."""
     trees_a_round: int
+    scores: Any = None
+    """The library's own after these trees, if it can be asked. The leaves must add up to them."""
     loss: Loss | None
     """None for another, or if the values are no single Newton steps."""
     eta: float
@@ -76,8 +92,37 @@ class Boosted(Ensemble):
     sampled: float = 1.0
     """The share of the rows that each tree saw."""
     has_weighted_counts: bool = False
+    """As in CatBoost, which then scales λ by the rows' mean weight too."""
     unknown_rounds: int = 0
     """The first rounds whose equations cannot be formed, since their values hold the start."""
+
+
+def cuts_of(X: Any, places: Any, values: Any, categorical: Sequence[int] = ()) -> dict[int, Cuts]:
+    """From a column's place and a value for each cut."""
+    places, values = np.asarray(places, int), np.asarray(values, float)
+    by_column = X.tocsc() if hasattr(X, "tocsc") else X
+
+    def column(place: int) -> Any:
+        if hasattr(X, "tocsc"):
+            return by_column[:, [place]].toarray().ravel()
+        return X.iloc[:, place].array if hasattr(X, "iloc") else np.asarray(X)[:, place]
+
+    cuts = {int(p): Cuts(column(p), np.unique(values[places == p])) for p in np.unique(places)}
+    ordered = [p for p, each in cuts.items() if isinstance(each.column, pd.Categorical)]
+    return cuts | {place: Cuts(column(place), None) for place in (*categorical, *ordered)}
+
+
+def row_weights(given: ClassWeights, classes: Any, trained: Any) -> Floats:
+    """The weight of each of these rows' classes, if the training rows' classes were `trained`."""
+    if given is None:
+        return np.ones(len(classes))
+    numbers = np.asarray(classes, np.intp)
+    sizes = np.bincount(np.asarray(trained, np.intp), minlength=numbers.max() + 1).clip(min=1)
+    if given == "balanced":
+        return np.asarray(len(trained) / len(np.unique(trained)) / sizes[numbers])
+    if given == "unbalance":
+        return np.asarray(sizes.max() / sizes[numbers])
+    return np.array([given.get(number, 1.0) for number in range(len(sizes))])[numbers]
 
 
 def class_weights_by_number(given: Any, classes: Sequence[Any]) -> ClassWeights:

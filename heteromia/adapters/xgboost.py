@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,8 @@ from heteromia.adapters.protocol import (
 )
 from heteromia.adapters.restraints import Ladder, boosting
 from heteromia.adapters.scikit_learn import ScikitLearn
-from heteromia.adapters.trees import Boosted, Ensemble, Loss, Tree, UnreadTrees
+from heteromia.adapters.trees import Boosted, Cuts, Ensemble, Loss, Tree, UnreadTrees, cuts_of
+from heteromia.adapters.walking import TreeArrays
 from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
 
@@ -45,6 +48,8 @@ _RESTRAINED = {
 
 class XGBoostBooster(Adapter):
     gives_class_numbers = True
+    missing: float = np.nan
+    """The value that stands for a gap. Only an estimator remembers another."""
 
     def __init__(self, model: Any, is_from_file: bool = False) -> None:
         super().__init__(model)
@@ -116,7 +121,8 @@ class XGBoostBooster(Adapter):
         if isinstance(X, pd.DataFrame) and not self.model.feature_names:
             X = X.to_numpy()
         names = None if isinstance(X, pd.DataFrame) else self.model.feature_names
-        return library("xgboost").DMatrix(X, y, feature_names=names, enable_categorical=True)
+        how = {"feature_names": names, "missing": self.missing, "enable_categorical": True}
+        return library("xgboost").DMatrix(X, y, **how)
 
     def _asked(self, X: Any, **how: Any) -> Floats:
         found = self.model.predict(self._matrix(X), iteration_range=(0, self._rounds), **how)
@@ -147,12 +153,16 @@ class XGBoostBooster(Adapter):
             "objective": self._objective,
             "tree_method": booster["gbtree_train_param"]["tree_method"],
             "num_parallel_tree": booster["gbtree_model_param"]["num_parallel_tree"],
-            "seed": sklearn_seed(rng),
+            "seed": self.seed if self.keeps_its_seeds else sklearn_seed(rng),
             "nthread": 1,
         }
         settings |= self._changes
         rounds = settings.pop("n_estimators", self._rounds)
         return library("xgboost").train(settings, self._matrix(X, y), rounds)
+
+    @property
+    def seed(self) -> int:
+        return int(self._config["generic_param"]["seed"])
 
     def restraints(self, rows: int) -> Ladder:
         given = self._config["gradient_booster"]["tree_train_param"]
@@ -168,8 +178,34 @@ class XGBoostBooster(Adapter):
     def in_own_format(self) -> tuple[str, bytes]:
         return ".json", bytes(self.model.save_raw("json"))
 
-    def stored_text(self) -> list[str]:
-        return [*self.categories(lambda _: set()).words, *self.model.attributes().values()]
+    def written_like(self, content: bytes) -> bytes | None:
+        if not _OWN_FORMAT.match(content):
+            return None
+        return bytes(self.model.save_raw("json" if re.match(rb'\s*\{\s*"', content) else "ubj"))
+
+    def carried(self) -> Any:
+        saved = json.loads(self.model.save_raw("json"))
+        booster = saved["learner"]["gradient_booster"]
+        model = booster.get("gbtree", booster)["model"]
+        trees = [each.pop("tree_param") | each for each in model.pop("trees", ())]
+        numbers = TreeArrays(
+            {name: np.hstack([tree[name] for tree in trees]).astype(float) for name in trees[0]}
+            if trees
+            else {}
+        )
+        start = saved["learner"]["learner_model_param"].pop("base_score")
+        numbers["base_score"] = np.array(json.loads(start))
+        for column in model.get("cats", {}).get("enc", ()):
+            if cuts := column.pop("offsets", None):
+                spelt = np.array(column["values"]).astype(np.uint8).tobytes()
+                column["values"] = [spelt[a:b].decode(errors="replace") for a, b in pairwise(cuts)]
+        own = {name: value for name, value in vars(self.model).items() if name != "handle"}
+        return own | saved | {"trees": numbers} | ({} if self._is_from_file else self._as_pickled)
+
+    @property
+    def _as_pickled(self) -> dict[str, Any]:
+        """A pickle has its configuration too, in which the start stands once more."""
+        return {"config": {k: v for k, v in self._config.items() if k != "learner_model_param"}}
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
         saved = json.loads(self.model.save_raw("json"))["learner"]
@@ -184,20 +220,27 @@ class XGBoostBooster(Adapter):
         reached = self.model.predict(matrix, pred_leaf=True, **asked).reshape(X.shape[0], -1)
         trees = [_tree(each, nodes) for each, nodes in zip(model["trees"], reached.T, strict=False)]
         outputs = model["tree_info"][: len(trees)]
-        start = self.model.predict(matrix, output_margin=True, **asked)
-        start = np.asarray(start, np.float64).reshape(X.shape[0], -1)
+        scores = self.model.predict(matrix, output_margin=True, **asked)
+        scores = np.asarray(scores, np.float64).reshape(X.shape[0], -1)
+        start = scores[:1].copy()  # which must then serve every other row too
         for tree, output in zip(trees, outputs, strict=True):
-            start[:, output] -= tree.values[tree.reached]
+            start[0, output] -= tree.values[tree.reached[0]]
         loss, step = _LOSSES.get(self._objective), _newton_step(model["trees"])
         given = self._config["gradient_booster"]["tree_train_param"]
         if not (step or self._is_from_file):  # too few splits to tell
             step = float(given["eta"]), float(given["lambda"]), float(given["alpha"])
+        sampled = like.sampled if isinstance(like, Boosted) else float(given["subsample"])
+        if not step and isinstance(like, Boosted):
+            step = like.eta, like.l2, like.l1
         if not (loss and step):
             raise UnreadTrees
         weight = float(saved["objective"].get("reg_loss_param", {}).get("scale_pos_weight", 1))
         found = Boosted(
             trees=trees,
-            start=start,
+            cuts=self._cuts(X, model["trees"]),
+            fields=("trees",),
+            start=np.tile(start, (len(scores), 1)),
+            scores=scores,
             outputs=outputs,
             trees_a_round=a_round,
             loss=loss,
@@ -206,10 +249,19 @@ class XGBoostBooster(Adapter):
             l1=step[2],
             curvature=2.0 if loss == "softmax" else 1.0,
             class_weights={0: 1.0, 1: weight} if loss == "logistic" else None,
-            sampled=float(given["subsample"]),
+            sampled=sampled,
             is_whole=len(trees) == len(model["trees"]),
         )
         return [found]
+
+    def _cuts(self, X: Any, trees: list[dict[str, Any]]) -> dict[int, Cuts]:
+        places, values, below = (
+            np.concatenate([tree[name] for tree in trees])
+            for name in ("split_indices", "split_conditions", "left_children")
+        )
+        kinds = self.model.feature_types or ()
+        categorical = [place for place, kind in enumerate(kinds) if kind == "c"]
+        return cuts_of(self.picked(X), places[below >= 0], values[below >= 0], categorical)
 
 
 def _tree(saved: dict[str, Any], nodes: Any) -> Tree:
@@ -273,7 +325,10 @@ class XGBoostEstimator(ScikitLearn):
         return XGBoostBooster(self.model.get_booster()).categories(spellings)
 
     def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
-        return next(iter(XGBoostBooster(self.model.get_booster()).ensembles(X, most_trees)), None)
+        booster = XGBoostBooster(self.model.get_booster())
+        booster.missing = self.model.missing
+        found = booster.ensembles(X, most_trees)
+        return replace(found[0], owner="_Booster") if found else None
 
 
 ADAPTERS = [XGBoostEstimator, XGBoostBooster]

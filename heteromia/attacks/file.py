@@ -1,29 +1,18 @@
-"""Attacks by someone who holds a tree model's file, and solves its leaves' totals for its members.
+"""Attacks by someone who holds a model's file, and solves the totals in it for its members.
 
 `file-alone` descends from robust traceability (Dwork et al. 2015). docs/files.md has the method.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
-from heteromia.arrays import Floats, Ints, Mask
+from heteromia.arrays import Floats, Ints
 from heteromia.attacks.propagation import FIRST_NOISE, Beliefs, propagate, tamed
 from heteromia.attacks.protocol import Attack, View
 from heteromia.attacks.sums import Sums
 from heteromia.models.totals import Equations
 
-_MISFIT = 0.003
-"""Above this share of noise, the equations are taken not to be those of a 0-or-1 membership."""
 _LARGEST_SAMPLE = 4_000
-
-
-@dataclass(frozen=True)
-class _Solution:
-    log_odds: Floats
-    misfit: float
-    """The noise that the totals were found to have, beyond what sampling explains."""
 
 
 def with_a_list(view: View, rng: np.random.Generator) -> Floats:
@@ -31,31 +20,21 @@ def with_a_list(view: View, rng: np.random.Generator) -> Floats:
     rows = np.arange(len(view.labels))
     whose = rows if view.persons is None else np.unique(view.persons, return_inverse=True)[1]
     classes = np.zeros_like(rows) if view.is_regression else view.labels
-    found = []
-    for system in view.totals.systems:
-        every = np.ones(len(system.totals), bool)
-        best = _solve(system, every, view.totals.listed, whose, classes)
-        if best.misfit > _MISFIT and 0 < system.is_count.mean() < 1:  # as when rows had weights
-            counts = _solve(system, system.is_count, view.totals.listed, whose, classes)
-            best = min(best, counts, key=lambda each: each.misfit)
-        found.append(np.arcsinh(best.log_odds))  # which keeps the order, and tames the size
+    log_odds = [_solve(each, view.totals.listed, whose, classes) for each in view.totals.systems]
+    found = np.arcsinh(log_odds)  # which keeps the order, and tames the size
     return np.asarray(np.max(found, axis=0)[whose])  # a member of any fold is a member
 
 
-def _solve(system: Equations, used: Mask, listed: int, whose: Ints, classes: Ints) -> _Solution:
+def _solve(system: Equations, listed: int, whose: Ints, classes: Ints) -> Floats:
     rows = len(whose)
     share = float(np.clip(min(listed, system.trained) / rows, 0.02, 0.98))
     # Members who are not on the list add what so many more people like those on it would.
     unlisted = max(0.0, system.trained - listed) / rows
-    matrix, totals, sampling = (
-        system.matrix.tocsr()[used],
-        system.totals[used],
-        system.sampling[used],
-    )
+    matrix, totals, sampling = system.matrix.tocsr(), system.totals, system.sampling
     squares = matrix.power(2).sum(axis=1)
     kept = squares > 1e-12 * squares.max()
     matrix, totals, sampling, squares = matrix[kept], totals[kept], sampling[kept], squares[kept]
-    if not system.is_count[used].any():  # values alone would also fit a model of nobody
+    if not system.is_count.any():  # values alone would also fit a model of nobody
         matrix = sparse.vstack([matrix, np.ones((1, rows))])
         totals, sampling, squares = map(
             np.append, (totals, sampling, squares), (system.trained, 0, rows)
@@ -68,9 +47,7 @@ def _solve(system: Equations, used: Mask, listed: int, whose: Ints, classes: Int
     by_class = sparse.csc_array((np.ones(rows), (np.arange(rows), classes)))
     columns = sparse.diags_array(scales) @ matrix @ sparse.hstack([by_person, by_class])
     beliefs = Beliefs(Sums(columns.tocsc()), scales * totals, by_person.shape[1], share, unlisted)
-    log_odds, noise = propagate(beliefs)
-    misfit = noise * (sampled.mean() + FIRST_NOISE) - 1.5 * sampled.mean()
-    return _Solution(log_odds, misfit)
+    return propagate(beliefs)
 
 
 def alone(view: View, rng: np.random.Generator) -> Floats:
@@ -120,14 +97,14 @@ def _alone(system: Equations, others: Ints, members: Ints) -> Floats:
 ATTACKS = [
     Attack(
         "file",
-        "Holds a tree model's file, and a list of people with all the members among them.",
+        "Holds a model's file, and a list of people with all the members among them.",
         frozenset({"file"}),
         with_a_list,
         scores_regressors=True,
     ),
     Attack(
         "file-alone",
-        "Holds a tree model's file, one person's record, and a sample of non-members.",
+        "Holds a model's file, one person's record, and a sample of non-members.",
         frozenset({"file", "known"}),
         alone,
         scores_regressors=True,

@@ -81,12 +81,12 @@ class Beliefs:
         return np.asarray(chances)
 
 
-def propagate(beliefs: Beliefs) -> tuple[Floats, float]:
-    """The log odds, and the noise that the totals show."""
+def propagate(beliefs: Beliefs) -> Floats:
+    """Each person's log odds."""
     sweeps, (log_odds, shown) = beliefs.sweeps, beliefs.weigh(1.0)
     if shown > 3 or (shown < 0.1 and sweeps >= _FEWEST_SWEEPS):
         log_odds, shown = beliefs.weigh(max(shown, _LEAST_NOISE))
-    best, least_doubt, first_noise, chances = log_odds, beliefs.doubt(log_odds), shown, 0 * log_odds
+    best, least_doubt, chances = log_odds, beliefs.doubt(log_odds), 0 * log_odds
     for sweep in range(sweeps if sweeps >= _FEWEST_SWEEPS else 0):
         # Trusting the totals only gradually keeps early mistakes from settling.
         allowed = max(_LEAST_NOISE, _WARM * _COOLING**sweep)
@@ -100,4 +100,4 @@ def propagate(beliefs: Beliefs) -> tuple[Floats, float]:
             allowed <= max(shown, _LEAST_NOISE) and np.abs(chances - before).mean() < 2e-3
         ):
             break
-    return best, max(shown, first_noise)
+    return best

@@ -87,7 +87,7 @@ class View:
 
     @property
     def totals(self) -> Totals:
-        """With "file": a tree model's leaves, as equations in the rows to score."""
+        """With "file": the totals in the model's file, as equations in the rows to score."""
         if self._totals is None:
             raise LookupError('this attack does not list "file" among its needs')
         return self._totals

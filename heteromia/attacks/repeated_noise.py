@@ -10,7 +10,7 @@ takes no notice of which coordinates have large gradients.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -98,6 +98,14 @@ def without_repeated_noise(steps: Sequence[Step], count: int, member_share: floa
         if noisy := [repeat for repeat in repeats if _is_noise(rounds, repeat)]:
             return _taken_off(steps, rounds, noisy, count)
     return []
+
+
+def less_their_mean(steps: Sequence[Step], count: int) -> list[Step]:
+    """What all the rounds share is gone from these, even if it is too small to notice."""
+    everything = _Repeat(np.arange(len(steps)), _unit(np.ones(len(steps))), 0.0, 0.0)
+    return [
+        *_cleaned(steps, everything, cache(partial(_shared_gradients, steps, everything, count)))
+    ]
 
 
 def _plausible(readings: list[_Rounds]) -> list[tuple[_Rounds, list[_Repeat]]]:

@@ -63,7 +63,7 @@ def from_totals(system: Equations, chances: Floats) -> Floats:
         noises = FIRST_NOISE * tamed(variances, left - changes @ prior) + sampling
         scales = 1 / np.sqrt(noises[kept])
         sums = Sums(sparse.csc_array(sparse.diags_array(scales) @ changes[kept]))
-        log_odds[others] = propagate(Beliefs(sums, scales * left[kept], len(others), prior, 0))[0]
+        log_odds[others] = propagate(Beliefs(sums, scales * left[kept], len(others), prior, 0))
     return log_odds.reshape(chances.shape)
 
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.arrays import Floats, Ints, Mask, generator
-from heteromia.attacks.protocol import Attack
+from heteromia.attacks.protocol import Attack, View
 from heteromia.attacks.registry import built_in
 from heteromia.auditing.checkpoints import Checkpoints, ResumingPool
 from heteromia.auditing.options import USUAL_REFERENCES
@@ -18,6 +18,7 @@ from heteromia.auditing.settings import AuditSettings
 from heteromia.errors import InputError, RunFailed
 from heteromia.evaluation.concerns import RefitFault
 from heteromia.evaluation.decision import LOOKS
+from heteromia.evaluation.evidence import Holdings
 from heteromia.evaluation.references import train_on, train_references
 from heteromia.evaluation.sample import Sample
 from heteromia.evaluation.views import AttackFailed, Knowledge, TrainedTarget, run_attack, view_for
@@ -108,6 +109,11 @@ class AttackRunner:
         """The names of the attacks that need a model's totals."""
         return [attack.name for attack in self.attacks if "file" in attack.needs]
 
+    @property
+    def holdings(self) -> Holdings:
+        on_file = (attack for attack in self.attacks if attack.observer == "file")
+        return {a.name: "file-alone" if "known" in a.needs else "file" for a in on_file}
+
     def refit_totals(self, sample: Sample, rows: Ints, purpose: str, number: int) -> Totals | None:
         """Of one of the models of `refits`. They are too large to keep for all at once."""
         learner = Refits(
@@ -138,7 +144,9 @@ class AttackRunner:
             try:
                 if "known" in attack.needs:
                     others = ~sample.is_member if is_out is None else is_out
-                    scores[attack.name] = self._cross_fitted(attack, target, sample, others)
+                    scores[attack.name] = self._cross_fitted(
+                        attack, target, references, sample, others
+                    )
                 else:
                     scores[attack.name] = self.scores(attack, target, references, sample)
             except AttackFailed as failure:
@@ -152,15 +160,28 @@ class AttackRunner:
         self, attack: Attack, target: TrainedTarget, references: References | None, sample: Sample
     ) -> Floats:
         knowledge = Knowledge.none(len(sample.records), sample.persons)
-        view, apart = view_for(attack, target, knowledge, references), attack.name not in built_in()
-        return run_attack(attack, view, self.settings.seed, self.pool if apart else None)
+        return self._run(attack, view_for(attack, target, knowledge, references))
+
+    def _run(self, attack: Attack, view: View) -> Floats:
+        """A user's own attack runs apart, where it can harm nothing else."""
+        if attack.name not in built_in():
+            return run_attack(attack, view, self.settings.seed, self.pool)
+        try:
+            return run_attack(attack, view, self.settings.seed)
+        except Exception as error:
+            raise AttackFailed.of(error) from error
 
     def _cross_fitted(
-        self, attack: Attack, target: TrainedTarget, sample: Sample, is_out: Mask
+        self,
+        attack: Attack,
+        target: TrainedTarget,
+        references: References | None,
+        sample: Sample,
+        is_out: Mask,
     ) -> Floats:
         """Each fold, of members and non-members alike, is scored with the others' non-members."""
         assert target.totals
-        whose = np.arange(len(is_out)) if sample.persons is None else sample.persons
+        whose = sample.whose
         order = generator(self.settings.seed, "folds").permutation(whose.max() + 1)
         folds, scores = order[whose] % _FOLDS, np.zeros(len(is_out))
         for fold in np.unique(folds):
@@ -169,13 +190,13 @@ class AttackRunner:
             part = TrainedTarget(
                 target.features[rows],
                 target.labels[rows],
-                np.empty(0),
+                target.outputs[rows],
                 totals=target.totals.take(rows),
             )
             is_known = np.arange(len(rows)) >= len(own)
             knowledge = Knowledge(is_known, np.flatnonzero(is_known), np.zeros(len(known), bool))
-            view = view_for(attack, part, knowledge, None)
-            scores[own] = run_attack(attack, view, self.settings.seed)[: len(own)]
+            theirs = references.take(rows) if references and attack.reference_style else None
+            scores[own] = self._run(attack, view_for(attack, part, knowledge, theirs))[: len(own)]
         return scores
 
     @contextmanager

@@ -60,14 +60,19 @@ def measure(
     """The attacks against any non-members, and the check on those. It stops early if it may."""
     settings = runner.settings
     limit = settings.limit if settings.may_stop_early and runner.needs_references else None
-    if limit and file and any(isinstance(each, kinds.Disqualifier) for each in file.concerns):
+    if (
+        limit
+        and file
+        and any(isinstance(each, kinds.Disqualifier) for each in file.account.concerns)
+    ):
         runner.reference_count, limit = LOOKS[0], None  # what its file holds has failed it
     if sample.is_member.all():
         return None, DriftCheck(rehearsal=_rehearse_alone(runner, target, sample))
     differences = shift.differences(target, sample.records)
-    on_answers = [attack.name for attack in runner.attacks if attack.name not in runner.on_file]
+    early = [a.name for a in runner.attacks if a.name in runner.on_file and not a.reference_style]
+    later = [attack.name for attack in runner.attacks if attack.name not in early]
     # These need no references, and so come before the wait for them.
-    by_file = runner.attack(target, None, sample, ("Attacking the file", 0, 1), on_answers)
+    by_file = runner.attack(target, None, sample, ("Attacking the file", 0, 1), later)
     attack = partial(_attack, runner, target, sample, differences, by_file)
     if limit and (failed := _certain_fail(runner, attack, limit)):
         return failed
@@ -101,9 +106,11 @@ def _attack(
     by_file: dict[str, Floats],
 ) -> Measured:
     references = runner.references(sample, sample.member_share)
-    scores = runner.attack(target, references, sample, without=runner.on_file) | by_file
+    scores = runner.attack(target, references, sample, without=by_file) | by_file
     records = sample.records.assign(**scores).sort_index()
-    evidence = against_non_members(records, [*scores], sample.groupings, target.is_regression)
+    evidence = against_non_members(
+        records, [*scores], sample.groupings, target.is_regression, runner.holdings
+    )
     return Measured(evidence, sample, target, references, sample.member_share, differences, scores)
 
 

@@ -14,7 +14,7 @@ from heteromia.auditing.checkpoints import Checkpoints
 from heteromia.auditing.checks import controls
 from heteromia.auditing.checks.label_columns import columns_made_from_labels
 from heteromia.auditing.examined import examined
-from heteromia.auditing.file_check import FileCheck, check_file
+from heteromia.auditing.file_check import FileCheck, check_model, remakes_of
 from heteromia.auditing.measuring import Measured, measure
 from heteromia.auditing.records import against_non_members, in_order
 from heteromia.auditing.secret_attacks import attack_secret
@@ -37,8 +37,13 @@ from heteromia.runtime.limits import VALUES
 
 
 def audit_sample(
-    estimator: Any, given: Sample, settings: AuditSettings, from_reading: Sequence[Concern] = ()
+    estimator: Any,
+    given: Sample,
+    settings: AuditSettings,
+    from_reading: Sequence[Concern] = (),
+    content: bytes | None = None,
 ) -> Assessment:
+    """`content` is the model's file, if it came in one."""
     model, has_train = adapter_for(estimator), bool(settings.train)
     model = model.knowing(given.records["label"][given.is_member])
     outputs = model_answers.outputs_of(model, given, has_train)
@@ -63,7 +68,7 @@ def audit_sample(
             "reference models."
         )
     secrets = secrets_in(sample, settings.secret_names, isinstance(outputs, Classes))
-    file = check_file(model, outputs, sample, settings) if settings.sharing == "file" else None
+    file, of_model = check_model(remakes_of(model, outputs, sample, settings), settings, content)
     target = replace(target, totals=file.totals if file else None)
     with Checkpoints(model, target.outputs, settings) as checkpoints:
         with open_pool(settings.workers, settings.dask) as pool:
@@ -82,12 +87,7 @@ def audit_sample(
     concerns = [
         *from_reading,
         *columns_made_from_labels(given),
-        *(file.concerns if file else ()),
-        *(
-            [kinds.UnattackedFile()]
-            if target.totals and "file" not in basis.evidence.table["attack"].array
-            else []
-        ),
+        *of_model,
         *_about_non_members(direct, is_set_aside=check.rehearsal is not None),
         *check.concerns,
         *(check.rehearsal.concerns if check.rehearsal else ()),
@@ -112,7 +112,7 @@ def audit_sample(
         utility=model_answers.utility_of(model, target, sample) if direct else None,
         attacker=_attacker(basis),
         failed_attacks={name: error.traceback for name, error in runner.failures.items()},
-        file=file.findings if file else None,
+        file=file.findings("file" in basis.evidence.table["attack"].array) if file else None,
         secret_rows=told,
         stopped_early=stopped_early,
         by_file=_by_file(runner, direct) if direct and settings.limit is not None else None,
@@ -132,8 +132,12 @@ def _tell_secrets(
         has_classes = isinstance(runner.outputs, Classes)
         secrets = secrets_in(sample, runner.settings.secret_names, has_classes) if secrets else []
     found = [attack_secret(runner, each, sample, file) for each in secrets]
-    is_partial = file and file.totals and file.totals.is_whole and not all(w for _, w in found)
-    return [row for rows, _ in found for row in rows], [kinds.PartialTotals()] if is_partial else []
+    partly = [
+        kinds.UntestedSecret(s.name)
+        for s, (_, is_whole) in zip(secrets, found, strict=True)
+        if not is_whole
+    ]
+    return [row for rows, _ in found for row in rows], [*partly]
 
 
 def _by_file(runner: AttackRunner, direct: Measured) -> Evidence | None:

@@ -8,7 +8,7 @@ import pandas as pd
 from heteromia.arrays import Mask
 from heteromia.datasets.persons import rarest_classes
 from heteromia.errors import InputError
-from heteromia.evaluation.evidence import Evidence, one_row_each
+from heteromia.evaluation.evidence import Evidence, Holdings, one_row_each
 from heteromia.evaluation.groups import (
     HIGHEST,
     LABEL,
@@ -51,10 +51,14 @@ def narrow_tails(records: pd.DataFrame) -> dict[str, Mask]:
 
 
 def against_non_members(
-    records: pd.DataFrame, attacks: Sequence[str], named: pd.DataFrame, is_regression: bool = False
+    records: pd.DataFrame,
+    attacks: Sequence[str],
+    named: pd.DataFrame,
+    is_regression: bool = False,
+    holdings: Holdings | None = None,
 ) -> Evidence:
     groupings = groupings_of(records, named, is_regression)
-    return Evidence.of_non_members(one_row_each(records, attacks), attacks, groupings)
+    return Evidence.of_non_members(one_row_each(records, attacks), attacks, groupings, holdings)
 
 
 def in_order(records: pd.DataFrame) -> pd.DataFrame:

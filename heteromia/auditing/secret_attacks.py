@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
 
-from heteromia.arrays import Floats, Ints, Mask, generator, person_means, rows_of_persons
+from heteromia.arrays import Floats, Mask, generator, person_means, rows_of_persons
 from heteromia.attacks import withheld
 from heteromia.attacks.registry import built_in
 from heteromia.auditing import model_answers
@@ -57,20 +57,16 @@ def attack_secret(
     without = [_guess(runner, secret, sample, target), *of_references]
     guess = combined(*without)
     told, is_whole = {"answers": combined(*without, *of_model)}, True
-    if file and file.totals:
+    if file and file.inspector.totals.trees:
         odds, is_whole = _by_file(file, sample, candidates, np.exp(guess))
         told["file"] = combined(*without, *of_model, odds.clip(-_SURE, _SURE), np.arcsinh(odds))
     return [*_rows(secret, sample, guess, told)], is_whole
 
 
-def _whose(sample: Sample) -> Ints:
-    return np.arange(len(sample.records)) if sample.persons is None else sample.persons
-
-
 def _guess(runner: AttackRunner, secret: Secret, sample: Sample, target: TrainedTarget) -> Floats:
     known = np.delete(as_numbers(sample.features), secret.places, axis=1)
     labels = np.zeros(len(known)) if secret.is_label else target.labels[: len(known)]
-    whose, values = _whose(sample), len(secret.examples)
+    whose, values = sample.whose, len(secret.examples)
     folds = generator(runner.settings.seed, "guess").permutation(whose.max() + 1)[whose] % _FOLDS
     levels = np.where(secret.levels < 0, values, secret.levels)  # the untried ones, together
     found = withheld.best_guess(np.column_stack([known, labels]), levels, values + 1, folds)
@@ -92,7 +88,7 @@ def _by_answers(
     losses = scores("loss", target.outputs)
     if not (count := min(_MOST_REFERENCES, runner.reference_count)):
         return [losses], []
-    whose, rng = _whose(sample), generator(runner.settings.seed, "secret")
+    whose, rng = sample.whose, generator(runner.settings.seed, "secret")
     chosen = subsets(np.unique(whose), count, sample.member_share, rng)
     training = [rows_of_persons(each, whose) for each in chosen]
     had = np.array([np.isin(np.arange(len(whose)), rows) for rows in training])
@@ -111,12 +107,13 @@ def _by_file(
         is_in = sample.is_member == is_member
         asked = rows + np.flatnonzero(is_in.repeat(values))
         with quietly():
-            totals = file.totals_for(
+            totals, has_all = file.trees_totals_for(
                 take(candidates.features, asked), take(candidates.labels, asked)
             )
         found[is_in] = sum(withheld.from_totals(each, chances[is_in]) for each in totals.systems)
-        is_whole &= totals.is_whole or not is_member
-    return found, is_whole
+        is_whole &= has_all or not is_member
+    # Trees that were not attacked whole for membership either are counted.
+    return found, is_whole or not all(checked.holds for checked in file.inspector.totals.trees)
 
 
 def _rows(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, get_args
 
-from heteromia.attacks.protocol import FILE_ATTACKS, Attack, Sharing
+from heteromia.attacks.protocol import Attack, Sharing
 from heteromia.attacks.registry import all_attacks, by_name
 from heteromia.auditing.options import USUAL_REFERENCES, AuditOptions
 from heteromia.errors import InputError, unknown_name
@@ -101,15 +101,16 @@ class AuditSettings:
         return replace(self, reference_models=0, may_stop_early=False, attacks=left or None)
 
     def chosen_attacks(self, is_regression: bool, has_totals: bool = False) -> list[Attack]:
-        """Those on the file run only on a tree model, and come last."""
+        """Those on the file run only on a model whose totals can be read, and come last."""
         offered = {"outputs", "online", "offline"} if self.reference_models else {"outputs"}
 
         def why_not(attack: Attack) -> str:
-            if attack.name in FILE_ATTACKS or attack.needs == {"file"}:
-                return "" if self.sharing == "file" else "only the model's answers are shared"
-            if not attack.needs <= {"outputs", "online", "offline"} or not attack.needs:
+            if "file" in attack.needs and self.sharing != "file":
+                return "only the model's answers are shared"
+            needs = attack.needs - {"file", "known"} if "file" in attack.needs else attack.needs
+            if not needs <= {"outputs", "online", "offline"} or not attack.needs:
                 return "an audit offers a model's outputs and references, and nothing else"
-            if not attack.needs <= offered:
+            if not needs <= offered:
                 return "it needs reference models"
             if is_regression and not attack.scores_regressors:
                 return "it is for classifiers, and does not set `scores_regressors`"
@@ -118,7 +119,7 @@ class AuditSettings:
         if self.attacks is None:
             usable = [a for a in all_attacks().values() if not why_not(a)]
             on_file = [attack for attack in usable if "file" in attack.needs and has_totals]
-            return [attack for attack in usable if "outputs" in attack.needs] + on_file
+            return [a for a in usable if "outputs" in a.needs and "file" not in a.needs] + on_file
         chosen = list(by_name(as_list(self.attacks)).values())
         for attack in chosen:
             if reason := why_not(attack):
@@ -130,5 +131,7 @@ class AuditSettings:
         if not chosen:
             raise InputError("attacks is empty. Leave it out to run every attack.")
         if not (chosen := [each for each in chosen if has_totals or "file" not in each.needs]):
-            raise InputError("Those attacks need trees that can be read, and this model has none.")
+            raise InputError(
+                "Those attacks need totals that can be read, and this model's file has none."
+            )
         return chosen

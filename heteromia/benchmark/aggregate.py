@@ -28,7 +28,6 @@ from heteromia.store.tables import (
     ScenarioColumns,
     ScoreColumns,
     VerdictRow,
-    WholeTotals,
 )
 from heteromia.study.plan import Scenario, Trial
 
@@ -72,8 +71,8 @@ def aggregate_rows(experiment: Experiment, finished: Finished, draft: Path) -> I
         yield from (RocRow(name, *point) for point in Samples([s.scores for s in seeds]).roc(name))
     if not (real := [name for name in names if not named[name].is_control]):
         return
-    if "file" in real and all(each and each.is_whole for each in map(experiment.totals, trials)):
-        yield WholeTotals()
+    if experiment.study.sharing == "file":
+        yield experiment.file_account(trials[0], was_attacked="file" in real)
     tested = [Scores.of({name: s.scores[name] for name in real}, s.scores.groups) for s in seeds]
     verdict = experiment.verdict(samples := Samples(tested))
     for name in real:

@@ -6,15 +6,13 @@ import pandas as pd
 
 from heteromia.evaluation.concerns import (
     Blocker,
+    HoldsPeople,
     MissingResults,
-    PartialTotals,
     RepeatedPerson,
-    UnattackedFile,
-    UnreadTrees,
     WeakAttacks,
 )
 from heteromia.evaluation.decision import assess, weak_attacks
-from heteromia.store.decisions import stored_verdict, unchecked
+from heteromia.store.decisions import blocker_from, counted_from, file_of, stored_verdict, unchecked
 from heteromia.store.summary import of_scenario
 
 
@@ -28,6 +26,7 @@ def with_decisions(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) ->
             stored_verdict(row),
             of_scenario(tables["groups"], row),
             [*_blockers(manifest, tables["roc"], row), *gaps],
+            counted=counted_from(file_of(manifest, row)),
         ).to_dict()
         for row in (verdicts.to_dict("records") if limit is not None else ())
     ]
@@ -40,23 +39,18 @@ def _blockers(manifest: dict[str, Any], roc: pd.DataFrame, scenario: Any) -> lis
     if study["preset"] == "quick":
         weak = [WeakAttacks("quick-preset")]
     repeated = (RepeatedPerson(*each) for each in dataset.get("repeated_ids", ()))
-    return [*weak, *repeated, *_about_the_file(manifest, roc, scenario)]
+    return [*weak, *repeated, *_about_the_file(manifest, scenario)]
 
 
-def _about_the_file(manifest: dict[str, Any], roc: pd.DataFrame, scenario: Any) -> list[Blocker]:
-    if (
-        manifest["study"].get("sharing") != "file"
-        or scenario["model"] not in manifest["tree_models"]
-    ):
+def _about_the_file(manifest: dict[str, Any], scenario: Any) -> list[Blocker]:
+    if manifest["study"].get("sharing") != "file":
         return []
-    was_run = "file" in of_scenario(roc, scenario)["attack"].array
-    if [scenario["dataset"], scenario["model"]] in manifest["partly_attacked"]:
-        return [PartialTotals() if was_run else UnreadTrees()]
-    return [] if was_run else [UnattackedFile()]
+    file = file_of(manifest, scenario)
+    return [*map(blocker_from, file["blockers"])] if file else [MissingResults()]
 
 
 def _leakage_check(manifest: dict[str, Any], verdicts: pd.DataFrame) -> Any:
-    """The highest mean AUC of any attack, against `leakage_limit`."""
+    """The highest mean AUC of any attack against `leakage_limit`. A file of records is over it."""
     if (limit := manifest["study"]["leakage_limit"]) is None:
         return None
     if missing := unchecked(manifest, verdicts):
@@ -64,6 +58,9 @@ def _leakage_check(manifest: dict[str, Any], verdicts: pd.DataFrame) -> Any:
     worst = verdicts.nlargest(1, "auc_membership").to_dict("records")[0]
     if worst["auc_membership"] > limit:
         return {"standing": "over", "about": worst}
+    for row in verdicts.to_dict("records"):
+        if any(isinstance(each, HoldsPeople) for each in _about_the_file(manifest, row)):
+            return {"standing": "over", "about": row, "holds_people": True}
     # What failed might have been the attack that is over the limit.
     return (
         {"standing": "unchecked"} if manifest["failed"] else {"standing": "within", "about": worst}

@@ -14,6 +14,7 @@ from heteromia.arrays import Floats
 from heteromia.attacks.protocol import ReferenceStyle
 from heteromia.attacks.registry import built_in
 from heteromia.benchmark import trial as work
+from heteromia.benchmark.files import account_for_file
 from heteromia.datasets.encoding import Dataset, to_dataset
 from heteromia.datasets.persons import rarest_classes
 from heteromia.distance.measure import Measurement
@@ -32,6 +33,7 @@ from heteromia.runtime.cache import Cache
 from heteromia.runtime.fingerprints import Fingerprint, fingerprint
 from heteromia.runtime.pool import Pool
 from heteromia.store.ingest import Ingested
+from heteromia.store.tables import FileAccount
 from heteromia.study.definition import Study
 from heteromia.study.plan import Plan, Trial, make_plan
 
@@ -128,6 +130,10 @@ class Experiment:
         key = self._key(trial.shared, self._recipe(trial.scenario.model))
         return self._computed("totals", key, work.totals, trial.shared)
 
+    def file_account(self, trial: Trial, was_attacked: bool) -> FileAccount:
+        key = self._key(trial.shared, self._recipe(trial.scenario.model), was_attacked)
+        return self._computed("file", key, account_for_file, trial.shared, was_attacked)
+
     def references(self, trial: Trial, style: ReferenceStyle) -> References:
         trial, count = trial.shared if style == "online" else trial, self.study.reference_models
         key = self._key(trial, self._recipe(trial.scenario.model), style, count)
@@ -166,7 +172,7 @@ class Experiment:
             first_rounds = self._first_rounds(trial) if attack.needs_opening else None
             totals = self.totals(trial) if "file" in attack.needs else None
             if "file" in attack.needs and totals is None:
-                raise Skip("the model's trees cannot be read")
+                raise Skip("the model's file has no totals that can be read")
             trained = self.trained(trial)
             target = replace(trained.target, first_rounds=first_rounds, totals=totals)
             view = view_for(attack, target, trained.knowledge(ratio), references)

@@ -10,11 +10,11 @@ from heteromia.attacks.registry import all_attacks
 from heteromia.benchmark.experiment import Experiment
 from heteromia.errors import Skip
 from heteromia.evaluation.views import AttackFailed
-from heteromia.models.classifiers import has_trees, is_rebuildable
+from heteromia.models.classifiers import is_rebuildable
 from heteromia.names import listed
 from heteromia.runtime.provenance import code_digest, versions
 from heteromia.store.manifest import FORMAT
-from heteromia.store.tables import TABLES, ResultRow, Row, WholeTotals
+from heteromia.store.tables import SCENARIO, TABLES, FileAccount, ResultRow, Row, ScenarioColumns
 from heteromia.study.plan import Gap, Scenario
 
 
@@ -124,8 +124,7 @@ class Results:
             "datasets": datasets,
             "warnings": self.warnings,
             "versions": versions() | self._foreign_versions(),
-            "tree_models": [m.label for m in experiment.study.every_model if has_trees(m)],
-            "partly_attacked": self._partly_attacked(),
+            "files": [*self._files()],
             "from_python": self._from_python(),
             "code": code_digest(),
             "tables": list(TABLES),
@@ -136,14 +135,10 @@ class Results:
             "computed": len(experiment.cache.computed),
         }
 
-    def _partly_attacked(self) -> list[list[str]]:
-        """The (dataset, model) pairs for which `file` was to run, and lacked some equations."""
-        found = (
-            (scenario.dataset, scenario.model.label)
-            for scenario, rows in self.rows.items()
-            if "file" in self.experiment.plan.attacks_of(scenario) and WholeTotals() not in rows
-        )
-        return [*map(list, dict.fromkeys(found))]
+    def _files(self) -> Iterator[dict[str, Any]]:
+        for scenario, rows in self.rows.items():
+            about = {name: vars(ScenarioColumns.of(scenario))[name] for name in SCENARIO}
+            yield from (about | asdict(row) for row in rows if isinstance(row, FileAccount))
 
     def _foreign_versions(self) -> dict[str, str]:
         found = (each.packages.items() for each in self.experiment.users_code.values())

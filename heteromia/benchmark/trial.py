@@ -58,7 +58,7 @@ def split(dataset: Dataset, trial: Trial) -> tuple[Dataset, Parties]:
     return dataset.without(hidden_column(dataset, trial.scenario.split)), parties
 
 
-def _dealt(dataset: Dataset, trial: Trial) -> tuple[Dataset, Parties, Partition, Learner]:
+def dealt(dataset: Dataset, trial: Trial) -> tuple[Dataset, Parties, Partition, Learner]:
     dataset, parties = split(dataset, trial)
     rows = partition(parties, dataset.repeated, trial.seed, dataset.persons)
     return dataset, parties, rows, _learner(dataset, trial.scenario.model)
@@ -78,7 +78,7 @@ def try_model(dataset: Dataset, model: Model) -> list[str]:
 
 
 def train(dataset: Dataset, trial: Trial) -> TrainedTrial:
-    dataset, _, rows, learner = _dealt(dataset, trial)
+    dataset, _, rows, learner = dealt(dataset, trial)
     model, rng = trial.scenario.model, generator(trial.seed, "target")
     scored = dataset.encode(model.encoding, rows.scored), dataset.labels[rows.scored]
     if model.is_network:
@@ -93,20 +93,20 @@ def train(dataset: Dataset, trial: Trial) -> TrainedTrial:
 
 def first_rounds(dataset: Dataset, trial: Trial) -> FirstRounds:
     """`train`'s first rounds again. For every trial, they would take four times its cache space."""
-    _, _, rows, learner = _dealt(dataset, trial)
+    _, _, rows, learner = dealt(dataset, trial)
     return cast("Networks", learner).first_rounds(rows.clients, generator(trial.seed, "target"))
 
 
 def totals(dataset: Dataset, trial: Trial) -> Totals | None:
-    """Those of `train`'s model, which is fitted again. None if its trees cannot be read."""
-    _, _, rows, learner = _dealt(dataset, trial)
+    """Those of `train`'s model, which is fitted again. None if none can be read."""
+    _, _, rows, learner = dealt(dataset, trial)
     trained, rng = np.concatenate(rows.clients), generator(trial.seed, "target")
     return fit_and_read(cast(Refits, learner), trained, rows.scored, rng)
 
 
 def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int) -> References:
     """Online references train on halves of everyone in question, offline ones of the attacker's."""
-    dataset, parties, rows, learner = _dealt(dataset, trial)
+    dataset, parties, rows, learner = dealt(dataset, trial)
     candidates = [parties.attacker]
     if style == "online":
         whose = rows.scored if dataset.persons is None else dataset.persons[rows.scored]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.concerns import Blocker, Caution, Concern
+from heteromia.evaluation.counting import Counted
 from heteromia.evaluation.decision import Decision, assess, untested_groups
 from heteromia.evaluation.evidence import Evidence, one_row_each
 from heteromia.evaluation.expected import Expected
@@ -22,6 +23,7 @@ from heteromia.runtime.provenance import versions
 
 Replies = Literal["weights", "gradients", "changes"]
 """What a client returns: its trained weights, its gradient, or the trained less the sent."""
+Standing = Literal["setting", "attacked", "counted", "few-people", "unexplained"]
 
 
 @dataclass(frozen=True)
@@ -104,13 +106,26 @@ class Held:
 
 
 @dataclass(frozen=True)
+class Part:
+    """The numbers in one place of a model's file that have the same standing."""
+
+    where: str
+    numbers: int
+    standing: Standing
+
+
+@dataclass(frozen=True)
 class FileFindings:
     held: list[Held]
+    parts: list[Part]
+    count: int
+    """Of the independent numbers that rest on many members and were not attacked."""
     equations: int
-    """Those that its trees' totals gave. 0 for a model without trees."""
+    """Those that were attacked."""
     smallest_leaf: int | None
     min_count: int | None
     is_of_made_up_rows: bool = False
+    counted: Counted | None = None
 
 
 @dataclass(frozen=True)
@@ -170,6 +185,12 @@ class Assessment:
         return pd.DataFrame(map(asdict, held), columns=["where", "kind", "people"])
 
     @property
+    def parts(self) -> pd.DataFrame:
+        """A row for each part of the file, with its standing."""
+        parts = self.file.parts if self.file else []
+        return pd.DataFrame(map(asdict, parts), columns=["where", "numbers", "standing"])
+
+    @property
     def evidence(self) -> Evidence:
         """That on which the verdict rests."""
         found = self.rehearsal or self.measured
@@ -214,7 +235,7 @@ class Assessment:
         """With the last word on whether it leaks and, if there is a limit, the decision."""
         found, verdict, reversed_auc = self, self.verdict, self.evidence.reversed_auc
         doubts = {type(each) for each in self.concerns if isinstance(each, kinds.Doubt)}
-        if reversed_auc is not None and doubts <= {kinds.WrongTotals}:
+        if reversed_auc is not None and doubts <= {kinds.WrongMembers}:
             found = replace(self, concerns=[*self.concerns, kinds.ReversedSides(reversed_auc)])
         if verdict.leaks is False and found._has(kinds.Doubt):
             verdict = replace(verdict, leaks=None)
@@ -230,6 +251,7 @@ class Assessment:
             expected=self.expected,
             set_aside=self.measured if self.rehearsal else None,
             by_file=self.by_file,
+            counted=self.file.counted if self.file else None,
         )
         verdict = replace(verdict, decision=decision.outcome, basis=decision.basis)
         return replace(found, verdict=verdict, decision=decision, blockers=decision.blockers)

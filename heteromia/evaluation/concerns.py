@@ -279,57 +279,42 @@ class UnderMinCount(Disqualifier, Caution):
 
 
 @dataclass(frozen=True)
-class RareValues(Caution):
-    """It holds values of this column that one or two people have."""
+class FewPeople(Caution, Blocker):
+    """It has numbers or texts that rest on one or two members."""
 
-    code = "few-rare-values"
-    column: str
-    count: int
-
-
-@dataclass(frozen=True)
-class ManyRareValues(RareValues, Blocker):
     code = "rare-values"
+    count: int
+    where: list[str]
+    """The places that have the most."""
 
 
 @dataclass(frozen=True)
-class UnsearchedFile(Caution, Blocker):
+class UnexplainedParts(Caution, Blocker):
     code = "unsearched-file"
-    where: str
+    where: list[str]
 
 
 @dataclass(frozen=True)
-class HoldsOthers(Doubt):
-    """A refit keeps its rows in this place, and what the model has there is not the members'."""
+class CountedOverLimit(Blocker):
+    """Its numbers are so many that they could give away more than the limit allows."""
 
-    code = "holds-others"
-    where: str
-
-
-@dataclass(frozen=True)
-class UnreadTrees(Caution, Blocker):
-    code = "unread-trees"
-
-
-@dataclass(frozen=True)
-class PartialTotals(Caution, Blocker):
     code = "partial-totals"
+    numbers: int | None = None
+    """Those that were not attacked. A run of format 1 may have stored no figures."""
+    by: str | None = None
+    value: Any = None
+    auc: float | None = None
 
 
 @dataclass(frozen=True)
-class UnattackedFile(Blocker):
-    code = "unattacked-file"
-
-
-@dataclass(frozen=True)
-class WrongTotals(Doubt):
-    """The totals in its trees are not those of the members given."""
+class WrongMembers(Doubt):
+    """This recipe, on these members, does not make this model."""
 
     code = "wrong-totals"
     rows_in_file: int | None
     rows_given: int
     is_checked: bool
-    """Against a refit, whose totals are those of its own rows."""
+    """Against a refit."""
 
 
 # What `assess` finds in the figures

@@ -18,6 +18,7 @@ from heteromia.evaluation.concerns import (
     UntestedGroups,
     WeakAttacks,
 )
+from heteromia.evaluation.counting import Counted
 from heteromia.evaluation.evidence import Evidence
 from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.groups import LABEL, POOLED, SITE
@@ -94,6 +95,7 @@ def assess(
     expected: Expected | None = None,
     set_aside: Evidence | None = None,
     by_file: Evidence | None = None,
+    counted: Counted | None = None,
 ) -> Decision:
     """The one rule, for audits and studies. docs/decisions.md states it in words.
 
@@ -101,6 +103,7 @@ def assess(
     under it, so their plain intervals serve (an intersection-union test, Berger 1982).
     `set_aside` is the evidence against the non-members, where the verdict rests on a rehearsal.
     `by_file` is that of the attacks on the file alone, for which the expected leak cannot speak.
+    `counted` is what the file's numbers can give away, from how many they are.
     """
     rows = _deciding_groups(verdict, groups)
     allowance = REHEARSAL_ERROR if verdict.basis == "rehearsal" else 0.0
@@ -124,6 +127,7 @@ def assess(
         return replace(decision, outcome="fail")
 
     blockers = [*blockers, *_other_evidence_over(limit, expected, set_aside)]
+    blockers += counted.over(limit, rows) if counted else ()
     unsettled = [row for row in rows if standing(row) == "unsettled"]
     if allowance and any(abs(row["auc"] - limit) <= allowance for row in unsettled):
         nearest = max(unsettled, key=lambda row: row["auc"])
@@ -133,7 +137,9 @@ def assess(
         return replace(decision, outcome="undecided" if blockers else "pass", blockers=blockers)
 
     of_file = _deciding_groups(by_file.verdict, by_file.groups) if by_file else []
-    is_file_under = all(standing(row) == "under" for row in of_file)
+    is_file_under = all(
+        standing(row) == "under" or _counted_high(row, limit, counted) <= limit for row in of_file
+    )
     stand_in = expected if is_file_under and verdict.basis != "rehearsal" else None
     still_open = [row for row in unsettled if not _expected_high(row, limit, stand_in) <= limit]
     if not (still_open or blockers):
@@ -195,6 +201,12 @@ def _expected_high(row: GroupFigures, limit: float, expected: Expected | None) -
     """The upper end of the group's expected leak, where that may replace its measured one."""
     group = expected.of_group(row["by"], row["value"]) if expected else None
     return group.auc_high if group and group.can_stand_in and row["auc"] <= limit else inf
+
+
+def _counted_high(row: GroupFigures, limit: float, counted: Counted | None) -> float:
+    """The same for an attack on statistics alone, whose AUC their leverage foretells."""
+    group = counted.of_group(row["by"], row["value"]) if counted and not counted.has_trees else None
+    return group.auc_high if group and row["auc"] <= limit else inf
 
 
 def _to_wait_for(unsettled: list[GroupFigures], limit: float) -> GroupFigures:

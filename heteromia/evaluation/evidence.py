@@ -1,6 +1,6 @@
 """What one basis shows: each attack's figures, the verdict, and the groups."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
@@ -9,7 +9,6 @@ import pandas as pd
 
 from heteromia import statistics
 from heteromia.arrays import Ints, person_means
-from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.datasets.persons import main_sites
 from heteromia.evaluation.groups import Population, group_table
 from heteromia.evaluation.metrics import measure
@@ -17,6 +16,8 @@ from heteromia.evaluation.scores import Samples, Scores
 from heteromia.evaluation.verdict import Verdict, judge
 from heteromia.splits.partition import Group
 
+Holdings = Mapping[str, str]
+"""For each attack that needs the file, what else its attacker holds: "file-alone" or "file"."""
 FPRS = {"tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
 _REVERSED = 0.01
 """A two-sided level, so a test at 0.5% that the model does better on the non-members."""
@@ -36,7 +37,11 @@ class Evidence:
 
     @classmethod
     def of_non_members(
-        cls, people: pd.DataFrame, attacks: Sequence[str], groupings: pd.DataFrame
+        cls,
+        people: pd.DataFrame,
+        attacks: Sequence[str],
+        groupings: pd.DataFrame,
+        holdings: Holdings | None = None,
     ) -> Self:
         scores, sites = scores_and_sites(people, attacks)
         samples = Samples.of_sites(scores, sites)
@@ -51,10 +56,14 @@ class Evidence:
         plainest = "loss" if "loss" in attacks else verdict.attack
         is_reversed = samples.interval(plainest, _REVERSED)[1] < 0.5
         reversed_auc = samples.auc(plainest) if is_reversed else None
-        return cls(table, verdict, groups, curves, reversed_auc, _by_holding(samples))
+        return cls(
+            table, verdict, groups, curves, reversed_auc, _by_holding(samples, holdings or {})
+        )
 
     @classmethod
-    def of_rehearsal(cls, draws: Sequence[Scores], groupings: pd.DataFrame) -> Self:
+    def of_rehearsal(
+        cls, draws: Sequence[Scores], groupings: pd.DataFrame, holdings: Holdings | None = None
+    ) -> Self:
         """Each draw deals the same people to the two sides anew, as a benchmark's seeds do."""
         samples, attacks = Samples(draws), draws[0].attacks
         rows = [_row(attack, draw, Samples([draw])) for draw in draws for attack in attacks]
@@ -69,18 +78,18 @@ class Evidence:
             replace(judge(samples), basis="rehearsal"),
             group_table(Population.of_seeds(draws, [groupings] * len(draws))),
             {attack: samples.roc(attack) for attack in attacks},
-            by_holding=_by_holding(samples),
+            by_holding=_by_holding(samples, holdings or {}),
         )
 
 
-def _by_holding(samples: Samples) -> dict[str, Verdict]:
+def _by_holding(samples: Samples, holdings: Holdings) -> dict[str, Verdict]:
     attacks = samples.parts[0].attacks
-    if not {*FILE_ATTACKS} & {*attacks}:
+    if not {*holdings} & {*attacks}:
         return {}
-    sets = {"answers": [name for name in attacks if name not in FILE_ATTACKS]}
-    sets |= {name: [name] for name in reversed(FILE_ATTACKS) if name in attacks}
     found = {}
-    for holding, names in ((holding, names) for holding, names in sets.items() if names):
+    for holding in ("answers", "file-alone", "file"):
+        if not (names := [name for name in attacks if holdings.get(name, "answers") == holding]):
+            continue
         parts = [
             Scores.of({name: part[name] for name in names}, part.groups) for part in samples.parts
         ]

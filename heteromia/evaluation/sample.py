@@ -46,6 +46,12 @@ class Sample:
         return pd.factorize(self.records["person"])[0] if "person" in self.records else None
 
     @property
+    def whose(self) -> Ints:
+        """Each row's person. Without persons, each row is one."""
+        persons = self.persons
+        return np.arange(len(self.records)) if persons is None else persons
+
+    @property
     def member_share(self) -> float:
         return float(one_row_each(self.records)["member"].mean())
 

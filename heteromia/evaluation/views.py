@@ -60,6 +60,12 @@ class AttackFailed(RuntimeError):
         super().__init__(reason)
         self.traceback = traceback
 
+    @classmethod
+    def of(cls, error: BaseException) -> Self:
+        """As text, since not every error can travel."""
+        frames = TracebackException.from_exception(error)
+        return cls(f"{type(error).__name__}: {error}", "".join(frames.format()))
+
 
 def view_for(
     attack: Attack, target: TrainedTarget, knowledge: Knowledge, references: References | None
@@ -116,6 +122,5 @@ def run_attack(
 def _scores_or_failure(attack: Attack | str, view: View, seed: int) -> Floats | AttackFailed:
     try:
         return run_attack(attack_for(attack), view, seed)
-    except BaseException as error:  # sys.exit too; and as text, since not every error can travel
-        frames = TracebackException.from_exception(error)
-        return AttackFailed(f"{type(error).__name__}: {error}", "".join(frames.format()))
+    except BaseException as error:  # sys.exit too
+        return AttackFailed.of(error)

@@ -4,6 +4,7 @@ Members must match clearly more often than non-members do, since common values m
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from scipy import sparse, stats
 
 from heteromia.arrays import Floats, Ints, Mask, generator
+from heteromia.runtime.limits import FEW_PEOPLE
 
 _SURE = 1e-6
 """A file has thousands of arrays."""
@@ -100,6 +102,17 @@ class Records:
                 ):
                     return np.asarray(matched[: len(matched) // (2 - self._has_non_members)])
         return None
+
+    def is_a_rare_row(self, numbers: Floats) -> bool:
+        """Whether these are all of one record, in some form, that one or two members have.
+
+        Where records often repeat, a model's own numbers could equal one by chance.
+        """
+        for form in (form for form in self._forms if len(form) == len(numbers) > _WHOLE_ROW):
+            is_equal = np.all([c == k for c, k in zip(form, keys_of(numbers), strict=True)], axis=0)
+            if 0 < is_equal[self.is_member].sum() <= FEW_PEOPLE:
+                return len(np.unique(reduce(_combined, form))) > 0.95 * len(is_equal)
+        return False
 
     def _pairings(
         self, sampled: list[Ints], usable: list[int], form: list[Ints], values: list[Ints]

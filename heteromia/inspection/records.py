@@ -1,9 +1,11 @@
 """Searching all that a model's file carries for what is about single people."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,123 +13,100 @@ import pandas as pd
 from scipy import sparse, stats
 
 from heteromia.adapters.protocol import Adapter
-from heteromia.adapters.registry import adapter_or_none
-from heteromia.adapters.walking import Unsearchable, is_trees, walk
-from heteromia.arrays import Mask
+from heteromia.adapters.walking import SCALARS, TreeArrays
+from heteromia.arrays import Floats, Mask
 from heteromia.evaluation.assessment import Held
-from heteromia.evaluation.sample import Sample
+from heteromia.inspection.inventory import Piece, place_of, things_in
+from heteromia.inspection.lone_columns import lone_columns
 from heteromia.inspection.matching import Records, columns_of, keys_of, rescaled
-from heteromia.inspection.rare_values import rare_values
+from heteromia.inspection.notes import MemberValues
+from heteromia.inspection.rare_values import Rare, rare_values
+from heteromia.inspection.remakes import Remakes
+from heteromia.models.estimators import take
 
 _LABEL = "(label) "
-_LONG_TEXT = 500
+_UNNAMED = "a column that one or two members have"
+_MOST_ASKED = 20
+"""One such column rules out a pass, and a wide table can have thousands."""
 _FEWEST_IDS = 5
-_TOKEN = re.compile(r"""[^\s,;|"'\[\]{}()]+""")
-_NUMBERED = re.compile(r"\[\d+\]")
+_ARRAYS = (np.ndarray, pd.DataFrame, pd.Series, pd.Index, pd.Categorical)
+_TOKEN = re.compile(r"""[^\s,;|"'\[\]{}()=]+""")
 
 
-@dataclass(frozen=True)
 class Search:
-    held: list[Held]
-    rare_by_column: dict[str, int]
-    """How many rare values of each column it holds."""
-    unsearched: list[str]
-    """The paths of what could not be looked into, or could not be explained."""
-    paths: list[str]
-    """Of all these, as `walk` gives them."""
+    """What the search found in one model's file, and in what is `left_over` beside the model."""
 
-
-def search(
-    model: Adapter, sample: Sample, refit: Callable[[], tuple[Adapter, int] | None]
-) -> Search:
-    """`refit` gives a model of the same recipe on fewer rows, and their number, if it can."""
-    return _Searcher(model, sample, refit).search()
-
-
-def others_in(
-    model: Adapter, sample: Sample, refit: Callable[[], tuple[Adapter, int] | None]
-) -> list[str]:
-    """For a model that holds no members: where it has a table, and a refit has its own rows."""
-    if not (own := _tables(model)) or not (refitted := refit()):
-        return []
-    found, theirs = search(refitted[0], sample, lambda: None), _tables(refitted[0])
-    if not any(4 * own.get(path, 0) > theirs.get(path, np.inf) for path in found.paths):
-        return []
-    return [each.where for each in found.held if each.kind == "rows"][:1]
-
-
-def _tables(model: Adapter) -> dict[str, int]:
-    """The rows of each, if they could be those of a training set."""
-    shapes = ((path, getattr(thing, "shape", ())) for path, thing in walk(model.carried()))
-    tables = (
-        (path, shape) for path, shape in shapes if isinstance(shape, tuple) and len(shape) == 2
-    )
-    return {path: rows for path, (rows, columns) in tables if rows >= 20 and columns > 1}
-
-
-class _Searcher:
-    def __init__(
-        self, model: Adapter, sample: Sample, refit: Callable[[], tuple[Adapter, int] | None]
-    ) -> None:
-        self._model, self._sample, self._refit = model, sample, refit
-        self._is_member, self._members = sample.is_member, int(sample.is_member.sum())
-        self._whose = np.arange(len(sample.records)) if sample.persons is None else sample.persons
-        self._unsearched: list[str] = []
+    def __init__(self, model: Adapter, remakes: Remakes, left_over: Mapping[str, Piece]) -> None:
+        self._model, self._remakes, self._sample = model, remakes, remakes.sample
+        self._is_member, self._members = self._sample.is_member, len(remakes.members)
+        self._whose = self._sample.whose
         self._texts: dict[str, set[str]] = {}
+        self._lone_names: set[str] = set()
+        self.is_whole = True
+        """False if the rows could not be had as the model's steps encode them."""
+        things = self._things(left_over)
+        records = [held for path, thing in things if (held := self._held_in(path, thing))]
+        records += self._ids_as_text()
+        self.record_paths = [held.where for held in records]
+        self.rare = [*self._rare_values()]
+        """For each column, its values that only one or two members have and that the file has."""
+        self.rare += self._lone_columns(told={rare.column for rare in self.rare})
+        of_rare = [
+            Held(path, "rare-values", min(rare.people, self._members))
+            for rare in self.rare
+            if (path := max(rare.by_path, key=rare.by_path.__getitem__)) not in self.record_paths
+        ]
+        self.held = _merged([replace(h, where=self.shown(h.where)) for h in (*records, *of_rare)])
 
-    def search(self) -> Search:
-        held = [found for path, thing in self._things() if (found := self._held_in(path, thing))]
-        rare, rare_by_column = self._rare_values({each.where for each in held})
-        held += [*self._ids_as_text(), *rare]
-        paths = [*(each.where for each in held), *self._unsearched]
-        return Search(
-            _merged([replace(each, where=self._shown(each.where)) for each in held]),
-            rare_by_column,
-            [*map(self._shown, self._unsearched)],
-            paths,
-        )
+    def has_records_at(self, path: str) -> bool:
+        inside = (f"{at}{mark}" for at in self.record_paths for mark in ".[")
+        return path in self.record_paths or path.startswith(tuple(inside))
 
-    def _shown(self, path: str) -> str:
+    @cached_property
+    def rare_by_path(self) -> Counter[str]:
+        return sum((Counter(rare.by_path) for rare in self.rare), Counter())
+
+    def shown(self, path: str) -> str:
         """A mapping's key can be one of the table's values. An ensemble's members are one place."""
-        names = re.sub(r"\bsteps\.", "", _NUMBERED.sub("", path)).strip(".").split(".")
-        return ".".join("…" if name in self._values else name for name in names)
+        names = re.sub(r"\bsteps\.", "", place_of(path)).strip(".").split(".")
+        is_private = [name in self._values or name in self._lone_names for name in names]
+        shown = ("…" if hide else name for name, hide in zip(names, is_private, strict=True))
+        return ".".join(shown) or "the model"
+
+    @cached_property
+    def member_values(self) -> MemberValues:
+        ids = self._numbered_ids_by_row
+        return MemberValues(pd.concat([self._frame, *ids], axis=1), self._sample)
+
+    def is_a_rare_row(self, numbers: Floats) -> bool:
+        return self._records.is_a_rare_row(numbers)
 
     @cached_property
     def _values(self) -> set[str]:
         columns = (*self._frame.items(), *self._sample.records.filter(["id", "person"]).items())
         return {word for _, column in columns for word in _words(column)}
 
-    def _things(self) -> Iterator[tuple[str, Any]]:
-        """Each array, table and text. The trees' own bytes are left to the attacks on them."""
-        trees: list[str] = []
-        for path, thing in walk(self._model.carried()):
-            if isinstance(thing, Unsearchable):
-                self._unsearched.append(path)
-            elif is_trees(thing):
-                trees.append(path)
-                if adapter := adapter_or_none(thing):
-                    yield path, np.array([*adapter.stored_text(), *adapter.columns], object)
-            elif not isinstance(thing, str | bytes | bytearray):
+    def _things(self, left_over: Mapping[str, Piece]) -> Iterator[tuple[str, Any]]:
+        """Each array, table and text, as an array. Trees' own numbers are attacked instead."""
+        texts = ((path, text) for path, piece in left_over.items() for text in piece.texts)
+        trees = "\0"
+        for path, thing in chain(things_in(self._model), texts):
+            if isinstance(thing, TreeArrays):
+                trees = f"{path}."
+            elif isinstance(thing, bytes | bytearray):
+                yield path, np.array(_TOKEN.findall(" ".join(Piece.of_bytes(thing).texts)), object)
+            elif isinstance(thing, str):
+                tokens = _TOKEN.findall(thing)
+                yield path, np.array(tokens if tokens == [thing] else [thing, *tokens], object)
+            elif isinstance(thing, dict | list | tuple):
+                if isinstance(thing, dict):
+                    yield path, np.array([key for key in thing if isinstance(key, str)], object)
+                yield path, _as_table([*thing.values()] if isinstance(thing, dict) else thing)
+            elif not path.startswith(trees):
                 yield path, thing
-            elif len(thing) < _LONG_TEXT:
-                yield path, np.array([thing], object)
-            elif not (
-                trees and path.startswith(trees[-1]) and path.endswith(("handle", "__model"))
-            ):
-                yield from self._tokens(path, thing)
-
-    def _tokens(self, path: str, text: str | bytes | bytearray) -> Iterator[tuple[str, Any]]:
-        try:
-            text = text if isinstance(text, str) else text.decode()
-        except UnicodeDecodeError:  # packed bytes could hold anything
-            self._unsearched += [path] if len(text) > self._members else []
-            return
-        yield path, np.array(_TOKEN.findall(text), object)
 
     def _held_in(self, path: str, thing: Any) -> Held | None:
-        is_array = isinstance(
-            thing, np.ndarray | pd.DataFrame | pd.Series | pd.Index | pd.Categorical
-        )
+        is_array = isinstance(thing, _ARRAYS)
         if not (is_array or sparse.issparse(thing)) or isinstance(
             thing, pd.RangeIndex | pd.MultiIndex
         ):
@@ -144,9 +123,12 @@ class _Searcher:
         columns = [each for each in columns_of(table) if _is_plain(each)]
         if not columns:
             return None
-        self._texts.setdefault(path, set()).update(
-            word for each in columns for word in _words(each)
-        )
+        words = {word for each in columns for word in _words(each)}
+        self._texts.setdefault(path, set()).update(words)
+        if len(words) < 100:  # each may be a sentence
+            self._texts[path].update(token for word in words for token in _TOKEN.findall(word))
+        if np.prod(table.shape) < _FEWEST_IDS:
+            return None
         matched = self._records.held_in(columns)
         if (
             matched is None
@@ -195,7 +177,7 @@ class _Searcher:
         try:
             forms += map(columns_of, self._model.encoded(self._sample.features))
         except Exception:
-            self._unsearched.append("the rows as its steps encode them")
+            self.is_whole = False
         numbers = self._frame.iloc[:, : len(forms[0])].select_dtypes("number").dropna(axis=1)
         if numbers.shape[1]:
             forms += rescaled(numbers.to_numpy(float), self._is_member)
@@ -224,6 +206,11 @@ class _Searcher:
                 return hits
         return 0
 
+    @property
+    def _numbered_ids_by_row(self) -> list[pd.Series]:
+        ids = self._sample.records.filter(["id", "person"]).reset_index(drop=True).infer_objects()
+        return [c for _, c in ids.select_dtypes("number").items() if not _is_a_run(c)]
+
     @cached_property
     def _numbered_ids(self) -> list[pd.Series]:
         every = (each.infer_objects().drop_duplicates() for each in self._ids)
@@ -250,55 +237,78 @@ class _Searcher:
             np.array_equal(np.sort(keys_of(c)), own) for c in varied[:20] for own in self._sorted
         ):
             return True
-        if not self._refits:
-            return False
-        rows, shapes = self._refits
-        if (shape := shapes.get(path)) is None and not any(
-            _NUMBERED.sub("", path) == _NUMBERED.sub("", each) for each in shapes
-        ):
-            self._unsearched.append(
-                path
-            )  # something that no fit makes, and that may be about anyone
-        return shape is not None and rows in shape
+        return any(
+            rows in self._refit_shapes.get(path, ()) for _, rows in self._remakes.on_parts[:1]
+        )
 
     @cached_property
     def _sorted(self) -> list[Any]:
         return [np.sort(keys_of(column[self._is_member])) for _, column in self._frame.items()]
 
     @cached_property
-    def _refits(self) -> tuple[int, dict[str, tuple[int, ...]]] | None:
-        if not (found := self._refit()):
-            return None
-        things = walk(found[0].carried())
-        shapes = {path: getattr(thing, "shape", ()) for path, thing in things}
-        return found[1], {path: shape for path, shape in shapes.items() if isinstance(shape, tuple)}
+    def _refit_shapes(self) -> dict[str, Any]:
+        things = things_in(self._remakes.on_parts[0][0])
+        return {path: thing.shape for path, thing in things if isinstance(thing, _ARRAYS)}
 
-    def _rare_values(self, already: set[str]) -> tuple[list[Held], dict[str, int]]:
+    def _rare_values(self) -> Iterator[Rare]:
         # A rare class has a blocker of its own.
         names = [name for name in self._frame if not str(name).startswith(_LABEL)]
         members = self._frame.loc[self._is_member, self._frame.columns.isin(names)]
-        listed = self._model.categories(lambda _: set()).known
-        found = [*rare_values(members, self._whose[self._is_member], listed, self._texts)]
-        held = [
-            Held(each.path, "rare-values", min(each.people, self._members))
-            for each in found
-            if each.path not in already
-        ]
-        return held, {each.column: each.values for each in found}
+        ids = self._sample.records.filter(["id", "person"]).reset_index(drop=True)
+        members = pd.concat([members, ids[self._is_member]], axis=1)
+        fitted = self._model.categories(lambda _: set())
+        # A library that takes a column as categories keeps them all, however it spells them.
+        typed = {name: [*members[name].unique()] for name in fitted.typed if name in members}
+        whose = self._whose[self._is_member]
+        return rare_values(members, whose, fitted.known | typed, self._texts)
+
+    def _lone_columns(self, told: set[str]) -> Iterator[Rare]:
+        """Those that the file names, or that the model answers by. post_01234 is one of post's."""
+        members, by_prefix = self._remakes.members, dict[str, Counter[str]]()
+        people = defaultdict[str, set[int]](set)
+        named = {path: {*map(_as_a_name, texts)} for path, texts in self._texts.items()}
+        for lone in lone_columns(take(self._sample.features, members), self._whose[members]):
+            name = "" if lone.name is None else str(lone.name)
+            paths = [path for path in named if name and _as_a_name(name) in named[path]]
+            if not paths and sum(map(len, people.values())) < _MOST_ASKED:
+                usual = np.full(len(lone.rows), lone.usual_row)
+                if self._remakes.answers_by(self._model, lone.place, lone.rows, usual):
+                    paths = [_UNNAMED]
+            if paths and name not in told:
+                prefix = name.rpartition("_")[0]
+                by_prefix.setdefault(prefix, Counter()).update(paths)
+                people[prefix] |= {*self._whose[members[lone.rows]]}
+                self._lone_names.add(name)
+        return (Rare(prefix, paths, len(people[prefix])) for prefix, paths in by_prefix.items())
+
+
+def _as_a_name(text: str) -> str:
+    """Some formats write an underscore for each character that a name may not have."""
+    return re.sub(r"\W", "_", text)
+
+
+def _as_table(rows: Any) -> pd.DataFrame | None:
+    """A list of records, to be searched as rows."""
+    if len(rows) <= 3 or not all(isinstance(row, list | tuple | dict | np.ndarray) for row in rows):
+        return None
+    cells = [list(row.values()) if isinstance(row, dict) else row for row in rows]
+    if any(getattr(row, "ndim", 1) != 1 for row in cells) or len({*map(len, cells)}) > 1:
+        return None
+    is_plain = all(isinstance(cell, SCALARS) for cell in cells[0])
+    return pd.DataFrame(map(list, cells)) if is_plain and len(cells[0]) <= 5_000 else None
 
 
 def _is_plain(column: Any) -> bool:
     """Numbers or text, and not the objects of an ensemble, which are walked one by one."""
     if column.dtype != object:
         return bool(column.dtype.kind not in "cV")
-    first = next(iter(column))
-    return bool(pd.api.types.is_scalar(first))
+    return all(map(pd.api.types.is_scalar, column))
 
 
 def _words(column: Any) -> set[str]:
     if column.dtype.kind in "iufbmM":
         return set()
-    return {each for each in pd.unique(np.asarray(column, object)) if isinstance(each, str)}
+    return {each for each in np.asarray(column, object) if isinstance(each, str)}
 
 
 def _is_a_run(column: Any) -> bool:
@@ -315,6 +325,6 @@ def _merged(held: list[Held]) -> list[Held]:
     """One row for each place and kind."""
     most: dict[tuple[str, Any], int] = {}
     for each in held:
-        key = each.where or "the model", each.kind
+        key = each.where, each.kind
         most[key] = max(most.get(key, 0), each.people)
     return [Held(where, kind, people) for (where, kind), people in most.items()]

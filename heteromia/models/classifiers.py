@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from heteromia.adapters.parts import copy_with_parts, makes_trees
+from heteromia.adapters.parts import copy_with_parts
 from heteromia.arrays import generator
 from heteromia.errors import InputError
 from heteromia.models import blueprints
@@ -41,14 +41,6 @@ def classifier_of(model: Model) -> Any:
             "fitted regressor or survival model can go to `heteromia audit`",
         )
     return built
-
-
-def has_trees(model: Model) -> bool:
-    return (
-        makes_trees(classifier_of(model))
-        if model.estimator
-        else model.kind in ("forest", "boosting")
-    )
 
 
 def is_rebuildable(model: Model) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_for
 from heteromia.arrays import Floats, Ints, Mask, sklearn_seed
-from heteromia.models.outputs import Classes, Outputs
+from heteromia.models.outputs import Classes, Outputs, Survival
 
 Train = Callable[[Any, Any, int], Any]
 """From rows, their labels and a seed to a fitted model."""
@@ -47,6 +47,8 @@ class Refits:
     train: Train | None = None
     sklearn_settings: dict[str, Any] = field(default_factory=_sklearn_settings)
     """The caller's `set_config`, which a worker would otherwise lack."""
+    seed: int | None = None
+    """For `train`, in place of one that is drawn."""
 
     def fit_and_predict(
         self, training: Sequence[Sequence[Ints]], scored: Ints, rngs: Sequence[np.random.Generator]
@@ -60,9 +62,10 @@ class Refits:
 
     @cached_property
     def outcomes(self) -> Any:
-        """As a loss takes them: class numbers, or the numbers themselves."""
-        is_class = isinstance(self.outputs, Classes)
-        return self.outputs.encode(self.labels) if is_class else np.asarray(self.labels, float)
+        """As a loss takes them: class numbers, the numbers themselves, or times and events."""
+        if isinstance(self.outputs, Classes):
+            return self.outputs.encode(self.labels)
+        return self.labels if isinstance(self.outputs, Survival) else np.asarray(self.labels, float)
 
     @contextmanager
     def as_the_caller(self) -> Iterator[None]:
@@ -101,7 +104,8 @@ class Refits:
 
     def _fit(self, features: Any, labels: Any, rng: np.random.Generator) -> Adapter:
         if self.train:
-            return adapter_for(self.train(features, labels, sklearn_seed(rng)))
+            seed = sklearn_seed(rng) if self.seed is None else self.seed
+            return adapter_for(self.train(features, labels, seed))
         if isinstance(self.outputs, Classes) and self._adapter.gives_class_numbers:
             labels = self.outputs.encode(labels)
         return adapter_for(self._adapter.refit(features, labels, rng))

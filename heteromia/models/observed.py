@@ -69,6 +69,9 @@ class References:
     trained_on: Mask
     """(models, rows)"""
 
+    def take(self, rows: Ints) -> "References":
+        return References(self.log_probabilities[:, rows], self.trained_on[:, rows])
+
 
 def for_each_model(read: Callable[[Floats, Any], Floats], outputs: Floats, labels: Any) -> Floats:
     """(models, rows) of such as `margins`, from a stack's outputs, in little memory."""

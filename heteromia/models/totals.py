@@ -11,7 +11,10 @@ from heteromia.arrays import Floats, Ints, Mask
 
 @dataclass(frozen=True)
 class Equations:
-    """For the trees that one set of rows trained. Each row has one entry in each block of A."""
+    """For what one set of rows trained. Each row has one entry in each block of A.
+
+    A block is one total of each leaf of a tree, or one statistic of all the rows.
+    """
 
     places: Ints
     """(blocks, rows) the equation that the row is in."""
@@ -20,13 +23,14 @@ class Equations:
     totals: Floats
     """(equations,) b"""
     sampling: Floats
-    """(equations,) the variance that sampling adds for a member, as a multiple of its entry²."""
+    """(equations,) the variance that sampling or an unfinished fit adds for a member, as a multiple
+    of its entry²."""
     is_count: Mask
-    """(equations,) those that hold even if rows were weighted."""
+    """(equations,) those that count rows, and so say how many were members."""
     leaves: Ints
     """(blocks,) how many equations each has."""
     trained: float
-    """How many rows trained these trees, by the file if it says."""
+    """How many rows trained it, by the file if it says."""
 
     @property
     def matrix(self) -> sparse.csc_array:
@@ -37,6 +41,13 @@ class Equations:
     def take(self, rows: Ints) -> "Equations":
         return replace(self, places=self.places[:, rows], entries=self.entries[:, rows])
 
+    def beside(self, other: "Equations") -> "Equations":
+        """These and the other's, which are about the same rows."""
+        other = replace(other, places=other.places + np.int32(len(self.totals)))
+        joined = "places", "entries", "totals", "sampling", "is_count", "leaves"
+        parts = {name: np.concatenate([vars(self)[name], vars(other)[name]]) for name in joined}
+        return Equations(**parts, trained=self.trained)
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -44,8 +55,10 @@ class Totals:
     """One, unless the model holds several that were trained on different folds."""
     listed: int
     """How many of the rows asked about are members. The attacker is assumed to know."""
-    is_whole: bool
-    """Whether every sum that the trees store is among the equations."""
+
+    @property
+    def equations(self) -> int:
+        return sum(len(system.totals) for system in self.systems)
 
     def take(self, rows: Ints) -> "Totals":
         return replace(self, systems=[each.take(rows) for each in self.systems])

@@ -15,6 +15,7 @@ from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.release import Kind
 from heteromia.evaluation.sample import Sample
+from heteromia.inspection.lone_columns import lone_columns
 from heteromia.models.estimators import Train
 from heteromia.models.outputs import Classes, Outputs
 from heteromia.releasing.recipes import Copy, Refit
@@ -64,7 +65,7 @@ class Original:
 
     def refit(self, settings: dict[str, Any]) -> Train:
         numbered = self.classes if self.model.gives_class_numbers else ()
-        return self.settings.train or Refit(self.model, settings, numbered)
+        return self.settings.train or Refit(self.model, settings, numbered, bool(settings))
 
 
 @dataclass(frozen=True)
@@ -112,8 +113,24 @@ def _copy(original: Original, teacher: Train, settings: dict[str, Any]) -> Copy:
     texts = [name for name in names if name in fitted.texts]
     categorical = [name for name in names if name in (*fitted.known, *typed, *texts)]
     return Copy(
-        teacher, settings, original.classes, _fewest_rows(original), categorical, typed, texts
+        teacher,
+        settings,
+        original.classes,
+        _fewest_rows(original),
+        categorical,
+        typed,
+        texts,
+        _left_out(original),
     )
+
+
+def _left_out(original: Original) -> list[tuple[int, str, Any]]:
+    """The name of a column that one or two members have, such as ward_ICU, is about them."""
+    table = original.model.picked(original.members.features)
+    if not all(isinstance(name, str) for name in getattr(table, "columns", [None])):
+        return []
+    lone = lone_columns(table, original.members.whose)
+    return [(each.place, each.name, table.iloc[each.usual_row, each.place]) for each in lone]
 
 
 def _fewest_rows(original: Original) -> int:

@@ -20,9 +20,9 @@ def cleaned(
 ) -> tuple[Adapter, list[str]]:
     """A copy and the attributes that it lost; or the model itself, if it holds nobody.
 
-    `held_in` gives the paths of what a model holds. `is_same` says whether it answers as before.
+    `held_in` gives the paths of what rules out a pass. `is_same` says whether it answers as before.
     """
-    if model.carried() is not model.model or not (before := held_in(model)):
+    if not (before := held_in(model)):
         return model, []
 
     def works(changed: Any) -> bool:

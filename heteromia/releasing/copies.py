@@ -28,6 +28,14 @@ class MadeUp:
     categories: dict[int, list[Any]]
     """By their places. The copy ignores the other columns, such as dates and free text."""
 
+    def without(self, names: Collection[str]) -> "MadeUp":
+        """These are columns that it ignores."""
+        if not names:
+            return self
+        places = np.cumsum(~self.rows.columns.isin(names)) - 1
+        categories = {int(places[place]): values for place, values in self.categories.items()}
+        return MadeUp(self.rows.drop(columns=names), places[self.numbers].tolist(), categories)
+
 
 def made_up(
     X: Any, categorical: Collection[Any], fewest_rows: int, rng: np.random.Generator

@@ -119,7 +119,9 @@ def _in_memory(estimator: Any, sample: Sample, settings: AuditSettings) -> Origi
     def audit_file(path: Path, train: str) -> Assessment:
         content, recipe = path.read_bytes(), load_recipe(train)
         opened = open_model(path.name, content).adapter
-        found = audit_sample(opened, sample, replace(settings, train=recipe.train), concerns)
+        found = audit_sample(
+            opened, sample, replace(settings, train=recipe.train), concerns, content
+        )
         examined = replace(found.examined, model_file=path.name, model_sha256=sha256(content))
         examined = replace(examined, train=recipe.name, train_sha256=recipe.sha256)
         return replace(found, examined=examined)

@@ -13,15 +13,17 @@ import numpy as np
 from heteromia.adapters.files import open_model, saved
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_for
-from heteromia.arrays import Floats, generator, sklearn_seed
+from heteromia.arrays import Floats, Ints, generator, sklearn_seed
 from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.auditing.examined import sha256
-from heteromia.auditing.file_check import check_file, search_file
+from heteromia.auditing.file_check import check_model, remakes_of
 from heteromia.errors import InputError, RunFailed
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation import release as rules
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.release import Released, Search, Tried
+from heteromia.inspection.procedure import Inspector
+from heteromia.inspection.remakes import Remakes
 from heteromia.models.estimators import quietly
 from heteromia.releasing import candidates
 from heteromia.releasing.candidates import Candidate, Original
@@ -38,11 +40,12 @@ Step = Callable[[str, Callable[[], Any]], Any]
 """Does a named piece of the work: as a Prefect task, or with a line of progress."""
 _CHECKING_REFERENCES = 16
 _OF_THE_MODEL = (
-    *(kinds.HoldsPeople, kinds.UnderMinCount, kinds.ManyRareValues, kinds.UnsearchedFile),
-    *(kinds.UnreadTrees, kinds.PartialTotals, kinds.ExpectedOverLimit, kinds.MeasuredOverLimit),
+    *(kinds.HoldsPeople, kinds.UnderMinCount, kinds.FewPeople, kinds.UnexplainedParts),
+    *(kinds.CountedOverLimit, kinds.ExpectedOverLimit, kinds.MeasuredOverLimit),
     *(kinds.RehearsalNearLimit, kinds.SecretNearLimit),
 )
 """The blockers that another model could be without. Any other stops the release."""
+_REMOVABLE = kinds.HoldsPeople, kinds.FewPeople, kinds.UnexplainedParts
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,16 @@ def _audit_original(original: Original) -> Assessment:
     return original.audit(settings)
 
 
+def secret_order(rows: int) -> Ints:
+    """Seeded by the operating system and kept nowhere, so nobody can replay a fit's sampling."""
+    return np.random.default_rng().permutation(rows)
+
+
+def _blocking_paths(remakes: Remakes, model: Adapter) -> list[str]:
+    with quietly():
+        return Inspector(remakes.about(model)).account().blocking_paths
+
+
 class _Searcher:
     def __init__(
         self, original: Original, search: Search, folder: Path, step: Step, pool: Pool
@@ -140,39 +153,60 @@ class _Searcher:
         return next(iter(self._tried.values())).utility
 
     def _make(self, candidate: Candidate) -> list[kinds.Blocker]:
-        """Fit, clean and save it. Returns what in its file would rule out a pass."""
-        original = self._original
+        """Fit, save and if need be clean it. Returns what in its file would rule out a pass."""
+        original, model = self._original, self._fitted(candidate)
         settings = replace(original.settings, train=candidate.recipe)
-        about = original.outputs, original.sample, settings
-        model, removed = self._fitted(candidate), list[str]()
-        answers, columns = self._answers(model), model.columns
+        remakes = remakes_of(model, original.outputs, original.sample, settings)
+        is_same = partial(self._is_same, model, self._answers(model))
 
-        def is_same(other: Adapter) -> bool:
-            # Without its columns' names it would answer alike here, but take any table by position.
-            if len(other.columns) != len(columns):
-                return False
-            # A forest that predicts in threads adds up its trees in any order.
-            return np.allclose(self._answers(other), answers, rtol=0, atol=1e-12)
+        def blockers_of(made: _Made) -> list[kinds.Blocker]:
+            self._made[candidate.name] = made
+            if not is_same(opened := self._opened(made)):
+                raise ValueError("its file does not answer as it does")
+            if settings.sharing != "file":
+                return []
+            file, concerns = check_model(remakes.about(opened), settings, made.content)
+            counted = file.findings(was_attacked=True).counted if file else None
+            assert counted
+            return [*kinds.blockers_among(concerns), *counted.over(self._search.limit)]
 
-        if settings.sharing == "file":
-            model, removed = cleaned(model, lambda each: search_file(each, *about).paths, is_same)
-        if original.file and model is original.model:
-            suffix, content = original.file
-        else:
-            like = original.file[0] if original.file and candidate.kind != "copy" else None
-            suffix, content = saved(model, like, original.request.trust or ())
-        made = self._made[candidate.name] = _Made(candidate, f"model{suffix}", content, removed)
-        if not is_same(opened := self._opened(made)):
-            raise ValueError("its file does not answer as it does")
-        if settings.sharing != "file":
-            return []
-        return kinds.blockers_among(check_file(opened, *about).concerns)
+        is_given = original.file and candidate.kind == "own"
+        blockers = blockers_of(
+            self._saved(candidate, model, [], original.file if is_given else None)
+        )
+        if not any(isinstance(each, _REMOVABLE) for each in blockers):
+            return blockers
+        clean, removed = cleaned(model, partial(_blocking_paths, remakes), is_same)
+        return (
+            blockers_of(self._saved(candidate, clean, removed)) if removed or is_given else blockers
+        )
+
+    def _is_same(self, model: Adapter, answers: Floats, other: Adapter) -> bool:
+        # Without its columns' or categories' names it would answer alike here, and not elsewhere.
+        if len(other.columns) != len(model.columns):
+            return False
+        typed, others_typed = (each.categories(lambda _: set()).typed for each in (model, other))
+        # A forest that predicts in threads adds up its trees in any order.
+        return typed == others_typed and np.allclose(self._answers(other), answers, 0, 1e-12)
+
+    def _saved(
+        self,
+        candidate: Candidate,
+        model: Adapter,
+        removed: list[str],
+        as_given: tuple[str, bytes] | None = None,
+    ) -> _Made:
+        original = self._original
+        like = original.file[0] if original.file and candidate.kind != "copy" else None
+        suffix, content = as_given or saved(model, like, original.request.trust or ())
+        return _Made(candidate, f"model{suffix}", content, removed)
 
     def _fitted(self, candidate: Candidate) -> Adapter:
         original, recipe = self._original, candidate.recipe
         if candidate.kind == "own":
             return original.model
-        rows = original.members.features, original.members.labels
+        members = original.members.take(secret_order(len(original.members.records)))
+        rows = members.features, members.labels
         seed = sklearn_seed(generator(original.settings.seed, "released"))
         with quietly():
             if isinstance(recipe, Copy) and candidate.is_taught_by_original:

@@ -44,7 +44,8 @@ class _Writer:
     def step(self, step: Train) -> str:
         if isinstance(step, Refit) and isinstance(step.recipe, Unfitted):
             arguments = self._any(step.recipe.arguments)
-            return f"recipes.Refit(recipes.Unfitted({self._any(step.recipe.model)}, {arguments}))"
+            unfitted = f"recipes.Unfitted({self._any(step.recipe.model)}, {arguments})"
+            return f"recipes.Refit({unfitted}{', in_secret_order=True' * step.in_secret_order})"
         if not isinstance(step, Refit | Copy):
             return self._any(step)
         lines = [

@@ -35,6 +35,8 @@ class Refit:
     settings: Mapping[str, Any] = field(default_factory=dict)
     classes: Sequence[Any] = ()
     """For a model that knows them only by their numbers."""
+    in_secret_order: bool = False
+    """The released model was fitted on rows in an order that is recorded nowhere."""
 
     @cached_property
     def recipe(self) -> Adapter:
@@ -62,8 +64,11 @@ class Copy:
     typed: Sequence[Any] = ()
     texts: Sequence[Any] = ()
     """Those that the teacher wants in pandas' category type, and those that it wants as text."""
+    left_out: Sequence[tuple[int, str, Any]] = ()
+    """The place, name and usual value of each column that the copy must not even name."""
 
     def __call__(self, X: Any, y: Any, seed: int) -> Any:
+        X = self._with_all_columns(X)
         return self.of(adapter_for(self.teacher(self._for_teacher(X), y, seed)), X, y, seed)
 
     def of(self, teacher: Adapter, X: Any, y: Any, seed: int) -> Any:
@@ -71,12 +76,21 @@ class Copy:
         rng = generator(seed, "copy")
         made = copies.made_up(teacher.picked(X), self.categorical, self.fewest_rows, rng)
         asked = self._for_teacher(made.rows)
+        made = made.without([name for _, name, _ in self.left_out])
         if not self.classes:
             answers = Regression(0.0, 1.0).predict(teacher, asked, None, y)
             return copies.taught(made, answers, (), self.settings, rng)
         outputs, present = Classes(self.classes), np.unique(y)
         chances = np.exp(outputs.predict(teacher, asked, None, y))[:, outputs.encode(present)]
         return copies.taught(made, chances, present, self.settings, rng)
+
+    def _with_all_columns(self, X: Any) -> Any:
+        """An audit of the copy's file reads only the columns that the copy names."""
+        for place, name, usual in self.left_out:
+            if name not in X:
+                X = X.copy()
+                X.insert(place, name, usual)
+        return X
 
     def _for_teacher(self, X: Any) -> Any:
         """An audit of the copy's file types the table for the copy, which is less particular."""

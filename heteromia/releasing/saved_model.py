@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from heteromia.adapters.files import saved
 from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.auditing.subjects.saved_model import load
 from heteromia.errors import InputError
@@ -30,7 +29,5 @@ def original_of(request: AuditRequest) -> Original:
         return replace(request, model=str(path), train=train).carry_out()
 
     file = Path(given.model.name).suffix.lower() or ".pkl", loaded.content
-    if loaded.opened.has_more:
-        file = saved(model, ".pkl")
     about = loaded.audit, audit_file, request, file, in_files
     return Original(model, loaded.sample, loaded.settings, *about)

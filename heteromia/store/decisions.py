@@ -8,9 +8,11 @@ from typing import Any
 import pandas as pd
 
 from heteromia.evaluation import concerns
+from heteromia.evaluation.counting import Counted, CountedGroup
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.verdict import Verdict
 from heteromia.models.recipe import Model
+from heteromia.store.tables import SCENARIO
 
 _WORST_FIRST = ("fail", "undecided", "pass")
 _BLOCKERS_OF_STUDIES: dict[str, type[concerns.Blocker]] = {
@@ -20,11 +22,14 @@ _BLOCKERS_OF_STUDIES: dict[str, type[concerns.Blocker]] = {
         concerns.RepeatedPerson,
         concerns.MissingResults,
         concerns.UntestedGroups,
-        concerns.UnreadTrees,
-        concerns.PartialTotals,
-        concerns.UnattackedFile,
+        concerns.HoldsPeople,
+        concerns.FewPeople,
+        concerns.UnexplainedParts,
+        concerns.CountedOverLimit,
     )
 }
+_MERGED_CODES = dict.fromkeys(("unread-trees", "unattacked-file"), concerns.CountedOverLimit.code)
+"""Those that release 67d2cad stored, and that are one now."""
 
 
 @dataclass(frozen=True)
@@ -41,16 +46,32 @@ def decision_from(stored: dict[str, Any]) -> Decision:
         gaps = (name for name in ("auc", "auc_high", "auc_floor") if figures[name] is None)
         return figures | dict.fromkeys(gaps, nan)
 
-    def blocker(code: str, **fields: Any) -> concerns.Blocker:
-        return _BLOCKERS_OF_STUDIES[code](**fields)
-
     typed = {
         "about": with_nan(stored["about"]),
         "everyone": with_nan(stored["everyone"]),
         "growth": nan if stored["growth"] is None else stored["growth"],
-        "blockers": [blocker(**each) for each in stored["blockers"]],
+        "blockers": [*map(blocker_from, stored["blockers"])],
     }
     return Decision(**stored | typed)
+
+
+def blocker_from(stored: dict[str, Any]) -> concerns.Blocker:
+    fields = {name: value for name, value in stored.items() if name != "code"}
+    return _BLOCKERS_OF_STUDIES[_MERGED_CODES.get(stored["code"], stored["code"])](**fields)
+
+
+def file_of(manifest: dict[str, Any], scenario: Any) -> dict[str, Any] | None:
+    """The account of this scenario's file, if the run made one."""
+    wanted = [None if pd.isna(scenario[name]) else scenario[name] for name in SCENARIO]
+    files = manifest.get("files", ())
+    return next((file for file in files if [file[name] for name in SCENARIO] == wanted), None)
+
+
+def counted_from(file: dict[str, Any] | None) -> Counted | None:
+    if not file:
+        return None
+    groups = [CountedGroup(**group) for group in file["counted"]["groups"]]
+    return Counted(**file["counted"] | {"groups": groups})
 
 
 def stored_verdict(row: Any) -> Verdict:

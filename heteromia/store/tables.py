@@ -138,8 +138,12 @@ class ExposedRow:
 
 
 @dataclass(frozen=True, slots=True)
-class WholeTotals:
-    """Says that `file` had all of a scenario's equations. It goes in the manifest, and no table."""
+class FileAccount:
+    """Of the file of a scenario's first model. It goes in the manifest, and in no table."""
+
+    parts: list[dict[str, Any]]
+    counted: dict[str, Any]
+    blockers: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -166,7 +170,7 @@ Row = (
     | GroupRow
     | RiskRow
     | AttackRow
-    | WholeTotals
+    | FileAccount
 )
 TABLES: dict[str, type[Row]] = {
     "results": ResultRow,

@@ -121,7 +121,7 @@ class Study(Settings):
     """Free text for the page to sign."""
     variations: Axis[Variation] = []
     sharing: Literal["file", "answers"] = "file"
-    """What leaves the building. With `file`, a tree model's totals are attacked too."""
+    """What leaves the building. With `file`, a model's file is accounted for and attacked too."""
 
     @property
     def every_model(self) -> list[Model]:

@@ -11,7 +11,7 @@ from heteromia.datasets.card import Card
 from heteromia.datasets.encoding import Dataset
 from heteromia.distance.names import Distance
 from heteromia.errors import InputError, match_name
-from heteromia.models.classifiers import classifier_of, has_trees
+from heteromia.models.classifiers import classifier_of
 from heteromia.models.recipe import Model
 from heteromia.names import listed, quoted
 from heteromia.runtime import limits
@@ -260,8 +260,8 @@ def _why_impossible(attack: Attack, model: Model) -> str | None:
     kind = "an estimator" if model.estimator else f"a {model.kind} model"
     if ("updates" in attack.needs or attack.needs_opening) and model.kind != "federated":
         return f"it needs a federation's updates, and {kind} has none"
-    if "file" in attack.needs and not has_trees(model):
-        return f"it needs trees, and {kind} has none"
+    if "file" in attack.needs and model.is_network:
+        return f"it needs totals, and the weights of {kind} are counted instead"
     if "weights" in attack.needs and not model.is_network:
         return f"it needs gradients, and {kind} has none"
     return None

@@ -98,7 +98,9 @@ def rehearse(runner: AttackRunner, target: TrainedTarget, sample: Sample) -> Reh
     draws = [_by_person(members.persons, *draw) for draw in zip(sides, found, strict=True)]
     draws = [_of_working_attacks(runner, each) for each in draws]
     groupings = groupings_of(members.records, members.groupings, target.is_regression)
-    return Rehearsal(Evidence.of_rehearsal(draws, groupings), members, own, references, share)
+    return Rehearsal(
+        Evidence.of_rehearsal(draws, groupings, runner.holdings), members, own, references, share
+    )
 
 
 def attack_references(

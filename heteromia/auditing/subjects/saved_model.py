@@ -33,7 +33,7 @@ from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment, Reading
-from heteromia.evaluation.concerns import Concern, LoadingWarning, UnsearchedFile
+from heteromia.evaluation.concerns import Concern, LoadingWarning
 from heteromia.evaluation.sample import Sample
 from heteromia.models.blueprints import look_in
 from heteromia.models.estimators import take
@@ -77,7 +77,9 @@ class Loaded:
 
     def audit(self, settings: AuditSettings) -> Assessment:
         try:
-            found = audit_sample(self.opened.adapter, self.sample, settings, self.concerns)
+            found = audit_sample(
+                self.opened.adapter, self.sample, settings, self.concerns, self.content
+            )
         except (CannotPredict, CannotRefit, AttributeError) as error:
             if not (version := self.opened.other_version):
                 raise
@@ -101,8 +103,6 @@ def load(given: SavedModel, settings: AuditSettings) -> Loaded:
     except InputError as error:
         raise InputError(f"{given.model.name}: {error}") from None
     concerns: list[Concern] = [LoadingWarning(opened.warning)] if opened.warning else []
-    if opened.has_more and settings.sharing == "file":
-        concerns.append(UnsearchedFile("what follows the model's pickle"))
     if given.members == given.non_members:
         raise InputError("--members and --non-members are the same file.")
     sources = [source for source in (given.members, given.non_members) if source]

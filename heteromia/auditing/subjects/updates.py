@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from heteromia.arrays import SharedRound
-from heteromia.attacks.repeated_noise import without_repeated_noise
+from heteromia.attacks.repeated_noise import less_their_mean, without_repeated_noise
 from heteromia.attacks.unmixing import ALIGNED, unmix
 from heteromia.auditing.checks import shift
 from heteromia.auditing.checks.traces import shows_members
@@ -120,12 +120,13 @@ def _assessed(
     candidates = sample.features, y[sample.records.index]
     recorded, possible = (rounds, gradients, *candidates, settings.seed), possible_replies(rounds)
     plain = {reading: steps_of(*recorded, reading) for reading in possible}
+    comparable = {reading: comparable_steps(*recorded, reading) for reading in possible}
     denoised = {
         reading: steps
         for reading in possible
         if (
             steps := without_repeated_noise(
-                comparable_steps(*recorded, reading), len(y), float(sample.is_member.mean())
+                comparable[reading], len(y), float(sample.is_member.mean())
             )
         )
     }
@@ -136,9 +137,13 @@ def _assessed(
     replies = max(solved, key=lambda reading: solved[reading].alignment)
     replies = replies if replies in denoised or solved[replies].alignment >= ALIGNED else "weights"
     steps, unmixed = readings[replies], solved[replies]
-    records = in_order(sample.records.assign(insider=unmixed.scores))
+    scores = {"insider": unmixed.scores}
+    if len(rounds) > 1:
+        changes = less_their_mean(comparable[replies], len(y))
+        scores["insider-changes"] = unmix(changes, len(y)).scores
+    records = in_order(sample.records.assign(**scores))
     rows = _as_numbers(given)
-    measured = against_non_members(records, ["insider"], given.groupings, rows.is_regression)
+    measured = against_non_members(records, [*scores], given.groupings, rows.is_regression)
     concerns, differences = inputs.unnamed_persons(given), shift.differences(rows, given.records)
     # A large leak is its own trace, and by itself makes the two sides' gradients unlike.
     leaks_plainly = measured.verdict.auc_low > 0.5 + SMALL_LEAK and not differences

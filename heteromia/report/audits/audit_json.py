@@ -37,6 +37,7 @@ def audit_json(audit: Assessment, voice: Voice) -> dict[str, Any]:
         "decision": decision and decision.to_dict(),
         "utility": outgoing.utility and asdict(outgoing.utility),
         "contents": audit.contents.to_dict("records"),
+        "parts": audit.parts.to_dict("records"),
         "smallest_leaf": audit.file and audit.file.smallest_leaf,
         "stopped_early": audit.stopped_early,
         "secrets": audit.secrets.to_dict("records"),

@@ -17,6 +17,12 @@ from heteromia.report.wording.group_names import group_name
 from heteromia.report.wording.page_to_sign import Parts, decision_text, page_to_sign
 from heteromia.report.wording.voice import Voice
 
+_OF_THE_MODEL = (
+    kinds.ExpectedOverLimit,
+    kinds.CountedOverLimit,
+    kinds.FewPeople,
+    kinds.UnexplainedParts,
+)
 _NO_STEP_OUTSIDE = "no step, such as an encoding by the label, was fitted outside the model"
 
 
@@ -125,8 +131,8 @@ def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
     elif outcome is None:
         yield f"For a decision, set {voice.option('--limit')} to the highest AUC you accept."
     leaks = outcome == "fail" or audit.verdict.is_clear_leak or is_exposed(audit.groups).any()
-    recipe_leaks = any(isinstance(each, kinds.ExpectedOverLimit) for each in audit.blockers)
-    if (leaks or recipe_leaks) and outcome != "pass":
+    needs_another = any(isinstance(each, _OF_THE_MODEL) for each in audit.blockers)
+    if (leaks or needs_another) and outcome != "pass":
         lead = "Do not release it. Try" if outcome == "fail" else "To lower the leak, try"
         if audit.attacker and audit.attacker.sees_only_shared_models:
             yield "To lower the leak, try DP-SGD."
@@ -151,8 +157,6 @@ def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
 
 def _to_strengthen(blocker: kinds.Blocker, voice: Voice) -> str | None:
     match blocker:
-        case kinds.UnattackedFile():
-            return f"Add file to {voice.option('--attacks')}."
         case kinds.WeakAttacks("saved-predictions"):
             return (
                 f"Audit the model itself, with {voice.option('--model')}: that adds strong attacks "

@@ -28,7 +28,7 @@ from heteromia.report.documents.document import (
 from heteromia.report.documents.folder import write_csv, write_decision, write_report
 from heteromia.report.documents.status import Status
 from heteromia.report.wording.discretion import audit_for_outsiders
-from heteromia.report.wording.file_words import contents_table
+from heteromia.report.wording.file_words import contents_table, part_rows, parts_table
 from heteromia.report.wording.group_names import group_name
 from heteromia.report.wording.secret_words import secrets_table
 from heteromia.report.wording.verdict import verdict_text
@@ -43,6 +43,7 @@ def summary(audit: Assessment, voice: Voice) -> list[Block]:
     every = (
         _groups(audit),
         _expected(audit),
+        _parts(audit),
         contents_table(audit),
         secrets_table(audit.secret_rows),
     )
@@ -105,6 +106,10 @@ def _groups(audit: Assessment) -> Table:
     return groups_table(groups, {}, "These are the rehearsal's." if audit.rehearsal else "")
 
 
+def _parts(audit: Assessment) -> Table:
+    return parts_table(part_rows(audit.file.parts if audit.file else []))
+
+
 def _expected(audit: Assessment) -> Table:
     rows = [
         {
@@ -149,7 +154,7 @@ def audit_sections(audit: Assessment, voice: Voice, page: Facts) -> list[Section
     return [
         section("findings", "Findings", [page, *_details(audit, voice)]),
         section("groups", "Who is exposed", [_groups(audit), _expected(audit), risks]),
-        section("file", "The file", [contents_table(audit)]),
+        section("file", "The file", [_parts(audit), contents_table(audit)]),
         section("secrets", "Secrets", [secrets_table(audit.secret_rows)]),
         section("records", "Records", [roc_chart("roc", title, curves), _most_exposed(audit)]),
     ]

@@ -94,8 +94,7 @@ def _with_models_named(run: Run) -> Run:
         "warnings",
         "leakage_check",
         "from_python",
-        "tree_models",
-        "partly_attacked",
+        "files",
     )
     manifest = {key: renamed(run.manifest[key]) for key in mentions if key in run.manifest}
     return replace(run, manifest=run.manifest | manifest, **tables)

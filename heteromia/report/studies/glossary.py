@@ -20,8 +20,8 @@ _ATTACKS = {
     "lira-joint": "as lira, but for all records together.",
     "lira-offline": "as lira, with reference models of the attacker's own rows only.",
     "rmia-offline": "as rmia, with reference models of the attacker's own rows only.",
-    "file": "holds a tree model's file and a list of people, and solves its leaves' totals for who "
-    "was in them.",
+    "file": "holds the model's file and a list of people, and solves the totals in it for who was "
+    "among them.",
     "file-alone": "holds that file and one record, and learns from the attacker's own non-members "
     "what totals to expect.",
     "trajectory": "the server follows how a site's updates bear on a record, round by round.",

@@ -48,6 +48,11 @@ def limit_check(run: Run) -> tuple[Status, str] | None:
             else ": some tasks failed, so results are missing"
         )
         return Status.LIMIT_UNCHECKED, f"The leakage limit of {limit:g} could not be checked{why}."
+    if check.get("holds_people"):
+        return Status.OVER_LIMIT, (
+            f"Leakage is over the study's limit of {limit:g}: on {check['about']['dataset']}, the "
+            f"file of its {check['about']['model']} model holds members' records."
+        )
     worst = _has(check["about"])
     if check["standing"] == "over":
         return Status.OVER_LIMIT, f"Leakage is over the study's limit of {limit:g}: {worst}"

@@ -7,6 +7,7 @@ from typing import Any
 
 from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.datasets.card import Card
+from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.decision import FEWEST_REFERENCES
 from heteromia.evaluation.groups import LABEL, SITE, is_exposed
 from heteromia.evaluation.risk import RiskRow
@@ -33,6 +34,7 @@ from heteromia.report.wording.voice import Voice
 from heteromia.store.decisions import deciding, stored_verdict
 from heteromia.store.runs import Run
 
+_OF_THE_FILE = kinds.HoldsPeople, kinds.FewPeople, kinds.UnexplainedParts, kinds.CountedOverLimit
 _SHOWN_VERSIONS = ("heteromia", "scikit-learn", "flwr")
 
 
@@ -89,14 +91,18 @@ def _sharing(run: Run) -> str:
     study = run.manifest["study"]
     if study.get("sharing") == "answers":
         return "Only the model's answers. This page does not speak for its file."
-    if "sharing" not in study or all(Model.parse(each).is_network for each in study["models"]):
+    if not (files := run.manifest.get("files")):
+        has_others = not all(Model.parse(each).is_network for each in study["models"])
+        is_said = "sharing" in study and has_others
+        return "The model's file, which this run did not account for." if is_said else ""
+    if run.decision is None and all(Model.parse(each).is_network for each in study["models"]):
         return ""
-    attacked = (
-        "Its trees' totals were attacked"
-        if "file" in run.results["attack"].array
-        else "It was not attacked"
+    standing = (
+        "has parts that are not shown to be harmless"
+        if any(f["blockers"] for f in files)
+        else "is accounted for"
     )
-    return f"The model's file. {attacked}; only an audit searches it for people's records."
+    return f"The model's file. That of the first seed {standing}; see The file in the report."
 
 
 def _on_training(run: Run) -> set[str]:
@@ -157,6 +163,12 @@ def _steps(selection: Selection, voice: Voice) -> Iterator[str]:
     has_sites = any(len(about["sites"]) > 1 for about in run.manifest["datasets"].values())
     if has_sites and not study.get("each_target"):
         yield f"To attack every site, set {voice.option('--each-target')}."
+    if any(isinstance(b, _OF_THE_FILE) for each in run.decisions for b in each.decision.blockers):
+        yield (
+            f"Such a file cannot leave as it is. Run {voice.option('heteromia release')} on the "
+            f"trained model or, if only its answers will leave, set {voice.option('--sharing')} to "
+            "answers."
+        )
     yield from _remedies(run, voice)
 
 
@@ -172,7 +184,7 @@ def _remedies(run: Run, voice: Voice) -> Iterator[str]:
     causes = [each.decision.about.get("attack") or each.scenario["attack"] for each in failed]
     on_training = _on_training(run) & {*(causes or [row["attack"] for row in leaks])}
     if not on_training and {*FILE_ATTACKS} & {*(causes or [row["attack"] for row in leaks])}:
-        yield "The leak is largest in the file. Try fewer and larger leaves, or a linear model."
+        yield "The leak is largest in the file. Try a model that stores fewer numbers."
         return
     if not on_training:
         yield f"Try simpler models with {voice.option('--model')}."

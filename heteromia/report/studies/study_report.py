@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from heteromia.evaluation.assessment import Part
 from heteromia.fdi.settings import BenchmarkFdi
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed
@@ -36,6 +37,7 @@ from heteromia.report.studies.published import FIRST_PAPER, SECOND_PAPER
 from heteromia.report.studies.selection import Selection
 from heteromia.report.studies.study_page import recipe, study_page
 from heteromia.report.wording.discretion import run_for_outsiders, unnamed
+from heteromia.report.wording.file_words import part_rows, parts_table
 from heteromia.report.wording.group_names import UNNAMED
 from heteromia.report.wording.voice import COMMAND, Voice
 from heteromia.runtime.files import write_text
@@ -65,6 +67,7 @@ def study_document(run: Run, voice: Voice = COMMAND) -> Document:
         [
             section("findings", "Findings", opening),
             *sections,
+            section("file", "The file", [_files(run)], is_folded=True),
             section("data", "Data quality", _data_quality(run), is_folded),
             section("gaps", "Gaps", _gaps(selection), is_folded and not run.manifest["failed"]),
             section("method", "Method", _method(selection), is_folded),
@@ -120,6 +123,17 @@ def write_study(run: Run, folder: Path, voice: Voice = COMMAND) -> None:
     write_report(document := study_document(run, voice), folder)
     outgoing = study_page(Selection(run_for_outsiders(run), voice))
     write_decision(document.title, outgoing, [], folder)
+
+
+def _files(run: Run) -> Table:
+    """Of each dataset's and model's first scenario."""
+    firsts = {(f["dataset"], f["model"]): f for f in reversed(run.manifest.get("files", ()))}
+    rows = [
+        {"Dataset": dataset, "Model": model} | row
+        for (dataset, model), file in reversed(firsts.items())
+        for row in part_rows([Part(**part) for part in file["parts"]])
+    ]
+    return parts_table(rows)
 
 
 def _data_quality(run: Run) -> Iterator[Block]:

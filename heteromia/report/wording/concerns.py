@@ -63,6 +63,8 @@ def reason(blocker: kinds.Blocker) -> str:
             return secret_words.reason(blocker)
         case kinds.UntestedSecret():
             return f"no value of the secret {quoted(blocker.column)} could be tested"
+        case kinds.FewPeople() | kinds.CountedOverLimit():
+            return file_words.reason(blocker)
         case kinds.Disqualifier():
             return file_words.disqualification(blocker)
     return (_REASONS | file_words.REASONS)[type(blocker)]
@@ -71,6 +73,8 @@ def reason(blocker: kinds.Blocker) -> str:
 def message(blocker: kinds.Blocker, voice: Voice) -> str:
     """All that is said of a blocker, on its own."""
     lead = f"It cannot pass, because {reason(blocker)}."
+    if isinstance(blocker, kinds.CountedOverLimit):
+        return f"{lead} {file_words.remedy(voice)}."
     return f"{lead} {warning(blocker, voice)}" if isinstance(blocker, kinds.Caution) else lead
 
 

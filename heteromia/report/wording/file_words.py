@@ -1,24 +1,30 @@
 """What is said of a model's file. It says where and how many, and never shows a value."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from heteromia.evaluation import concerns as kinds
-from heteromia.evaluation.assessment import Assessment
+from heteromia.evaluation.assessment import Assessment, Part
+from heteromia.evaluation.counting import auc_of
 from heteromia.evaluation.verdict import Verdict
-from heteromia.names import counted, quoted
+from heteromia.names import counted, listed
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Table
+from heteromia.report.wording.group_names import group_name
 from heteromia.report.wording.voice import Voice
 
 REASONS: dict[type[kinds.Blocker], str] = {
-    kinds.UnsearchedFile: "a part of its file could not be searched",
-    kinds.ManyRareValues: "its file holds many values that one or two people have",
-    kinds.HoldsOthers: "its file seems to hold the records of other people than these members",
-    kinds.UnreadTrees: "its trees could not be read",
-    kinds.PartialTotals: "only a part of its trees' totals was attacked",
-    kinds.UnattackedFile: "the attack `file` did not run on its trees",
-    kinds.WrongTotals: "its trees' totals are not those of these members",
+    kinds.UnexplainedParts: "its file has a part that nothing explains",
+    kinds.WrongMembers: "training it again on these members does not give this model",
 }
+_MEANINGS = {
+    "unexplained": "Not shown to be harmless",
+    "few-people": "Rests on one or two members, or is theirs",
+    "counted": "Rests on many members; judged by how many numbers there are",
+    "attacked": "Rests on many members; the attacks on the file used it",
+    "setting": "A setting or a short note; searched",
+}
+"""The worst first."""
 _HELD = {
     "rows": "the records of",
     "per-person": "an id or a value for each of",
@@ -41,52 +47,59 @@ def disqualification(found: kinds.Blocker) -> str:
     )
 
 
+def reason(blocker: kinds.FewPeople | kinds.CountedOverLimit) -> str:
+    if isinstance(blocker, kinds.FewPeople):
+        return f"its file has {counted(blocker.count, 'value')} from only one or two members"
+    if blocker.auc is None:
+        return "not all the totals in its file were attacked"
+    unattacked = f", of which {blocker.numbers:,} were not attacked," if blocker.numbers else ""
+    return (
+        f"the numbers in its file{unattacked} are so many that they could give an AUC of "
+        f"{blocker.auc:.2f} for {group_name(vars(blocker))}"
+    )
+
+
+def remedy(voice: Voice) -> str:
+    return f"Run {voice.option('heteromia release')}, which looks for a version that can pass"
+
+
 def warning(caution: kinds.Caution, voice: Voice) -> str | None:
     match caution:
         case kinds.HoldsPeople() | kinds.UnderMinCount():
             return f"Whatever the attacks find, {disqualification(caution)}."
-        case kinds.RareValues(column, count):
+        case kinds.FewPeople(count, where):
             return (
-                f"Its file holds {counted(count, 'value')} of {quoted(column)} that only one or "
-                "two members have. Merge rare values before fitting."
+                f"Its file has {counted(count, 'value')} from only one or two members, in "
+                f"{listed(where)}. Such values are rare categories, extremes, thresholds at "
+                f"someone's own value, and the totals of very small sets. {remedy(voice)}. Or "
+                "merge rare categories, round the columns and use larger leaves, and fit again."
             )
-        case kinds.UnsearchedFile(where):
+        case kinds.UnexplainedParts(where):
             return (
-                f"A part of its file ({where or 'the model itself'}) cannot be searched or "
-                "explained, and may hold records. Remove it if the model does not need it."
+                f"Nothing shows that these parts of its file are harmless: {listed(where)}. "
+                f"{remedy(voice)}. Or save the model again without them. If training makes them, "
+                f"give {voice.option('--train')}, a function that fits the same model whenever it "
+                "gets the same seed."
             )
-        case kinds.HoldsOthers(where):
-            return (
-                f"A refit keeps its training rows in {where}, and those that the model has there "
-                f"are not the members'. Is {voice.option('--members')} its training set?"
-            )
-        case kinds.UnreadTrees():
-            return (
-                "The model has trees whose totals could not be read, and those can give its "
-                f"members away. An ONNX file needs {voice.option('--train')} for that, returning "
-                "the library's own model."
-            )
-        case kinds.PartialTotals():
-            return (
-                "Only a part of the totals in its trees was attacked, because they are too many, "
-                "or some are of a kind that is not read. Its file may give away more."
-            )
-        case kinds.WrongTotals():
-            return _wrong_totals(caution, voice)
+        case kinds.WrongMembers():
+            return _wrong_members(caution, voice)
     return None
 
 
-def _wrong_totals(found: kinds.WrongTotals, voice: Voice) -> str:
-    text = "The totals in its trees are not those of the members given"
+def _wrong_members(found: kinds.WrongMembers, voice: Voice) -> str:
+    members = voice.option("--members")
+    text = "Its numbers are not those of the members given"
     if found.is_checked:
-        text += ", though a refit's are those of its own rows"
+        text += ": training it again on them gives another model"
     if found.rows_in_file and (gap := found.rows_in_file - found.rows_given):
         text += (
-            f". They count {counted(found.rows_in_file, 'row')}, {abs(gap):,} "
-            f"{'more' if gap > 0 else 'fewer'} than {voice.option('--members')} has"
+            f". Its trees count {counted(found.rows_in_file, 'row')}, {abs(gap):,} "
+            f"{'more' if gap > 0 else 'fewer'} than {members} has"
         )
-    cause = "weights" if found.is_checked else "weights, resampling or a held-out part"
-    return f"{text}. Either the members are not its training set, or it was fitted with {cause}."
+    return (
+        f"{text}. Check that {members} is exactly its training set. If it was fitted with weights, "
+        f"resampling or other steps, give {voice.option('--train')}, a function that repeats them."
+    )
 
 
 def findings(by_holding: dict[str, Verdict]) -> Iterator[tuple[str, Verdict]]:
@@ -101,20 +114,52 @@ def sharing(audit: Assessment) -> str:
         return (
             "Only its answers. This page does not speak for its file, which must not be released."
         )
-    text = "Its file, which was searched for people's records"
-    text += ": see the warnings." if file.held else "; none were found."
+    sizes = Counter[str]()
+    for part in file.parts:
+        sizes[part.standing] += part.numbers
+    standings = {part.standing for part in file.parts}
+    text = "Its file. "
+    if standings & {"few-people", "unexplained"}:
+        text += "Some of its parts are not shown to be harmless: see the warnings."
+    else:
+        text += "Every part of it is accounted for."
     if file.is_of_made_up_rows:
         text += " Its trees were fitted on made-up rows. Their totals were attacked all the same."
-    elif file.equations:
+    elif sizes["attacked"]:
+        text += f" The attacks used {counted(sizes['attacked'], 'number')} in it."
+    if file.count and file.counted:
+        highest = auc_of(max(group.unattacked for group in file.counted.groups))
         text += (
-            f" Its leaves give {counted(file.equations, 'equation')} about who is in them; the "
-            f"smallest holds {show.people(file.smallest_leaf or 0)}."
+            f" Those that were not attacked count as {file.count:,}, and could by themselves give "
+            f"an AUC of {highest:.2f}."
         )
-    elif not any(isinstance(each, kinds.UnreadTrees) for each in audit.concerns):
-        text += " Its weights were not attacked."
+    if file.smallest_leaf and not file.is_of_made_up_rows:
+        text += f" Its smallest leaf holds {show.people(file.smallest_leaf)}."
     if file.min_count and not any(isinstance(e, kinds.UnderMinCount) for e in audit.concerns):
         text += f" No leaf, category or residual degrees of freedom is under {file.min_count}."
     return text
+
+
+def part_rows(parts: list[Part]) -> list[dict[str, str]]:
+    """The settings are many, and say little, so they share one row."""
+    shown = [part for part in parts if part.standing != "setting"]
+    shown.sort(key=lambda part: ([*_MEANINGS].index(part.standing), -part.numbers))
+    if settings := [part.numbers for part in parts if part.standing == "setting"]:
+        shown.append(Part(f"({counted(len(settings), 'other part')})", sum(settings), "setting"))
+    return [
+        {
+            "Where": p.where,
+            "Numbers": f"{p.numbers:,}",
+            "Standing": p.standing,
+            "Meaning": _MEANINGS[p.standing],
+        }
+        for p in shown
+    ]
+
+
+def parts_table(rows: list[dict[str, str]]) -> Table:
+    caption = "A file can pass only if no part of it is few-people or unexplained."
+    return Table.of("parts", "The parts of the file", caption, rows)
 
 
 def contents_table(audit: Assessment) -> Table:
