@@ -25,6 +25,8 @@ from heteromia.runtime.pool import LocalPool
 
 SIDE = 800
 AUDIT = {"limit": 0.7, "reference_models": 8, "attacks": ["loss", "lira", "file"], "workers": 1}
+SHORTENED = {"DictionaryLearning": {"max_iter": 2}, "MiniBatchDictionaryLearning": {"max_iter": 2}}
+"""With their 1,000 passes, one audit takes a quarter of an hour."""
 
 
 def table(kind):
@@ -38,7 +40,7 @@ def table(kind):
 
 
 def fitted(estimator, X, classes, outcomes):
-    model = estimator()
+    model = estimator(**SHORTENED.get(estimator.__name__, {}))
     y = outcomes if is_regressor(model) else classes
     if not (is_classifier(model) or is_regressor(model)):
         model = make_pipeline(model, LogisticRegression())
@@ -82,9 +84,11 @@ if __name__ == "__main__":
     every = all_estimators(["classifier", "regressor", "transformer"])
     cases = [(*each, kind) for kind in ("exact", "steps") for each in every]
     with LocalPool() as pool:
-        endings = pd.DataFrame(filter(None, pool.map(ending, cases)))
-    for row in endings.itertuples():
-        print(f"{row.table:6}{row.estimator:32}{row.ends:10}{row.why}")
-        if "--files" in sys.argv and row.ends == "pass":
-            print(f"      {row.file}")
-    print(pd.crosstab(endings["table"], endings["ends"], margins=True))
+        endings = []
+        for row in filter(None, pool.map(ending, cases)):
+            endings.append(row)
+            print("{table:6}{estimator:32}{ends:10}{why}".format(**row), flush=True)
+            if "--files" in sys.argv and row["ends"] == "pass":
+                print(f"      {row['file']}")
+    found = pd.DataFrame(endings)
+    print(pd.crosstab(found["table"], found["ends"], margins=True))

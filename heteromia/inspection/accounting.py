@@ -180,6 +180,8 @@ class Accountant:
             if few is None:
                 self._note(path, Piece(numbers))
                 continue
+            if len(numbers) == 1 and numbers[0] % 1 == 0:  # as a rounded extreme would be
+                few = few or self._values.owned(numbers, is_note=True)
             if few := min(len(numbers), few):
                 self._ledger.enter(path, few, "few-people")
             if few < len(numbers):

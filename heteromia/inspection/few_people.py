@@ -1,23 +1,26 @@
 """Finding the numbers that rest on one or two people, with no knowledge of the library.
 
-The model is refitted eight times, each with one eighth of the members nudged. A sum over many
+The model is refitted eight times, each with one eighth of the members changed. A sum over many
 people moves every time. A number that rests on two of them moves at most twice.
+
+Two changes are needed. Nudging the rare values shows a median or a knot, which any other change
+would shift. Replacing the rows shows what no nudge moves: a rounded row, or a tiny group's count.
 """
 
 from collections.abc import Collection, Sequence
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 
 from heteromia.arrays import Floats, Mask
-from heteromia.inspection.nudging import GROUPS, ROUNDING, Nudge, Nudger
+from heteromia.inspection.nudging import GROUPS, ROUNDING, Change, Nudge, Nudger
 from heteromia.inspection.remakes import Remakes
 from heteromia.runtime.limits import FEW_PEOPLE
 
 _STILL = 0.07
 """Of a number's largest move. A scaler in front moves it by less than this in every refit."""
-_ADDS_UP = 0.2
-"""Of its largest move too: how far the groups' moves may be from that of all of them at once."""
+_ROUGHLY = 0.2
+"""Of its largest move too: what counts in telling whether moves add up, or turn round."""
 _MOSTLY_OTHERS = 0.05
 """A number is many people's if rare values move it by less than this, of what the common do."""
 
@@ -29,13 +32,11 @@ def of_few_people(
 
     None where that cannot be told, since the refits fail, do not repeat, or change their shape.
     """
-    if not (paths and nudger.has_values):
-        return dict.fromkeys(paths, 0)
-    refits = _NudgedRefits(remakes, nudger, paths)
+    refits = _ChangedRefits(remakes, nudger, paths)
     return {path: refits.count_at(path) for path in paths}
 
 
-class _NudgedRefits:
+class _ChangedRefits:
     def __init__(self, remakes: Remakes, nudger: Nudger, paths: Collection[str]) -> None:
         self._remakes, self._nudger, self._paths = remakes, nudger, paths
         self._numbers: dict[Nudge, dict[str, Floats]] = {}
@@ -43,38 +44,70 @@ class _NudgedRefits:
     def count_at(self, path: str) -> int | None:
         same, unmoved = self._remakes.same, self._after(Nudge("nothing")).get(path)
         again = self._remakes.kept_inventory_of(same).numbers_at(path) if same else None
-        if (unrepeated := _changes(unmoved, [again])) is None or unrepeated.any():
+        if (
+            unmoved is None
+            or (unrepeated := _changes(unmoved, [again])) is None
+            or unrepeated.any()
+        ):
             return None
-        at_once = [self._moves(path, [nudge]) for nudge in (Nudge("cells"), Nudge("rare values"))]
-        if all(moves is not None and not moves.any() for moves in at_once):
-            return 0
-        if (by_rare := self._moves(path, _by_group("rare values"))) is None:
+        if (follows := self._follows_rare_values(path, len(unmoved))) is None:
             return None
-        follows_rare = _is_sparse(by_rare)
-        follows_a_row, usual_move = self._by_cells(path, at_once[0])
-        # Where only a few values are rare, a sum too moves only with those, but by little.
-        if follows_rare.any():
-            largest = np.abs(by_rare).max(axis=0)
-            by_common = self._moves(path, [Nudge("common values", draw=draw) for draw in range(3)])
-            follows_rare &= largest > 2 * usual_move
-            if by_common is not None:
-                follows_rare &= largest > _MOSTLY_OTHERS * np.abs(by_common).max(axis=0)
-        return int((follows_rare | follows_a_row).sum())
+        # One whole number is a size or a number of steps, which any group may tip by one.
+        if follows.all() or (len(unmoved) == 1 and unmoved[0] % 1 == 0):
+            return int(follows.sum())
+        replaced = [self._after(nudge).get(path) for nudge in _by_group("rows")]
+        if (moves := _changes(unmoved, replaced)) is not None:
+            return int((follows | self._follows_rows(path, moves, ~follows)).sum())
+        # An entry that goes with one group of people was theirs.
+        lost = [len(unmoved) - len(numbers) for numbers in replaced if numbers is not None]
+        if len(lost) < GROUPS:
+            return int(follows.sum()) or None
+        return max(int(follows.sum()), sum(lost) if min(lost) >= 0 else 0)
 
-    def _by_cells(self, path: str, together: Floats | None) -> tuple[Mask | bool, Floats | float]:
-        """Which numbers follow one person's row, although others have each of its values; and how
-        far a group usually moves each number.
+    def _follows_rows(self, path: str, moves: Floats, is_open: Mask) -> Mask:
+        """A whole group can tip a median over to the next value, where neither half of it does."""
+        follows, strongest = _is_sparse(moves) & is_open, np.abs(moves).argmax(axis=0)
+        for group in np.unique(strongest[follows]):
+            halves = self._moves(path, [Nudge("rows", group, half=half) for half in range(2)])
+            if halves is not None:
+                is_of_a_half = np.abs(halves).max(axis=0) > _ROUGHLY * np.abs(moves[group])
+                follows &= is_of_a_half | (strongest != group)
+        return follows
 
-        Both hold only where the groups' moves add up. The highest of many equal values follows
-        whoever goes highest, so its moves do not.
+    def _follows_rare_values(self, path: str, size: int) -> Mask | None:
+        at_once = self._moves(path, [Nudge("rare values")]) if self._nudger.has_rare_values else 0
+        if at_once is not None and not np.any(at_once):
+            return np.zeros(size, bool)
+        if (moves := self._moves(path, nudges := _by_group("rare values"))) is None:
+            return None
+        follows, largest = _is_sparse(moves), np.abs(moves).max(axis=0)
+        if follows.any() and self._nudger.has_few_rare_values:
+            follows &= ~self._is_mostly_others(path, largest)
+        # A fit that stops one step later jumps, but not both ways.
+        strongest = np.abs(moves).argmax(axis=0)
+        for group in np.unique(strongest[follows]):
+            back = self._moves(path, [replace(nudges[group], is_reversed=True)])
+            if back is not None:
+                turns_round = -back[0] * moves[group] > _ROUGHLY * largest**2
+                follows &= turns_round | (strongest != group)
+        return follows
+
+    def _is_mostly_others(self, path: str, largest: Floats) -> Mask:
+        """Where only a few values are rare, a sum too moves only with those, but by little.
+
+        `largest` is how far they move each number.
         """
-        if together is None or not self._nudger.has_common_values:
-            return False, 0.0
-        if (moves := self._moves(path, _by_group("cells"))) is None:
-            return False, 0.0
-        sizes = np.abs(moves)
-        adds_up = np.abs(together[0] - moves.sum(axis=0)) < _ADDS_UP * sizes.max(axis=0)
-        return _is_sparse(moves) & adds_up, np.median(sizes, axis=0) * adds_up
+        is_others = np.zeros(len(largest), bool)
+        common = self._moves(path, [Nudge("common values", draw=draw) for draw in range(3)])
+        if common is not None:
+            is_others |= largest <= _MOSTLY_OTHERS * np.abs(common).max(axis=0)
+        cells = self._moves(path, [*_by_group("cells"), Nudge("cells")])
+        if cells is not None:
+            # The highest of many equal values follows whoever goes highest, and does not add up.
+            sizes, left = np.abs(cells[:-1]), np.abs(cells[-1] - cells[:-1].sum(axis=0))
+            adds_up = left < _ROUGHLY * sizes.max(axis=0)
+            is_others |= adds_up & (largest <= 2 * np.median(sizes, axis=0))
+        return is_others
 
     def _moves(self, path: str, nudges: Sequence[Nudge]) -> Floats | None:
         unmoved = self._after(Nudge("nothing")).get(path)
@@ -84,13 +117,13 @@ class _NudgedRefits:
         """Empty if the refit fails."""
         if nudge not in self._numbers:
             model = self._nudger.refit(nudge)[0]
-            inventory = model and self._remakes.inventory_of(model)
+            inventory = self._remakes.inventory_of(model) if model else None
             self._numbers[nudge] = {p: inventory.numbers_at(p) for p in self._paths if inventory}
         return self._numbers[nudge]
 
 
-def _by_group(moves: Literal["rare values", "cells"]) -> list[Nudge]:
-    return [Nudge(moves, group) for group in range(GROUPS)]
+def _by_group(change: Change) -> list[Nudge]:
+    return [Nudge(change, group) for group in range(GROUPS)]
 
 
 def _changes(before: Floats | None, after: Sequence[Floats | None]) -> Floats | None:
@@ -99,7 +132,10 @@ def _changes(before: Floats | None, after: Sequence[Floats | None]) -> Floats | 
         return None
     with np.errstate(invalid="ignore"):
         changes = np.nan_to_num(np.array(after) - before, posinf=0, neginf=0)
-    return np.where(np.abs(changes).max(axis=0) > ROUNDING * np.abs(before), changes, 0)
+    changes += np.isnan(np.array(after)) != np.isnan(before)
+    sizes = np.abs(np.nan_to_num(before, posinf=0, neginf=0))
+    least = ROUNDING * (sizes + ROUNDING * sizes.max(initial=0))  # a 0 is rounded too
+    return np.where(np.abs(changes).max(axis=0) > least, changes, 0)
 
 
 def _is_sparse(moves: Floats) -> Mask:

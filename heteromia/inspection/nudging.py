@@ -1,4 +1,4 @@
-"""Refitting a model after some of its members' values were moved a little."""
+"""Refitting a model after some members' values were moved a little, or their rows replaced."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,14 +28,21 @@ _MOST_CODES = 20
 """A column with no more whole numbers than this may be taken as categories."""
 
 
+Change = Literal["nothing", "rare values", "common values", "cells", "rows"]
+"""A value moves for all who have it, and with "cells" equal values move apart. With "rows", people
+are replaced by copies of one member of their class."""
+
+
 @dataclass(frozen=True)
 class Nudge:
-    moves: Literal["nothing", "rare values", "common values", "cells"]
-    """A value moves for all who have it. With "cells", equal values move apart."""
+    moves: Change
     group: int | None = None
     """Of the people, who are dealt into `GROUPS`. None is everyone."""
     draw: int = 0
     """Of the directions and sizes, from 0 to 2."""
+    is_reversed: bool = False
+    half: int | None = None
+    """Of the group, if only those rows are replaced."""
 
 
 @dataclass(frozen=True)
@@ -67,25 +74,48 @@ class Nudger:
         self._labels = take(sample.labels, remakes.members)
         self._whose = pd.factorize(sample.whose[remakes.members])[0]
         people = self._whose.max() + 1
-        self._groups = generator(remakes.seed, "nudged groups").permutation(people) % GROUPS
+        turns = generator(remakes.seed, "nudged groups").permutation(people)
+        self._groups, self._halves = turns % GROUPS, turns // GROUPS % 2
 
     @property
-    def has_values(self) -> bool:
-        return bool(self._columns)
+    def has_rare_values(self) -> bool:
+        return any(column.is_rare.any() for column in self._columns)
 
     @property
-    def has_common_values(self) -> bool:
-        """Then moving cells shows more than moving the rare values does."""
-        return any(
-            not column.may_be_codes and column.is_rare.mean() < 0.9 for column in self._columns
-        )
+    def has_few_rare_values(self) -> bool:
+        """Whether some column has rare values, but not in every group."""
+        rare_groups = (len({*self._groups[c.holders[c.is_rare]]}) for c in self._columns)
+        return any(0 < count < GROUPS for count in rare_groups)
 
     def refit(self, nudge: Nudge) -> tuple[Adapter | None, Any]:
-        """The model of the nudged members, and their features."""
-        moved = {c.place: (c.rows, c.step * self._steps(nudge, c)) for c in self._columns}
+        """The model of the changed members, and their features."""
+        if nudge.moves == "rows":
+            features, labels = self._with_rows_replaced(nudge)
+            return self._remakes.on_values(features, labels), features
+        way = -1 if nudge.is_reversed else 1
+        moved = {c.place: (c.rows, way * c.step * self._steps(nudge, c)) for c in self._columns}
         labels = _with_outcomes_moved(self._labels, *moved.pop(-1)) if -1 in moved else self._labels
         features = _with_cells_moved(self._features, moved)
         return self._remakes.on_values(features, labels), features
+
+    def _with_rows_replaced(self, nudge: Nudge) -> tuple[Any, Any]:
+        """Everyone else keeps their place, so that a seed draws the same rows."""
+        remakes, rows = self._remakes, np.arange(len(self._whose))
+        has_classes = isinstance(remakes.refits.outputs, Classes) or remakes.sample.has_events
+        classes = (
+            remakes.sample.records["label"].to_numpy()[remakes.members] if has_classes else 0 * rows
+        )
+        # From the middle, since what a model keeps by its place is usually the first or the last.
+        donors = pd.Series(rows).groupby(classes).transform(lambda own: own.iloc[len(own) // 2])
+        is_chosen = (self._groups == nudge.group) & (
+            nudge.half is None or self._halves == nudge.half
+        )
+        sources = np.where(is_chosen[self._whose], donors, rows)
+        both = ((table, take(table, sources)) for table in (self._features, self._labels))
+        features, labels = (
+            new.set_axis(old.index) if hasattr(old, "iloc") else new for old, new in both
+        )
+        return features, labels
 
     def _steps(self, nudge: Nudge, column: _Column) -> Floats:
         """For each cell, about one step, half a step, or none. Equal values go the same way."""

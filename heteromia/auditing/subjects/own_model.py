@@ -83,9 +83,8 @@ def audit(
         note: Free text for the page to sign.
         events_members: For a survival model, whether each follow-up ended in the event.
         events_non_members: The same for the non-members.
-        sharing: What leaves the building. With "file", the model's file is searched for people's
-            records and its trees are attacked. "answers" is for a model that stays behind a
-            service.
+        sharing: What leaves the building. With "file", each part of the model's file must be shown
+            to be harmless. "answers" is for a model that stays behind a service.
         min_count: A leaf, a category or residual degrees of freedom under this fail the model.
         secrets: Features, or the label, that the model must not give away to someone who knows the
             rest of a member's record.
@@ -97,10 +96,11 @@ def audit(
         The audit. `.verdict` has the best attack's `auc` and its interval, and the `decision`:
             "pass", "fail", "undecided" or None. `.blockers` lists what rules out a pass, and
             `.warnings` what could mislead. `.table` has a row for each attack, `.groups` for each
-            class and site, `.records` for each record, `.contents` for each thing in the file that
-            is about single people, and `.secrets` for each secret value. `.expected` is the
-            references' own leak, and `.utility` how well the model predicts.
-            `.write_report(folder)` writes the report, and `.to_dict()` is what `--json` prints.
+            class and site, `.records` for each record, `.parts` for each part of the file,
+            `.contents` for each thing in it that is about single people, and `.secrets` for each
+            secret value. `.expected` is the references' own leak, and `.utility` how well the model
+            predicts. `.write_report(folder)` writes the report, and `.to_dict()` is what `--json`
+            prints.
 
     Raises:
         InputError: The model or the tables cannot be used. The message says why.
