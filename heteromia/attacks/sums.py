@@ -40,6 +40,9 @@ class Sums:
         self.matrix = matrix.astype(np.float64)
         self._by_people = matrix.shape[1] <= matrix.shape[0]
         self._gram = _outer_sum(self.matrix.T.tocsc()) if self._by_people else np.empty(0)
+        # Statistics' equations have no zeros, and would be written out again in every sweep.
+        is_full = 2 * matrix.nnz > np.prod(matrix.shape) and not self._by_people
+        self._written_out = self.matrix.toarray(order="F") if is_full else None
 
     @property
     def cost(self) -> float:
@@ -52,10 +55,15 @@ class Sums:
         if self._by_people:  # by Woodbury's identity, through AᵀA / σ² + D⁻¹
             square, diagonal = self._gram / noise, 1 / variances
         else:
-            square = _outer_sum(sparse.csc_array(self.matrix * np.sqrt(variances)))
+            square = self._covariance(np.sqrt(variances))
             diagonal = np.full(len(square), noise)
         square[np.diag_indices_from(square)] += diagonal
         self._factor = linalg.cholesky(square.T, lower=True, overwrite_a=True, check_finite=False)
+
+    def _covariance(self, spreads: Floats) -> Floats:
+        if self._written_out is None:
+            return _outer_sum(sparse.csc_array(self.matrix * spreads))
+        return np.asarray((scaled := self._written_out * spreads) @ scaled.T)
 
     def _solved(self, vector: Floats) -> Floats:
         return np.asarray(linalg.cho_solve((self._factor, True), vector, check_finite=False))
@@ -74,6 +82,8 @@ class Sums:
 
     def own_forms(self) -> Floats:
         """aᵀ S⁻¹ a for each column a of A."""
+        if self._written_out is not None:
+            return self._whitened_squares(self._written_out.copy(order="F"))
         if not self._by_people:
             return self.forms(self.matrix)
         inverse = lapack.dtrtri(self._factor, lower=True)[0]
@@ -88,11 +98,15 @@ class Sums:
         for start in range(0, columns.shape[1], step):
             part = columns[:, start : start + step]
             dense = (self.matrix.T @ part if self._by_people else part).toarray(order="F")
-            whitened = linalg.solve_triangular(
-                self._factor, dense, lower=True, overwrite_b=True, check_finite=False
-            )
-            squares = np.einsum("ij,ij->j", whitened, whitened)
+            squares = self._whitened_squares(dense)
             if self._by_people:
                 squares = (part.power(2).sum(axis=0) - squares / self._noise) / self._noise
             found.append(squares)
         return np.concatenate(found)
+
+    def _whitened_squares(self, columns: Floats) -> Floats:
+        """It overwrites them."""
+        whitened = linalg.solve_triangular(
+            self._factor, columns, lower=True, overwrite_b=True, check_finite=False
+        )
+        return np.asarray(np.einsum("ij,ij->j", whitened, whitened))
