@@ -125,6 +125,7 @@ def test_a_one_hot_column_of_a_rare_category_costs_the_model_no_names(cli, model
     assert open_model(file.name, file.read_bytes()).adapter.columns == [*table]
 
 
+@pytest.mark.slow
 def test_a_copy_is_released_with_its_record_and_its_command_decides_alike(cli):
     site = np.tile(["north", "south"], SIDE)
     table = X.assign(post=[f"P{n}" if n % 27 == 0 else "AB"[n % 2] for n in range(2 * SIDE)])

@@ -139,6 +139,10 @@ class CatBoost(ScikitLearn):
         about = {"names": self.model.feature_names_, "sums_by_category": saved.get("ctr_data")}
         return own | about | {"metadata": metadata, "trees": trees}
 
+    @property
+    def structure(self) -> str:
+        return r"metadata\.(catboost_version_info|model_guid)"
+
     def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
         model, used = self.model, self.model.get_all_params()
         rows = library("catboost").Pool(

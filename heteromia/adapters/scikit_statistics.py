@@ -21,6 +21,8 @@ _WEIGHTS = ("coef_", "intercept_")
 def statistics_of(part: Any, X: Any, y: Any, trained: Any) -> Statistics | None:
     """None for any other estimator, a subclass too. `trained` is y for the training rows."""
     is_own = type(part).__module__.startswith("sklearn.")
+    if is_own and hasattr(part, "cv_results_"):
+        return Statistics(sums=[], other_sums=("cv_results_", "best_score_", "best_index_"))
     reader = _READERS.get(type(part).__name__) if is_own else None
     return reader(part, dense(X), y, trained) if reader else None
 
@@ -146,6 +148,12 @@ def _logistic(part: Any, X: Floats, y: Any, trained: Any) -> Statistics:
     return _linear(part, X, slopes, *penalties, is_liblinear=part.solver == "liblinear")
 
 
+def _validated(part: Any, X: Floats, y: Any, trained: Any) -> Statistics:
+    """An accuracy moves in steps, which could be taken for one person's doing."""
+    chosen = "C_", "l1_ratio_", "n_iter_"
+    return Statistics(sums=[], other_sums=(*_WEIGHTS, "scores_", "coefs_paths_", *chosen))
+
+
 def _signed(part: Any, X: Floats, y: Any, trained: Any) -> Statistics:
     """Least squares on labels of −1 and 1; a support vector machine's is one-sided."""
     scores = _scores(part, X)
@@ -201,6 +209,7 @@ _READERS: dict[str, Callable[[Any, Floats, Any, Any], Statistics | None]] = {
     "LinearDiscriminantAnalysis": _discriminant,
     "QuadraticDiscriminantAnalysis": _quadratic,
     "LogisticRegression": _logistic,
+    "LogisticRegressionCV": _validated,
     **dict.fromkeys(("RidgeClassifier", "LinearSVC"), _signed),
     **dict.fromkeys(("LinearRegression", "Ridge", "Lasso", "ElasticNet"), _least_squares),
     "PoissonRegressor": _poisson,

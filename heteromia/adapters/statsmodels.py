@@ -217,7 +217,7 @@ class Statsmodels(Adapter):
     @property
     def structure(self) -> str:
         """Its own help, its lists of what `remove_data` removes, and a frame of nobody."""
-        own = r"__doc__|.*\._data_(attr|attr_model|in_cache)"
+        own = r"__doc__|.*\.description|.*\._data_(attr|attr_model|in_cache)"
         is_of_nobody = self._terms and self._frame_of_nobody.equals(self._unfitted.data.frame)
         return rf"{own}|.*\.data\.frame" if is_of_nobody else own
 

@@ -1,8 +1,10 @@
 """Everything that an object carries: what pickling it would write, of whatever class."""
 
 import copyreg
+import dis
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date, timedelta
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-SCALARS = (str, bytes, bool, int, float, complex, np.generic, type(None))
+SCALARS = (str, bytes, bool, int, float, complex, np.generic, date, timedelta, type(None))
 TABLES = (np.ndarray, pd.DataFrame, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _NAMED_ONLY = (type, ModuleType, BuiltinFunctionType, np.ufunc, np.dtype)
 """A pickle has only their names."""
@@ -83,7 +85,7 @@ def _inside(thing: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(thing, FunctionType):
         # Only a function without a name of its own is written out, with what it refers to.
         if "<" in thing.__qualname__ or thing.__module__ == "__main__":
-            used = (thing.__globals__.get(name) for name in thing.__code__.co_names)
+            used = map(thing.__globals__.get, _globals_of(thing.__code__))
             cells = (cell.cell_contents for cell in thing.__closure__ or ())
             defaults = thing.__defaults__, thing.__kwdefaults__
             yield from _items([*cells, *used, *defaults, vars(thing), thing.__code__])
@@ -91,6 +93,12 @@ def _inside(thing: Any) -> Iterator[tuple[str, Any]]:
         yield "", thing.co_consts
     elif not isinstance(thing, Unsearchable | bytearray):
         yield from _reduced(thing)
+
+
+def _globals_of(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for inner in (constant for constant in code.co_consts if isinstance(constant, CodeType)):
+        yield from _globals_of(inner)
 
 
 def _beside_the_cells(table: Any) -> Iterator[tuple[str, Any]]:

@@ -118,6 +118,8 @@ class Part:
 class FileFindings:
     held: list[Held]
     parts: list[Part]
+    notes: list[str]
+    """Where it has short free text, which was searched and let through."""
     count: int
     """Of the independent numbers that rest on many members and were not attacked."""
     equations: int

@@ -10,24 +10,26 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from heteromia.adapters.protocol import Adapter
-from heteromia.arrays import Floats
+from heteromia.arrays import Floats, Ints
 from heteromia.evaluation.assessment import Standing
 from heteromia.inspection import notes
 from heteromia.inspection.claims import Claimed, claim_on
 from heteromia.inspection.comparing import RefitFiles
+from heteromia.inspection.few_people import Resting
 from heteromia.inspection.inventory import Piece, place_of
 from heteromia.inspection.records import Search
+from heteromia.inspection.texts import TextJudge
 
-_MOST_PACKED = 16
-"""Bytes, as a date takes."""
 _MOST_ODD_SETTINGS = 30
 """Single numbers that nobody would type, such as a search for settings leaves."""
-_SHORTEST_RUN = 10
+_SMALL_GROUP = 16
+"""An exact sum over so few people can be solved for just who they are, so it counts as so many."""
+_SHORTEST_RUN, _MOST_SEARCHED = 10, 100
 _SEED_OR_TIME = re.compile(r"(random_state|seed|cv_results_\.\w+_time|refit_time_)$")
 
-FewPeopleTest = Callable[[dict[str, Floats], int], dict[str, int | None]]
-"""From the numbers that nobody claims, and the file's count, to how many at each path rest on one
-or two people. None where that cannot be told."""
+FewPeopleTest = Callable[[dict[str, Floats], int], Mapping[str, Resting | None]]
+"""From the numbers that nobody claims, and the file's count, to whom those at each path rest
+on. None where that cannot be told."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Ledger:
     entries: list[Entry] = field(default_factory=list)
     counted: list[Floats] = field(default_factory=list)
     further_count: int = 0
+    free_texts: list[str] = field(default_factory=list)
+    """The paths of the notes that were let through, and that somebody wrote."""
 
     def enter(self, path: str, numbers: int, standing: Standing) -> None:
         self.entries.append(Entry(path, int(numbers), standing))
@@ -71,6 +75,7 @@ class Accountant:
         self._search, self._claims = search, claims
         self._values, self._doubts_the_members = search.member_values, doubts_the_members
         self._ledger = Ledger(further_count=sum(claimed.count or 0 for claimed in claims))
+        self._texts = TextJudge(refits, self._values)
         self._notes: dict[str, Piece] = {}
         self._unclaimed: dict[str, Floats] = {}
         self._odd_settings: dict[float, str] = {}
@@ -81,13 +86,11 @@ class Accountant:
         for path, piece in {**pieces, **leftovers}.items():
             if self._search.has_records_at(path):
                 self._ledger.enter(path, len(piece.numbers) + len(piece.texts), "few-people")
-            elif piece.packed > _MOST_PACKED:
-                self._ledger.enter(path, len(piece.numbers), "unexplained")
-            elif path in leftovers:
+            elif piece.packed or path in leftovers:
                 self._note(path, piece)
             else:
                 if path not in self._search.rare_by_path:
-                    self._judge_texts(path, piece)
+                    self._judge_texts(path, piece.texts)
                 self._judge_numbers(path, piece.numbers)
         for path, count in self._search.rare_by_path.items():
             if not self._search.has_records_at(path):
@@ -98,23 +101,22 @@ class Accountant:
         self._settle_notes()
         return self._ledger
 
-    def _judge_texts(self, path: str, piece: Piece) -> None:
-        """A text that some refits lack is no note if it only names a category that many have."""
-        if not any(piece.texts):
+    def _judge_texts(self, path: str, texts: tuple[str, ...]) -> None:
+        if not any(texts):
             return
-        on_members, constant = self._refits.texts_at(path)
-        if self._is_structure(path) and {*piece.texts} <= constant:  # as a library's own help is
-            return
-        if self._is_structure(path) or self._refits.are_missing:
-            constant = {*piece.texts}
-        changing = [text for text in piece.texts if text not in constant]
-        known = self._values.vocabulary | notes.words_in(constant) if changing else set()
-        if new := [t for t in changing if t not in on_members or notes.words_in([t]) - known]:
-            self._note(path, Piece(texts=tuple(new)))
-        if self._values.is_plain_text(piece):
-            self._setting(path, notes.numbers_in(constant & {*piece.texts}), 0)
+        is_structure = self._is_structure(path)
+        judged = self._texts.judge(path, texts, is_structure)
+        is_a_sentence = (
+            judged.standing == "setting" and not is_structure and self._values.has_prose(texts)
+        )
+        if len(texts) > 1 and self._search.names_a_rare_row(texts):
+            self._ledger.enter(path, len(texts), "few-people")
+        elif judged.standing == "note" or is_a_sentence:
+            self._note(path, Piece(texts=texts))
+        elif judged.standing == "setting":
+            self._setting(path, notes.numbers_in(texts), 0)
         else:
-            self._ledger.enter(path, 0, "unexplained")
+            self._ledger.enter(path, judged.count, judged.standing)
 
     def _judge_numbers(self, path: str, numbers: Floats) -> None:
         if not len(numbers):
@@ -131,7 +133,7 @@ class Accountant:
                 self._ledger.counted.append(numbers[refits.changing(path, numbers)])
         elif refits.are_missing and _is_typed(numbers):
             self._setting(path, numbers, 1)
-        elif not refits.are_constant(path) and self._search.is_a_rare_row(numbers):
+        elif np.ptp(numbers) and self._search.is_a_rare_row(numbers):
             self._ledger.enter(path, len(numbers), "few-people")
         elif refits.are_of_another_format:
             self._unclaimed[path] = numbers
@@ -164,7 +166,7 @@ class Accountant:
         return not self._doubts_the_members and self._refits.contradict(path, numbers)
 
     def _setting(self, path: str, numbers: Floats, size: int) -> None:
-        owned = self._values.owned(numbers, is_note=False)
+        owned = self._values.owned(numbers, is_note=False) + self._search.own_answers.among(numbers)
         self._ledger.enter(path, owned or size, "few-people" if owned else "setting")
 
     def _note(self, path: str, piece: Piece) -> None:
@@ -175,14 +177,17 @@ class Accountant:
     def _settle_unclaimed(self, test: FewPeopleTest) -> None:
         """Numbers that change with the rows are counted, unless they rest on a few people."""
         self._ledger.counted += self._unclaimed.values()
-        for path, few in test(self._unclaimed, self._ledger.count).items():
+        for path, resting in test(self._unclaimed, self._ledger.count).items():
             numbers = self._unclaimed[path]
-            if few is None:
+            if resting is None:
                 self._note(path, Piece(numbers))
                 continue
-            if len(numbers) == 1 and numbers[0] % 1 == 0:  # as a rounded extreme would be
-                few = few or self._values.owned(numbers, is_note=True)
-            if few := min(len(numbers), few):
+            self._ledger.further_count += _SMALL_GROUP * resting.on_small_groups
+            # No nudge moves a date, or an extreme that was rounded to a whole number.
+            is_whole = len(numbers) == 1 and numbers[0] % 1 == 0
+            owned = self._values.owned(numbers[:_MOST_SEARCHED], is_note=is_whole)
+            owned += self._search.own_answers.among(numbers)
+            if few := min(len(numbers), max(resting.on_few_people, owned)):
                 self._ledger.enter(path, few, "few-people")
             if few < len(numbers):
                 self._ledger.enter(path, len(numbers) - few, "counted")
@@ -192,21 +197,34 @@ class Accountant:
         if len(self._odd_settings) > _MOST_ODD_SETTINGS:
             for path in dict.fromkeys(self._odd_settings.values()):
                 self._ledger.enter(path, 0, "unexplained")
-        bytes_left, numbers_left, kept = notes.NOTE_BYTES, notes.NOTE_NUMBERS, {}
-        for path, note in sorted(self._notes.items(), key=lambda item: _size(item[1])):
-            if _size(note) <= bytes_left and len(note.numbers) <= numbers_left:
-                bytes_left, numbers_left = (
-                    bytes_left - _size(note),
-                    numbers_left - len(note.numbers),
-                )
-                kept[path] = note
+        left = np.array(
+            [notes.NOTE_BYTES, notes.NOTE_NUMBERS, notes.NOTE_PACKED, notes.NOTE_VALUES]
+        )
+        costs, kept = {path: self._cost(note) for path, note in self._notes.items()}, {}
+        for path in sorted(costs, key=lambda path: costs[path][0]):
+            note = self._notes[path]
+            if (costs[path] <= left).all() and not notes.has_ids(note.texts, note.numbers):
+                left, kept[path] = left - costs[path], note
             else:
-                self._ledger.enter(path, len(note.numbers), "unexplained")
+                self._ledger.enter(path, len(note.numbers) + len(note.texts), "unexplained")
         every = np.concatenate([np.empty(0), *(note.numbers for note in kept.values())])
         has_owned = self._values.owned(every, is_note=True) > 0
         for path, note in kept.items():
-            is_owned = has_owned and len(note.numbers)
-            self._ledger.enter(path, len(note.numbers), "few-people" if is_owned else "setting")
+            owned = len(note.numbers) * has_owned + self._values.dates_owned(note.texts)
+            owned += self._search.own_answers.among(note.numbers)
+            self._ledger.enter(
+                path, owned or len(note.numbers), "few-people" if owned else "setting"
+            )
+            if self._values.has_prose(note.texts):
+                self._ledger.free_texts.append(path)
+
+    def _cost(self, note: Piece) -> Ints:
+        """Against each of the four allowances."""
+        size = sum(1 + len(text.encode(errors="replace")) for text in note.texts) + len(
+            note.numbers
+        )
+        values = self._values.values_among(note.texts) if size <= notes.NOTE_BYTES else 0
+        return np.array([size, len(note.numbers), note.packed, values])
 
 
 def _is_typed(numbers: Floats) -> bool:
@@ -218,7 +236,3 @@ def _is_a_run(numbers: Floats) -> bool:
     """Many numbers that are all the same, or that count up."""
     steps = np.unique(np.diff(numbers[np.isfinite(numbers)]))
     return len(numbers) >= _SHORTEST_RUN and steps.tolist() in ([0], [1])
-
-
-def _size(note: Piece) -> int:
-    return len("".join(note.texts).encode(errors="replace")) + note.packed + len(note.numbers)

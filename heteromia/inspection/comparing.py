@@ -1,5 +1,7 @@
 """A file's pieces beside those of refits: which change with the rows, the seed, or neither."""
 
+from collections import Counter
+
 import numpy as np
 
 from heteromia.arrays import Floats, Mask
@@ -26,10 +28,36 @@ class RefitFiles:
     def have(self, path: str) -> bool:
         return bool(self._files) and place_of(path) in self._files[0].texts_by_place
 
-    def texts_at(self, path: str) -> tuple[set[str], set[str]]:
-        """Those of the refit on the members, and those that all the refits have."""
-        every = [file.texts_by_place.get(place_of(path), set()) for file in self._files] or [set()]
-        return every[0], set.intersection(*every)
+    def all_have(self, path: str, texts: tuple[str, ...]) -> bool:
+        """At this path or, as the trees of a forest do, everywhere in its place."""
+        return bool(self._files) and all(
+            file.texts_at(path) == texts
+            or {*file.texts_by_place.get(place_of(path), ())} == {texts}
+            for file in self._files
+        )
+
+    def list_as_categories(self, path: str, texts: tuple[str, ...]) -> bool:
+        """Whether fewer rows only ever take texts off this list, which has each once."""
+        if not self._files or len({*texts}) < len(texts):
+            return False
+        whole, *parts = ({*file.texts_at(path)} for file in self._files)
+        lists = {len(file.texts_by_place.get(place_of(path), ())) for file in self._files}
+        return len(lists) == 1 and all(each <= whole for each in ({*texts}, *parts))
+
+    def groups_having(self, path: str) -> Counter[str]:
+        """For each text in this place, at least how many people's rows would each bring it there.
+
+        It is the number of refits on eighths of the members that have it. If those cannot be
+        made, being in all the other refits counts as many.
+        """
+        files = [self._remakes.kept_inventory_of(refit) for refit in self._remakes.on_eighths]
+        in_files = [
+            {text for texts in file.texts_by_place.get(place_of(path), ()) for text in texts}
+            for file in files or self._files
+        ]
+        if not files:
+            return Counter(dict.fromkeys(set.intersection(*in_files), len(self._remakes.members)))
+        return Counter(text for texts in in_files for text in texts)
 
     def on_members(self, path: str) -> Floats:
         return self._files[0].numbers_at(path) if self._files else np.empty(0)

@@ -8,15 +8,18 @@ would shift. Replacing the rows shows what no nudge moves: a rounded row, or a t
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from heteromia.arrays import Floats, Mask
+from heteromia.inspection.inventory import are_equal
+from heteromia.inspection.notes import is_round
 from heteromia.inspection.nudging import GROUPS, ROUNDING, Change, Nudge, Nudger
 from heteromia.inspection.remakes import Remakes
 from heteromia.runtime.limits import FEW_PEOPLE
 
+_USUAL_MOST_STEPS = 1_000
 _STILL = 0.07
 """Of a number's largest move. A scaler in front moves it by less than this in every refit."""
 _ROUGHLY = 0.2
@@ -25,15 +28,21 @@ _MOSTLY_OTHERS = 0.05
 """A number is many people's if rare values move it by less than this, of what the common do."""
 
 
-def of_few_people(
-    remakes: Remakes, nudger: Nudger, paths: Collection[str]
-) -> dict[str, int | None]:
-    """How many of a refit's numbers at each path rest on one or two people.
+@dataclass(frozen=True)
+class Resting:
+    """Of the numbers at one path, how many rest on whom."""
 
-    None where that cannot be told, since the refits fail, do not repeat, or change their shape.
-    """
+    on_few_people: int = 0
+    on_small_groups: int = 0
+    """Exact figures of so few people that some eighth of the members has none of them."""
+
+
+def resting_at(
+    remakes: Remakes, nudger: Nudger, paths: Collection[str]
+) -> dict[str, Resting | None]:
+    """For a refit's numbers. None where the refits fail, do not repeat, or change their shape."""
     refits = _ChangedRefits(remakes, nudger, paths)
-    return {path: refits.count_at(path) for path in paths}
+    return {path: refits.resting_at(path) for path in paths}
 
 
 class _ChangedRefits:
@@ -41,7 +50,7 @@ class _ChangedRefits:
         self._remakes, self._nudger, self._paths = remakes, nudger, paths
         self._numbers: dict[Nudge, dict[str, Floats]] = {}
 
-    def count_at(self, path: str) -> int | None:
+    def resting_at(self, path: str) -> Resting | None:
         same, unmoved = self._remakes.same, self._after(Nudge("nothing")).get(path)
         again = self._remakes.kept_inventory_of(same).numbers_at(path) if same else None
         if (
@@ -52,17 +61,21 @@ class _ChangedRefits:
             return None
         if (follows := self._follows_rare_values(path, len(unmoved))) is None:
             return None
-        # One whole number is a size or a number of steps, which any group may tip by one.
-        if follows.all() or (len(unmoved) == 1 and unmoved[0] % 1 == 0):
-            return int(follows.sum())
+        # One small whole number is a size or a number of steps, which any group may tip by one.
+        largest = max(len(self._remakes.members), _USUAL_MOST_STEPS)
+        is_a_size = len(unmoved) == 1 and unmoved[0] % 1 == 0 and abs(unmoved[0]) <= largest
+        if follows.all() or is_a_size:
+            return Resting(int(follows.sum()))
         replaced = [self._after(nudge).get(path) for nudge in _by_group("rows")]
-        if (moves := _changes(unmoved, replaced)) is not None:
-            return int((follows | self._follows_rows(path, moves, ~follows)).sum())
-        # An entry that goes with one group of people was theirs.
-        lost = [len(unmoved) - len(numbers) for numbers in replaced if numbers is not None]
-        if len(lost) < GROUPS:
-            return int(follows.sum()) or None
-        return max(int(follows.sum()), sum(lost) if min(lost) >= 0 else 0)
+        if len(fitted := [numbers for numbers in replaced if numbers is not None]) < GROUPS:
+            return Resting(int(follows.sum())) if follows.any() else None
+        if (moves := _changes(unmoved, fitted)) is None:
+            # An entry that goes with one group of people was theirs.
+            lost = sum(max(0, len(unmoved) - len(numbers)) for numbers in fitted)
+            return Resting(max(int((follows | _travels(unmoved, fitted)).sum()), lost))
+        follows |= self._follows_rows(path, moves, ~follows) | _travels(unmoved, fitted)
+        is_of_some = moves.any(axis=0) & ~moves.all(axis=0) & ~is_round(unmoved) & ~follows
+        return Resting(int(follows.sum()), int(is_of_some.sum()))
 
     def _follows_rows(self, path: str, moves: Floats, is_open: Mask) -> Mask:
         """A whole group can tip a median over to the next value, where neither half of it does."""
@@ -120,6 +133,19 @@ class _ChangedRefits:
             inventory = self._remakes.inventory_of(model) if model else None
             self._numbers[nudge] = {p: inventory.numbers_at(p) for p in self._paths if inventory}
         return self._numbers[nudge]
+
+
+def _travels(before: Floats, after: Sequence[Floats]) -> Mask:
+    """Which numbers stand again in most refits but not all, and not always in the same place.
+
+    So do the values or the places of the people whom a model picks, as those that it fits worst.
+    """
+    is_there = np.array([np.isin(before, numbers) for numbers in after])
+    is_in_place = np.array([are_equal(before, numbers) for numbers in after])
+    is_in_most = (2 * is_there.sum(axis=0) >= GROUPS) & ~is_there.all(axis=0)
+    # Among many small counts, some are equal by chance.
+    is_in_most &= 4 * len(np.unique(before)) > 3 * len(before) and is_in_most.mean() > 0.25
+    return np.asarray(is_in_most & (is_there & ~is_in_place).any(axis=0))
 
 
 def _by_group(change: Change) -> list[Nudge]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -50,12 +51,15 @@ class Inventory:
     def numbers_at(self, path: str) -> Floats:
         return self.pieces.get(path, Piece()).numbers
 
+    def texts_at(self, path: str) -> tuple[str, ...]:
+        return self.pieces.get(path, Piece()).texts
+
     @cached_property
-    def texts_by_place(self) -> dict[str, set[str]]:
-        """Its keys are all the places that it has."""
-        texts: dict[str, set[str]] = {}
+    def texts_by_place(self) -> dict[str, list[tuple[str, ...]]]:
+        """Each piece's. Its keys are all the places that the file has."""
+        texts: dict[str, list[tuple[str, ...]]] = {}
         for path, piece in self.pieces.items():
-            texts.setdefault(place_of(path), set()).update(piece.texts)
+            texts.setdefault(place_of(path), []).append(piece.texts)
         return texts
 
 
@@ -96,7 +100,9 @@ def _of_array(cells: Any) -> Piece:
     kind = cells.dtype.kind
     if kind in "iu" and len(cells) and np.abs(cells.astype(float)).max() > _LARGEST_COUNT:
         return Piece(packed=cells.nbytes)  # hashes or bits, of which one can say more than a sum
-    if kind in "biufmM":
+    if kind in "mM":
+        return Piece(seconds_of(cells))
+    if kind in "biuf":
         return Piece(cells.astype(np.float64))
     if kind == "c":
         return Piece(np.append(cells.real, cells.imag).astype(np.float64))
@@ -114,9 +120,20 @@ def _of_cells(cells: list[Any]) -> Piece:
             others.append(Piece(packed=1 + int(cell).bit_length() // 8))
         elif isinstance(cell, int | float | np.integer | np.floating):
             numbers.append(cell)
+        elif isinstance(cell, date | timedelta) and cell is not pd.NaT:
+            is_span = isinstance(cell, timedelta)
+            numbers.append(
+                pd.Timedelta(cell).total_seconds() if is_span else pd.Timestamp(cell).timestamp()
+            )
         elif isinstance(cell, complex | np.generic):
             others.append(_of_array(np.array([cell])))
     return _joined([Piece(np.array(numbers, np.float64), tuple(texts)), *others])
+
+
+def seconds_of(moments: Any) -> Floats:
+    """Of NumPy's dates since 1970, or of its spans of time."""
+    spans = moments - np.datetime64(0, "s") if moments.dtype.kind == "M" else moments
+    return np.asarray(spans / np.timedelta64(1, "s"), np.float64)
 
 
 def _joined(pieces: Iterable[Piece]) -> Piece:

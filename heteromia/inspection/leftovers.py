@@ -75,4 +75,6 @@ def _of_pickle(content: bytes, model: Adapter) -> dict[str, Piece]:
     protocol, again = plain[1] if plain.startswith(pickle.PROTO) else 0, io.BytesIO()
     dump = joblib.dump if b"joblib.numpy_pickle" in plain else pickle.dump
     dump(model.model, again, protocol=protocol)
-    return _surplus(len(plain), again.tell())
+    named = re.match(rb"\x1f\x8b\x08[\x08-\x0f].{6}([^\0]*)", content, re.DOTALL)
+    header = {"(the name in its gzip header)": Piece.of_bytes(named[1])} if named else {}
+    return header | _surplus(len(plain), again.tell())

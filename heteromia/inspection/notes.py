@@ -1,7 +1,7 @@
 """Judging what no fit computes: the settings that a refit copies, and notes that it lacks."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,26 +9,42 @@ import pandas as pd
 
 from heteromia.arrays import Floats, Mask
 from heteromia.evaluation.sample import Sample
-from heteromia.inspection.inventory import Piece
+from heteromia.inspection.inventory import seconds_of
 from heteromia.runtime.limits import FEW_PEOPLE
 
-NOTE_BYTES, NOTE_NUMBERS = 300, 8
-"""What all of a file's notes together may have."""
-_SETTING_BYTES, _SETTING_NUMBERS = 1_000, 200
-"""What one setting may have, besides the table's own words."""
-_ROUND_DIGITS, _TELLING_DIGITS = 4, 5
+NOTE_BYTES, NOTE_NUMBERS, NOTE_PACKED, NOTE_VALUES = 300, 8, 16, 2
+"""What all of a file's notes together may have. The last is of the table's own values."""
+_LONGEST_SETTING, _LONGEST_LIST = 1_000, 12
+"""The characters of one text; and the different numbers, or unknown texts, of one list."""
+_ROUND_DIGITS = 4
 _VALUES_OF_A_ROW = 3
+_DAY = 86_400
+_LEAST_ID = 100_000
+_POWERS_OF_TWO = 2.0 ** np.arange(65)
 _WORD = re.compile(r"[^\W_]+")
+_TWO_WORDS = re.compile(r"[^\W_],? [^\W_]")
 _NUMBER = re.compile(r"(?<![\w.:/-])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w:/-]|\.\d)")
+_LIKE_AN_ID = re.compile(r"(?<![^\W_]|[.])[A-Za-z]{0,4}(\d{5,})(?![^\W_])")
+_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d? [A-Z][a-z]+ \d{4}|[A-Z][a-z]+ \d\d?, \d{4}"
+)
 
 
-def words_in(texts: Iterable[object]) -> set[str]:
-    return {word for text in texts for word in _WORD.findall(str(text))}
+def words_in(texts: Iterable[object]) -> list[str]:
+    return [word for text in texts for word in _WORD.findall(str(text))]
 
 
 def numbers_in(texts: Iterable[str]) -> Floats:
     """Those that stand alone, and not the parts of a date, a version or a name."""
     return np.array([number for text in texts for number in _NUMBER.findall(text)], float)
+
+
+def has_ids(texts: Iterable[str], numbers: Iterable[float] = ()) -> bool:
+    """A long number may be a patient's, although the tables that were given do not have it."""
+    spelt = [int(number[:30]) for text in texts for number in _LIKE_AN_ID.findall(text)]
+    long = np.array([*spelt, *(n for n in numbers if n >= _LEAST_ID and n % 1 == 0)], float)
+    is_a_size_in_bits = np.isin(long, [_POWERS_OF_TWO, _POWERS_OF_TWO - 1])
+    return not (is_round(long, 2) | is_a_size_in_bits).all()
 
 
 def is_round(numbers: Floats, digits: int = _ROUND_DIGITS) -> Mask:
@@ -39,10 +55,16 @@ def is_round(numbers: Floats, digits: int = _ROUND_DIGITS) -> Mask:
 
 
 def is_plain_setting(numbers: Floats, columns: int) -> bool:
-    """One or two numbers, a short list of round ones, or a grid. More could have been fitted."""
+    """One or two numbers, a few round ones, places of columns, or a grid.
+
+    More could be a fitted model's, or the places of rows.
+    """
     distinct = np.unique(numbers[np.isfinite(numbers)])
-    is_short = len(numbers) <= max(_SETTING_NUMBERS, 2 * columns)
-    if len(distinct) <= 1 or (is_short and (len(numbers) <= 2 or is_round(distinct).all())):
+    if len(distinct) <= 1 or len(numbers) <= 2:
+        return True
+    is_short = len(numbers) <= max(5 * _LONGEST_LIST, 2 * columns)
+    are_places = bool(np.isin(distinct, np.arange(-1, columns + 1)).all())
+    if is_short and (are_places or (len(distinct) <= _LONGEST_LIST and is_round(distinct).all())):
         return True
     scales = [distinct, np.log(distinct)] if distinct[0] > 0 else [distinct]
     is_grid = any(np.allclose(np.diff(each), np.diff(each)[0], rtol=1e-6) for each in scales)
@@ -58,27 +80,48 @@ class MemberValues:
         self.columns = int(sample.features.shape[1])
 
     @cached_property
-    def vocabulary(self) -> set[str]:
-        """The words of the columns' names, and of the values that more than a few people have."""
-        words = words_in(self._table.columns)
-        for _, column in self._table.select_dtypes(exclude="number").items():
+    def categories(self) -> list[str]:
+        """The texts that more than a few people have, once for each column that has them."""
+        texts = []
+        for _, column in self._table.select_dtypes(exclude=["number", "bool"]).items():
             people = pd.Series(self._whose).groupby(column.to_numpy(), sort=False).nunique()
-            words |= words_in(people.index[people > FEW_PEOPLE])
-        return words
+            texts += map(str, people.index[people > FEW_PEOPLE])
+        return texts
 
-    def is_plain_text(self, piece: Piece) -> bool:
+    @cached_property
+    def names(self) -> set[str]:
+        """Of the columns, and of the categories that more than a few people have."""
+        return {*map(str, self._table.columns), *self.categories}
+
+    def values_among(self, texts: Sequence[str]) -> int:
+        """How often the table's categories stand in these texts, whole or as words."""
+        categories = {*self.categories}
+        counts = (
+            text in categories or len([w for w in words_in([text]) if w in categories])
+            for text in texts
+        )
+        return sum(counts)
+
+    def has_prose(self, texts: Sequence[str]) -> bool:
+        """Whether somebody wrote words that are not the table's, as a name would be."""
+        sentences = [text for text in texts if _TWO_WORDS.search(text) and text not in self.names]
+        return bool({*words_in(sentences)} - {*words_in(self.names)})
+
+    def is_plain_text(self, texts: Sequence[str]) -> bool:
         """Short, or names: a setting may list the columns, or number them as x0, x1 and so on."""
-        other_words = set()
-        for word in words_in(piece.texts) - self.vocabulary:
+        others = [text for text in texts if text not in self.names]
+        unknown = set()
+        for word in {*words_in(others)} - {*words_in(self.names)} if len(texts) > 1 else ():
             stem = word.rstrip("0123456789")
             is_numbered = (
-                word != stem and len(word) < 20 and int(word[len(stem) :]) < 2 * len(piece.texts)
+                stem != word and len(word) < 20 and int(word[len(stem) :]) < 2 * len(texts)
             )
-            other_words.add(stem if is_numbered else word)
-        spelt_out = numbers_in(text for text in piece.texts if not text.isdigit())
-        return max(
-            sum(map(len, other_words)), *map(len, piece.texts), 0
-        ) <= _SETTING_BYTES and is_plain_setting(spelt_out, 0)
+            unknown.add(stem if is_numbered else word)
+        return (
+            min(len(unknown), len(others)) <= _LONGEST_LIST
+            and max(map(len, others), default=0) <= _LONGEST_SETTING
+            and is_plain_setting(numbers_in(text for text in others if not text.isdigit()), 0)
+        )
 
     def owned(self, numbers: Floats, is_note: bool) -> int:
         """How many of these are one or two members' own, and not so by chance.
@@ -86,25 +129,48 @@ class MemberValues:
         A number with many digits is. In a note, so is a column's extreme, or several from one row.
         """
         numbers = np.setdiff1d(numbers[np.isfinite(numbers)], [0, 1])
-        is_long = ~is_round(numbers, _TELLING_DIGITS - 1)
-        if not len(numbers := numbers if is_note else numbers[is_long]):
+        if not len(numbers := numbers if is_note else numbers[~is_round(numbers)]):
             return 0
         telling, in_row = set[float](), np.zeros((len(numbers), len(self._table)), bool)
-        for _, column in self._table.select_dtypes("number").items():
-            values = column.to_numpy(float, na_value=np.nan)
-            for number, rows in zip(numbers, in_row, strict=True):
-                rows |= (is_equal := _is_stored_as(values, number))
-                if 0 < len({*self._whose[is_equal][:50]}) <= FEW_PEOPLE and (
-                    not is_round(np.array(number), _TELLING_DIGITS - 1)
-                    or values[is_equal][0] in (np.nanmin(values), np.nanmax(values))
-                ):
+        for values in self._numbers:
+            single = values.astype(np.float32).astype(float)
+            for place in np.flatnonzero(np.isin(numbers, values) | np.isin(numbers, single)):
+                number = numbers[place]
+                in_row[place] |= (is_equal := (values == number) | (single == number))
+                is_extreme = values[is_equal][0] in (np.nanmin(values), np.nanmax(values))
+                if self._are_few(is_equal) and (is_extreme or not is_round(np.array(number))):
                     telling.add(number)
         matches = in_row.sum(axis=0)
-        is_one_row = 0 < len({*self._whose[matches == matches.max()][:50]}) <= FEW_PEOPLE
-        is_row = is_note and is_one_row and matches.max() >= _VALUES_OF_A_ROW
-        return max(len(telling), int(matches.max()) if is_row else 0)
+        is_row = is_note and matches.max() >= _VALUES_OF_A_ROW
+        of_a_row = matches.max() if is_row and self._are_few(matches == matches.max()) else 0
+        return max(len(telling), int(of_a_row))
+
+    def dates_owned(self, texts: Iterable[str]) -> int:
+        """How many of the dates in these texts are the days of one or two members."""
+        if not (spelt := [date for text in texts for date in _DATE.findall(text)]):
+            return 0
+        days = (
+            np.concatenate([_seconds(pd.Series(spelt), first) for first in (False, True)]) // _DAY
+        )
+        return len({d for d in days for own in self._dates if self._are_few(own // _DAY == d)})
+
+    def _are_few(self, rows: Mask) -> bool:
+        return 0 < len(np.unique(self._whose[rows])) <= FEW_PEOPLE
+
+    @cached_property
+    def _dates(self) -> list[Floats]:
+        """The columns that are dates, in seconds."""
+        columns = (column for _, column in self._table.select_dtypes(exclude="number").items())
+        firsts = ((column, column.dropna().iloc[:1].astype(str)) for column in columns)
+        return [_seconds(column) for column, first in firsts if any(map(_DATE.match, first))]
+
+    @property
+    def _numbers(self) -> Iterable[Floats]:
+        for _, column in self._table.select_dtypes("number").items():
+            yield column.to_numpy(float, na_value=np.nan)
+        yield from self._dates
 
 
-def _is_stored_as(values: Floats, number: float) -> Mask:
-    with np.errstate(over="ignore"):
-        return np.asarray((values == number) | (values.astype(np.float32).astype(float) == number))
+def _seconds(dates: pd.Series, is_day_first: bool = False) -> Floats:
+    parsed = pd.to_datetime(dates, "coerce", dayfirst=is_day_first, utc=True, format="mixed")
+    return seconds_of(parsed.dt.tz_localize(None).to_numpy())

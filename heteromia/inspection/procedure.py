@@ -1,7 +1,7 @@
 """The account of a model's file: search it, judge each piece, and say what rules out a pass."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from heteromia.evaluation.counting import counted
 from heteromia.inspection.accounting import Accountant, Entry, Ledger
 from heteromia.inspection.claims import claims_in
 from heteromia.inspection.comparing import RefitFiles
-from heteromia.inspection.few_people import of_few_people
+from heteromia.inspection.few_people import Resting, resting_at
 from heteromia.inspection.inventory import Inventory
 from heteromia.inspection.leftovers import leftovers
 from heteromia.inspection.min_count import under_min_count
@@ -92,6 +92,7 @@ class Inspector:
         findings = FileFindings(
             held=[*searched.held, *too_small],
             parts=parts,
+            notes=[*dict.fromkeys(map(searched.shown, ledger.free_texts))],
             count=ledger.count,
             equations=self.totals.totals.equations if self.totals.totals else 0,
             smallest_leaf=int(leaves.min()) if len(leaves) else None,
@@ -128,7 +129,7 @@ class Inspector:
         searched = Search(model, remakes, left_over)
         claims = [*claims_in(self.totals, remakes, self.is_of_made_up_rows)]
         accountant = Accountant(model, self._files, searched, claims, doubts_the_members)
-        ledger = accountant.account(Inventory.of(model).pieces, left_over, self._of_few_people)
+        ledger = accountant.account(Inventory.of(model).pieces, left_over, self._resting)
         ledger.entries += self._small_totals()
         if remakes.is_allowed and self._files.are_missing:
             ledger.enter(
@@ -163,14 +164,14 @@ class Inspector:
                     f"the {what} of {owner}" if owner else f"its {what}", count, "few-people"
                 )
 
-    def _of_few_people(self, unclaimed: dict[str, Floats], count: int) -> dict[str, int | None]:
+    def _resting(self, unclaimed: dict[str, Floats], count: int) -> Mapping[str, Resting | None]:
         if not unclaimed or count > _HOPELESS * len(self._remakes.sample.records):
-            return dict.fromkeys(unclaimed, 0)
+            return dict.fromkeys(unclaimed, Resting())
         if self._files.are_of_another_format:
             return self._by_the_original(unclaimed)
-        return of_few_people(self._remakes, self._nudger, unclaimed)
+        return resting_at(self._remakes, self._nudger, unclaimed)
 
-    def _by_the_original(self, unclaimed: dict[str, Floats]) -> dict[str, int | None]:
+    def _by_the_original(self, unclaimed: dict[str, Floats]) -> Mapping[str, Resting | None]:
         """An export is taken to have what its original has, unless its values show just where."""
         original = self._remakes.same
         assert original
@@ -189,8 +190,8 @@ class Inspector:
                 for path, numbers in unclaimed.items()
             }
         if blocking and not any(counts.values()):
-            return dict.fromkeys(unclaimed, 1)
-        return {**counts}
+            return dict.fromkeys(unclaimed, Resting(1))
+        return {path: Resting(count) for path, count in counts.items()}
 
 
 def _concerns(ledger: Ledger, searched: Search) -> Iterator[Concern]:
@@ -199,7 +200,11 @@ def _concerns(ledger: Ledger, searched: Search) -> Iterator[Concern]:
     values: Counter[str] = Counter()
     for rare in searched.rare:  # each counts once, however many places have it
         if not all(map(searched.has_records_at, rare.by_path)):
-            where = f"the values of {quoted(rare.column)}" if rare.column else "its columns"
+            where = (
+                f"the values of {quoted(rare.column)}"
+                if rare.column
+                else searched.shown(next(iter(rare.by_path)))
+            )
             values[where] += max(rare.by_path.values())
     unexplained = []
     for entry in ledger.entries:

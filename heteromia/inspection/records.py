@@ -20,15 +20,17 @@ from heteromia.inspection.inventory import Piece, place_of, things_in
 from heteromia.inspection.lone_columns import lone_columns
 from heteromia.inspection.matching import Records, columns_of, keys_of, rescaled
 from heteromia.inspection.notes import MemberValues
+from heteromia.inspection.own_answers import OwnAnswers
 from heteromia.inspection.rare_values import Rare, rare_values
 from heteromia.inspection.remakes import Remakes
 from heteromia.models.estimators import take
+from heteromia.runtime.limits import FEW_PEOPLE
 
 _LABEL = "(label) "
 _UNNAMED = "a column that one or two members have"
 _MOST_ASKED = 20
 """One such column rules out a pass, and a wide table can have thousands."""
-_FEWEST_IDS = 5
+_FEWEST_IDS, _MOST_ENCODED = 5, 2_000_000
 _ARRAYS = (np.ndarray, pd.DataFrame, pd.Series, pd.Index, pd.Categorical)
 _TOKEN = re.compile(r"""[^\s,;|"'\[\]{}()=]+""")
 
@@ -41,6 +43,7 @@ class Search:
         self._is_member, self._members = self._sample.is_member, len(remakes.members)
         self._whose = self._sample.whose
         self._texts: dict[str, set[str]] = {}
+        self._single_rows: dict[str, int] = {}
         self._lone_names: set[str] = set()
         self.is_whole = True
         """False if the rows could not be had as the model's steps encode them."""
@@ -51,6 +54,7 @@ class Search:
         self.rare = [*self._rare_values()]
         """For each column, its values that only one or two members have and that the file has."""
         self.rare += self._lone_columns(told={rare.column for rare in self.rare})
+        self.rare += [Rare("", {path: size}, 1) for path, size in self._single_rows.items()]
         of_rare = [
             Held(path, "rare-values", min(rare.people, self._members))
             for rare in self.rare
@@ -75,11 +79,24 @@ class Search:
 
     @cached_property
     def member_values(self) -> MemberValues:
-        ids = self._numbered_ids_by_row
-        return MemberValues(pd.concat([self._frame, *ids], axis=1), self._sample)
+        """With what its steps make of the rows, if that is small: a date as seconds, say."""
+        encoded = [pd.Series(np.asarray(column)) for form in self._encoded for column in form]
+        encoded = [column.rename("") for column in encoded if column.dtype.kind == "f"]
+        encoded = encoded if len(encoded) * len(self._frame) <= _MOST_ENCODED else []
+        columns = [self._frame, *self._numbered_ids_by_row, *encoded]
+        return MemberValues(pd.concat(columns, axis=1), self._sample)
+
+    @cached_property
+    def own_answers(self) -> OwnAnswers:
+        return OwnAnswers(self._remakes)
 
     def is_a_rare_row(self, numbers: Floats) -> bool:
         return self._records.is_a_rare_row(numbers)
+
+    def names_a_rare_row(self, texts: tuple[str, ...]) -> bool:
+        """By listing the columns in which it has a 1, as a list of diagnoses does."""
+        is_listed = pd.Index(getattr(self._sample.features, "columns", [])).isin(texts)
+        return 1 < is_listed.sum() < len(is_listed) and self.is_a_rare_row(is_listed.astype(float))
 
     @cached_property
     def _values(self) -> set[str]:
@@ -100,10 +117,19 @@ class Search:
                 yield path, np.array(tokens if tokens == [thing] else [thing, *tokens], object)
             elif isinstance(thing, dict | list | tuple):
                 if isinstance(thing, dict):
+                    self._note_if_a_row(path, thing)
                     yield path, np.array([key for key in thing if isinstance(key, str)], object)
                 yield path, _as_table([*thing.values()] if isinstance(thing, dict) else thing)
             elif not path.startswith(trees):
                 yield path, thing
+
+    def _note_if_a_row(self, path: str, mapping: dict[Any, Any]) -> None:
+        """One record as a mapping from the columns' names is many single numbers or texts."""
+        names = [name for name in self._frame.columns.unique() if name in mapping]
+        if len(names) > 3 and all(isinstance(mapping[name], SCALARS) for name in names):
+            cells = (self._frame[[name]].iloc[:, 0] == mapping[name] for name in names)
+            if 0 < (np.all([*cells], axis=0) & self._is_member).sum() <= FEW_PEOPLE:
+                self._single_rows[path] = len(names)
 
     def _held_in(self, path: str, thing: Any) -> Held | None:
         is_array = isinstance(thing, _ARRAYS)
@@ -172,12 +198,18 @@ class Search:
         )
 
     @cached_property
-    def _records(self) -> Records:
-        forms = [columns_of(self._sample.features), [column for _, column in self._frame.items()]]
+    def _encoded(self) -> list[list[Any]]:
+        """The columns of each form that the model's steps give the rows."""
         try:
-            forms += map(columns_of, self._model.encoded(self._sample.features))
+            return [*map(columns_of, self._model.encoded(self._sample.features))]
         except Exception:
             self.is_whole = False
+            return []
+
+    @cached_property
+    def _records(self) -> Records:
+        forms = [columns_of(self._sample.features), [column for _, column in self._frame.items()]]
+        forms += self._encoded
         numbers = self._frame.iloc[:, : len(forms[0])].select_dtypes("number").dropna(axis=1)
         if numbers.shape[1]:
             forms += rescaled(numbers.to_numpy(float), self._is_member)

@@ -18,7 +18,7 @@ from heteromia.inspection.inventory import Inventory
 from heteromia.models.estimators import Refits, take
 from heteromia.models.outputs import Classes
 
-_FOLDS = 2, 5
+_FOLDS, _EIGHT = (2, 5), 8
 _ASKED_ROWS = 5_000
 
 
@@ -59,17 +59,28 @@ class Remakes:
     @cached_property
     def on_parts(self) -> list[tuple[Adapter, int]]:
         """With their numbers of rows. Each member is out of one, and the seeds are the same."""
-        whose = self.sample.whose[self.members]
-        people = pd.Series(self.sample.records["label"].array[self.members]).groupby(whose).first()
-        drawn = people.iloc[generator(self.seed, "remake folds").permutation(len(people))]
-        # By label, so that each part has its share of a rare class.
-        turns = pd.Series(range(len(people)), drawn.astype(str).sort_values(kind="stable").index)
         for folds in _FOLDS if self.same else ():
-            parts = [self.members[turns[whose].to_numpy() % folds != n] for n in range(folds)]
+            parts = [self.members[self._turns % folds != fold] for fold in range(folds)]
             fitted = [(self._fitted(self._repeating, rows), len(rows)) for rows in parts]
             if all(model for model, _ in fitted):
                 return [(model, rows) for model, rows in fitted if model]
         return []
+
+    @cached_property
+    def on_eighths(self) -> list[Adapter]:
+        """Each member is in one. Empty unless most of them can be fitted."""
+        parts = (self.members[self._turns % _EIGHT == part] for part in range(_EIGHT))
+        fitted = [model for rows in parts if (model := self._fitted(self._repeating, rows))]
+        return fitted if 2 * len(fitted) > _EIGHT else []
+
+    @cached_property
+    def _turns(self) -> Ints:
+        """For dealing out the members' rows by person, with each part its share of every label."""
+        whose = self.sample.whose[self.members]
+        labels = pd.Series(self.sample.records["label"].array[self.members]).groupby(whose).first()
+        drawn = labels.iloc[generator(self.seed, "remake folds").permutation(len(labels))]
+        turns = pd.Series(range(len(labels)), drawn.astype(str).sort_values(kind="stable").index)
+        return np.asarray(turns[whose])
 
     def on_values(self, features: Any, labels: Any) -> Adapter | None:
         """As `same`, with these in place of the members' features and labels."""
@@ -108,24 +119,30 @@ class Remakes:
     def distance(self, first: Adapter, second: Adapter) -> float:
         """The root mean square between their answers for some members. NaN if one gives none."""
         try:
-            return float(np.sqrt(np.mean(np.square(self._answers(first) - self._answers(second)))))
+            return float(np.sqrt(np.mean(np.square(self.answers(first) - self.answers(second)))))
         except Exception:
             return np.nan
 
     def answers_by(self, model: Adapter, place: int, rows: Ints, donors: Ints) -> bool:
         """Whether its answers for these members change when one column has the donors' values."""
-        features, rows, donors = self.refits.features, self.members[rows], self.members[donors]
+        features, rows, donors = self._askable, self.members[rows], self.members[donors]
         changed = take(features, rows).copy()
         if isinstance(changed, pd.DataFrame):
             changed.isetitem(place, features.iloc[donors, place].array)
         else:
             changed[:, [place]] = features[donors][:, [place]]
-        before, after = self._answers(model, rows), self._answers(model, rows, changed)
+        before, after = self.answers(model, rows), self.answers(model, rows, changed)
         return not np.allclose(before, after, rtol=0, atol=1e-12)
 
-    def _answers(self, model: Adapter, rows: Ints | None = None, X: Any = None) -> Floats:
+    def answers(self, model: Adapter, rows: Ints | None = None, X: Any = None) -> Floats:
         refits, rows = self.refits, self.members[:_ASKED_ROWS] if rows is None else rows
-        X, y = take(refits.features, rows) if X is None else X, take(refits.labels, rows)
+        X, y = take(self._askable, rows) if X is None else X, take(refits.labels, rows)
         with refits.as_the_caller():
             answers = refits.outputs.predict(model, X, y, take(refits.labels, self.members))
         return np.exp(answers) if isinstance(refits.outputs, Classes) else answers
+
+    @cached_property
+    def _askable(self) -> Any:
+        """The features, with the members' own categories: XGBoost refuses a type with others."""
+        sample = self.sample
+        return sample.without_new_categories() if sample.member_categories else sample.features

@@ -29,6 +29,8 @@ _SIGNAL = 0.25
 """The variance that membership gives an equation whose entries' squares add up to 1."""
 _NOISIEST = 400
 """Times the signal. A noisier equation is left out."""
+_OUTLIER = 0.95
+"""One row's share of a total, from which the total gives its value away."""
 _HELD = 0.95
 """The share of their signal that equations must keep, in spite of their misfit, to hold."""
 
@@ -141,9 +143,11 @@ def _written_out(sums: Sequence[Sum], misfits: Sequence[Floats], most: int) -> I
 
 
 def _of_few_people(total: Sum, is_trained: Mask) -> int:
-    left, right = ((each[is_trained] != 0).astype(np.float32) for each in (total.left, total.right))
-    adding = left.T @ right
-    return int((total.is_known & (adding > 0) & (adding <= FEW_PEOPLE)).sum())
+    """A total to which only they add, or that is nearly all one outlier's."""
+    left, right = np.abs(total.left[is_trained]), np.abs(total.right[is_trained])
+    adding = (left > 0).astype(np.float32).T @ (right > 0).astype(np.float32)
+    is_one_rows = np.square(left).T @ np.square(right) > np.square(_OUTLIER * left.T @ right)
+    return int((total.is_known & (adding > 0) & ((adding <= FEW_PEOPLE) | is_one_rows)).sum())
 
 
 def _stacked(parts: Sequence[_Dense]) -> _Dense:

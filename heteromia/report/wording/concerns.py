@@ -73,7 +73,7 @@ def reason(blocker: kinds.Blocker) -> str:
 def message(blocker: kinds.Blocker, voice: Voice) -> str:
     """All that is said of a blocker, on its own."""
     lead = f"It cannot pass, because {reason(blocker)}."
-    if isinstance(blocker, kinds.CountedOverLimit):
+    if isinstance(blocker, kinds.CountedOverLimit | kinds.HoldsPeople):
         return f"{lead} {file_words.remedy(voice)}."
     return f"{lead} {warning(blocker, voice)}" if isinstance(blocker, kinds.Caution) else lead
 

@@ -22,7 +22,7 @@ _MEANINGS = {
     "few-people": "Rests on one or two members, or is theirs",
     "counted": "Rests on many members; judged by how many numbers there are",
     "attacked": "Rests on many members; the attacks on the file used it",
-    "setting": "A setting or a short note; searched",
+    "setting": "A setting or a short note; searched for members' values",
 }
 """The worst first."""
 _HELD = {
@@ -130,9 +130,11 @@ def sharing(audit: Assessment) -> str:
     if file.count and file.counted:
         highest = auc_of(max(group.unattacked for group in file.counted.groups))
         text += (
-            f" Those that were not attacked count as {file.count:,}, and could by themselves give "
-            f"an AUC of {highest:.2f}."
+            f" It has {counted(file.count, 'other number')} about the members, and so many could "
+            f"give an AUC of {highest:.2f}."
         )
+    if file.notes:
+        text += f" Read the note in {listed(file.notes)} before you sign: it could name someone."
     if file.smallest_leaf and not file.is_of_made_up_rows:
         text += f" Its smallest leaf holds {show.people(file.smallest_leaf)}."
     if file.min_count and not any(isinstance(e, kinds.UnderMinCount) for e in audit.concerns):
