@@ -15,6 +15,7 @@ from skl2onnx import to_onnx
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -337,11 +338,11 @@ def test_a_study_attacks_its_tree_models_files_and_holds_them_to_its_limits(serv
     found = heteromia.load_run("first")
     assert "file has a membership AUC" in Path("first/report.md").read_text()
     by_model = found.attacks.groupby("model")["observer"].agg(set).to_dict()
-    assert sorted(map(sorted, by_model.values())) == [["file", "user"], ["user"]]
+    assert sorted(map(sorted, by_model.values())) == [["file", "user"]] * 2
     assert "file-alone, uninformed" in Path("first/report.md").read_text()
     for settings, message in (
         ({"strict_limit": 0.75}, "FAIL"),
-        ({"attacks": ["loss", "lira"], "strict_limit": 1}, "`file` did not run"),
+        ({"attacks": ["loss", "lira"], "strict_limit": 1}, "UNDECIDED"),
     ):
         with pytest.raises(OverLimit, match=message):
             heteromia.run(**study | settings)
@@ -350,3 +351,15 @@ def test_a_study_attacks_its_tree_models_files_and_holds_them_to_its_limits(serv
         "pass",
         False,
     )
+
+
+@pytest.mark.slow
+def test_a_study_whose_model_keeps_its_rows_is_over_any_limit_on_its_file(server):
+    study = {key: TINY[key] for key in ("splits", "ratios", "permutations", "fdi")}
+    study |= {"data": patients(600), "label": "outcome", "site": "hospital", "seeds": 3}
+    study |= {"models": [KNeighborsClassifier(60)], "reference_models": 4, "workers": 1}
+    for limit, message in (("strict_limit", "FAIL"), ("leakage_limit", "holds")):
+        with pytest.raises(OverLimit, match=message):
+            heteromia.run(**study, **{limit: 0.99}, out=limit)
+    assert "_fit_X" in Path("strict_limit/report.md").read_text()
+    assert heteromia.run(**study, sharing="answers", strict_limit=0.99).decision == "pass"

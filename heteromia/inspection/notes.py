@@ -82,7 +82,7 @@ class MemberValues:
     @cached_property
     def categories(self) -> list[str]:
         """The texts that more than a few people have, once for each column that has them."""
-        texts = []
+        texts: list[str] = []
         for _, column in self._table.select_dtypes(exclude=["number", "bool"]).items():
             people = pd.Series(self._whose).groupby(column.to_numpy(), sort=False).nunique()
             texts += map(str, people.index[people > FEW_PEOPLE])
