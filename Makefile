@@ -33,7 +33,7 @@ serve: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -m 'not slow' -n auto --maxprocesses 4 $(ARGS)
 
-# Needs Chromium, pdflatex and git.
+# Needs Chromium, pdflatex, git, and R with its package survival.
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow -n 2 --dist loadfile $(ARGS)
 

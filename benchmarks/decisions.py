@@ -22,6 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import heteromia
+from heteromia.adapters.registry import adapter_for
 from heteromia.arrays import generator
 from heteromia.auditing import model_answers
 from heteromia.auditing.attack_runner import AttackRunner
@@ -141,6 +142,7 @@ def true_auc(model, train, X, y, members, parts):
     for seed, part in enumerate(parts):
         sides = (X[members], X[part]), (y[members], y[part])
         sample = inputs.sample_of(*sides, sites=(None, None), persons=(None, None))
+        model = adapter_for(model)
         outputs = model_answers.outputs_of(model, sample, has_train=True)
         settings = AuditSettings(64, 1_000 + seed, 1, STRONGEST, train)
         runner = AttackRunner(model, outputs, settings, ThreadPool(1))

@@ -1,6 +1,7 @@
 """Whether a release finds a model that holds: python benchmarks/remedies.py FOLDER [PART]...
 
-FOLDER holds stroke-trial/ist.csv. The parts are defaults, breaking and samples.
+FOLDER holds stroke-trial/ist.csv and uci-adult/adult.data. The parts are defaults, fitness,
+breaking and samples.
 """
 
 import pickle
@@ -8,6 +9,7 @@ import sys
 import time
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import file
@@ -18,16 +20,25 @@ from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import heteromia
+from heteromia.adapters.files import open_model
 from heteromia.adapters.registry import adapter_for
+from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects import inputs
 from heteromia.auditing.subjects.recipe_file import load_recipe
-from heteromia.releasing.candidates import COPY, PLAIN_COPY
-from heteromia.releasing.recipes import Copy, Refit
+from heteromia.releasing.likeness import likeness
+from heteromia.releasing.methods import ROUNDS
+from heteromia.releasing.methods.copy import COPY, PLAIN_COPY
+from heteromia.releasing.own_model import in_memory
+from heteromia.releasing.recipes import Calibrated, Copy, Refit
+from heteromia.releasing.writing import Writer
 
 SIDE, LIMIT = 2_000, 0.65
 RARE, EXTREME = "isolation", 987
@@ -56,6 +67,39 @@ def defaults():
             )
 
 
+def adult():
+    rows = pd.read_csv(Path(sys.argv[1]) / "uci-adult/adult.data", header=None).rename(columns=str)
+    rows = rows.drop_duplicates().sample(frac=1, random_state=0, ignore_index=True)
+    return pd.get_dummies(rows.drop(columns="14"), dtype=float), 1 * rows["14"].str.contains(">")
+
+
+def fitness():
+    """Three stand-ins that keep their original's AUROC: bare, and as a release makes them."""
+    trial = stroke.patients()
+    wide = make_pipeline(PolynomialFeatures(), StandardScaler(), LogisticRegression(max_iter=2_000))
+    for (X, y), model, age, name in (
+        ((trial[0].iloc[:, :24], trial[1]), wide, "AGE", "restrained 3"),
+        (adult(), RandomForestClassifier(random_state=0), "0", "plain copy"),
+        (trial, XGBClassifier(), "AGE", "restrained 3"),
+    ):
+        sides = [(table[:SIDE], table[SIDE : 2 * SIDE]) for table in (X, y)]
+        ages = [pd.DataFrame({"under 50": side[age] < 50}) for side in sides[0]]
+        sample = inputs.sample_of(*sides, sites=(None, None), persons=(None, None), groups=ages)
+        original = in_memory(model.fit(X[:SIDE], y[:SIDE]), sample, AuditSettings(limit=LIMIT))
+        candidates = (c for each in ROUNDS for method in each for c in method(Writer(original)))
+        candidate = next(each for each in candidates if each.name == name)
+        bare = original.refit(candidate.settings)
+        bare = Copy(bare, PLAIN_COPY, [0, 1], 10) if candidate.kind == "copy" else bare
+        made = open_model(*next(iter(candidate.make().files.items()))).adapter
+        print(f"\n{type(model).__name__}, {name}")
+        others = np.arange(SIDE, 2 * SIDE)
+        for how, stand_in in (("bare", adapter_for(bare(X[:SIDE], y[:SIDE], 0))), ("made", made)):
+            answers = original.own_answers[others], original.answers_of(stand_in)[others]
+            found = likeness(original, sample.take(others), answers, max_loss=0.02).comparisons
+            table = pd.DataFrame(map(vars, found)).drop(columns="margin")
+            print(f"{how}:\n{table.round(3).to_string(index=False)}", flush=True)
+
+
 def breaking():
     """The two kinds of copy of a default forest, against someone who knows how they were made."""
     X, y = (each[: 2 * SIDE + file.OTHERS].copy() for each in stroke.patients())
@@ -66,7 +110,7 @@ def breaking():
     encoder = make_column_transformer((OneHotEncoder(), ["ward"]), remainder="passthrough")
     teacher = Refit(adapter_for(make_pipeline(encoder, RandomForestClassifier())))
     for name, settings in (("copy", COPY), ("plain copy", PLAIN_COPY)):
-        recipe = Copy(teacher, settings, [0, 1], fewest_rows=10)
+        recipe = Calibrated(Copy(teacher, settings, [0, 1], fewest_rows=10))
         copy = recipe(*sides[:2], 0)
         found = heteromia.audit(copy, *sides, train=recipe, limit=LIMIT)
         answers = found.evidence.by_holding["answers"]
@@ -116,6 +160,6 @@ def samples():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (defaults, breaking, samples)}
+    parts = {part.__name__: part for part in (defaults, fitness, breaking, samples)}
     for name in sys.argv[2:] or parts:
         parts[name]()

@@ -23,11 +23,11 @@ def release_flow(
     runs_folder: RunsFolder = "",
     **options: Any,
 ) -> Ending:
-    """Find a model that can leave: yours cleaned, a restrained one, or a copy."""
+    """Write your model as a file that can leave, or find a stand-in that is fit to use."""
     request = request_of(options)
     folder = new_folder(runs_parent(runs_folder), name := name or "release")
-    document, unmet = release(request, 0.02 if max_loss is None else max_loss, folder)
-    publish_artifacts(document, name, folder)
+    document, files, unmet = release(request, 0.02 if max_loss is None else max_loss, folder)
+    publish_artifacts(document, name, folder, files)
     error = OverLimit(f"{unmet} See the report in {folder}.", folder) if unmet else None
     return Ending(folder, document.status, error)
 

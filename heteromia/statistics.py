@@ -57,6 +57,17 @@ def change_variance(before: tuple[Floats, Floats], after: tuple[Floats, Floats])
     return float(sum(side.var(ddof=1) / len(side) for side in changes))
 
 
+def concordance(risks: Floats, times: Floats, is_event: Mask) -> float:
+    """Harrell's: how often, of two people, the one who had the event first has the higher risk."""
+    agreeing = pairs = 0.0
+    for time in np.unique(times[is_event]):
+        later = np.sort(risks[(times > time) | ((times == time) & ~is_event)])
+        own = risks[(times == time) & is_event]
+        agreeing += (np.searchsorted(later, own) + np.searchsorted(later, own, "right")).sum() / 2
+        pairs += len(own) * len(later)
+    return float(agreeing / pairs) if pairs else np.nan
+
+
 def score_interval(
     auc: float, variance: float, fewer: float, alpha: float = ALPHA
 ) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """Tasks that write reports and show them on the run's page."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -83,9 +84,14 @@ def _compared(
 
 
 @stage(PUBLISH)
-def publish_artifacts(document: Document, name: str, folder: Path) -> None:
+def publish_artifacts(
+    document: Document, name: str, folder: Path, released: Sequence[str] = ()
+) -> None:
+    """`released` are files in the folder that may leave, and so are offered too."""
     shared = document.for_server(in_form_words)
-    numbered = list(enumerate(artifacts_of(shared, folder, _offer_files(shared, folder)), 1))
+    numbered = list(
+        enumerate(artifacts_of(shared, folder, _offer_files(shared, folder, released)), 1)
+    )
     # Our server lists the newest first. Another lists them at random, hence the numbers.
     for number, each in reversed(numbered):
         key, title = slug(f"{slug(name)}-{each.key}"), markdown.escape(f"{number}. {each.title}")
@@ -95,13 +101,14 @@ def publish_artifacts(document: Document, name: str, folder: Path) -> None:
             create_table_artifact(each.content, key, title)
 
 
-def _offer_files(document: Document, folder: Path) -> Links | None:
+def _offer_files(document: Document, folder: Path, released: Sequence[str]) -> Links | None:
     """Leave a zip where our own server looks, and take it back if this server is another."""
     archive, address = archive_of(str(flow_run.id)), f"{ROUTE}/{flow_run.id}"
     with TemporaryDirectory() as scratch, replacing(archive) as draft:
         write_report(document, files := Path(scratch, "files"))
-        if (folder / DECISION).is_file():
-            shutil.copy(folder / DECISION, files)
+        for name in (DECISION, *released):
+            if (folder / name).is_file():
+                shutil.copy(folder / name, files)
         shutil.copyfile(shutil.make_archive(str(files), "zip", files), draft)
     try:
         with get_client(sync_client=True) as client:
@@ -109,4 +116,4 @@ def _offer_files(document: Document, folder: Path) -> Links | None:
     except httpx.HTTPError:
         archive.unlink()
         return None
-    return Links(f"/api{address}", ARCHIVE)
+    return Links(f"/api{address}", ARCHIVE, released)

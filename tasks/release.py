@@ -31,11 +31,15 @@ def _as_task(name: str, work: Callable[[], Any]) -> Any:
     return results[-1]
 
 
-def release(request: AuditRequest, max_loss: float, folder: Path) -> tuple[Document, str | None]:
-    """The report as the server may have it, and why nothing was released, if so."""
+def release(
+    request: AuditRequest, max_loss: float, folder: Path
+) -> tuple[Document, list[str], str | None]:
+    """The report as the server may have it, the files that may leave, and why none, if so."""
     voice = readers_voice()
     if not (request.model or request.members or request.non_members):
-        request = with_example(request, private_folder("example"))  # the page's command needs them
+        request = with_example(
+            request, private_folder("example")
+        )  # the report's command needs them
     with new_results(folder) as results:
         original = _as_task("read", lambda: original_of(request))
         found = find_release(original, max_loss, folder, _as_task)
@@ -44,4 +48,7 @@ def release(request: AuditRequest, max_loss: float, folder: Path) -> tuple[Docum
     summary = release_page.summary(outgoing, voice)
     if outgoing.released:
         get_run_logger().info("%s It is in %s.", summary, folder)
-    return release_document(outgoing, voice), None if outgoing.released else summary
+    may_leave = (
+        [*outgoing.released.hashes] if outgoing.released and request.sharing == "file" else []
+    )
+    return release_document(outgoing, voice), may_leave, None if outgoing.released else summary

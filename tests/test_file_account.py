@@ -22,7 +22,7 @@ from xgboost import XGBClassifier
 
 import heteromia
 from heteromia.adapters.registry import adapter_for
-from heteromia.releasing.recipes import Refit
+from heteromia.releasing.recipes import Coarse, Refit
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
 SIDE = 400
@@ -334,7 +334,7 @@ def test_sampling_gets_credit_only_from_a_recipe_that_hid_the_rows_order():
     )
     in_order = fitted(forest)
     assert codes(audited(in_order)) == {"partial-totals"}
-    hiding = Refit(adapter_for(in_order), in_secret_order=True)
+    hiding = Coarse(Refit(adapter_for(in_order)), fewest_rows=1)
     assert codes(audited(in_order, train=hiding)) == {"partial-totals"}
     order = np.random.default_rng(0).permutation(SIDE)
     shuffled = clone(forest).fit(STEPS.iloc[order], ILL.iloc[order])

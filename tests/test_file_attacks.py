@@ -361,5 +361,5 @@ def test_a_study_whose_model_keeps_its_rows_is_over_any_limit_on_its_file(server
     for limit, message in (("strict_limit", "FAIL"), ("leakage_limit", "holds")):
         with pytest.raises(OverLimit, match=message):
             heteromia.run(**study, **{limit: 0.99}, out=limit)
-    assert "_fit_X" in Path("strict_limit/report.md").read_text()
+    assert "_fit_X" in Path("strict_limit/report.html").read_text()
     assert heteromia.run(**study, sharing="answers", strict_limit=0.99).decision == "pass"

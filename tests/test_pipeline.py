@@ -146,7 +146,7 @@ def test_the_full_preset_runs_at_a_small_size():
         *(gap["where"].split()[1] for gap in found.manifest["skipped"]),
     }
     metrics = set(found.heterogeneity["metric"])
-    assert {*found.results["attack"]} == {*built_in()} - {"insider-shared", "file", "file-alone"}
+    assert {*found.results["attack"]} == {*built_in()} - {"insider-shared"}
     assert len(splits) == 9
     assert metrics == {"wasserstein", "hellinger", "bhattacharyya", "symmetric-kl"}
     assert found.results["auc_membership"].notna().all()
@@ -165,8 +165,8 @@ def test_results_depend_on_neither_workers_nor_other_cells_nor_the_cache():
     assert len(small.results.merge(grown.results)) == len(small.results) == 4
     assert cache.usage(cache.shared_folder())["target"][0] == 2
     assert (
-        grown.manifest["computed"] == fresh.manifest["computed"] - 6
-    )  # a target, its references, 3 scores, 1 distance
+        grown.manifest["computed"] == fresh.manifest["computed"] - 7
+    )  # a target, its references, its file, 3 scores, 1 distance
 
 
 def undated(found):

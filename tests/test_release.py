@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -26,13 +27,17 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 import heteromia
-from heteromia.adapters.files import open_model
 from heteromia.adapters.registry import adapter_for
+from heteromia.auditing.checks import controls
 from heteromia.auditing.examined import sha256
 from heteromia.errors import InputError
+from heteromia.evaluation import concerns
 from heteromia.evaluation.release import Tried, allowing_for_tries, finalists
 from heteromia.inspection.totals import trees as totals
-from heteromia.releasing import candidates, copies, recipes
+from heteromia.models.estimators import Refits
+from heteromia.releasing import copies, original, procedure, recipes
+from heteromia.releasing.attempts import Trier
+from heteromia.releasing.methods import copy as candidates
 from heteromia.releasing.recipe_source import source_of
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
@@ -50,6 +55,7 @@ def small_copies(monkeypatch):
         monkeypatch.setitem(settings, "max_iter", 12)
         monkeypatch.setitem(settings, "learning_rate", 0.4)
     monkeypatch.setattr(copies, "_FEWEST_ROWS", 500)
+    monkeypatch.setattr(original, "secret_order", lambda rows: rng(0).permutation(rows))
 
 
 def fitted(model, label="ill", features=X):
@@ -74,7 +80,7 @@ def page(folder="out"):
 
 def audited_again(cli, folder="out"):
     command = json.loads(Path(folder, "release.json").read_text())["command"]
-    assert command in page(folder)
+    assert command in html.unescape(Path(folder, "report.html").read_text())
     status, out, err = cli(*shlex.split(command)[1:], "--workers", 1, "--json")
     assert status == 0, err
     return json.loads(out)
@@ -87,42 +93,129 @@ def test_a_model_that_carries_its_frame_comes_back_clean_with_the_same_predictio
     before = pickle.dumps(model)
     found = released(model, out="out")
     assert (found.audit.verdict.decision, [*found.tried["name"]]) == ("pass", ["own model"])
-    np.testing.assert_array_equal(found.model.predict_proba(X), model.predict_proba(X))
+    np.testing.assert_allclose(found.model.predict_proba(X), model.predict_proba(X), 0, 1e-9)
     assert (pickle.dumps(model) == before, b"NHS" in pickle.dumps(found.model)) == (True, False)
-    assert vars(found.model).keys() == vars(fitted(LOGISTIC)).keys()
-    assert "the researcher's own model, with the same predictions" in page()
-    assert sha256(Path("out/model.skops").read_bytes()) in page()
+    assert "own model, written again" in page() and "is at most 0.000001;" in page()
+    for name in ("model.skops", "equation.csv"):
+        assert f"{name}: {sha256(Path('out', name).read_bytes())}" in page()
 
 
-def test_a_file_that_passes_as_it_is_keeps_its_bytes(cli):
-    assert cli(*words_for(fitted(LOGISTIC)), "--out", "out")[0] == 0
-    assert Path("out/model.pkl").read_bytes() == Path("m.pkl").read_bytes()
-    assert "own model, unchanged" in page()
-
-
-def test_a_formulas_file_loses_its_patients_and_still_opens(cli):
-    table = X.assign(ward=np.array(["a", "b", "c"])[np.arange(2 * SIDE) % 3])
-    given = table.join(Y)[:SIDE].assign(id=[f"NHS{n}" for n in range(SIDE)])
-    model = smf.logit("ill ~ age + dose + ward", given).fit(disp=0)
-    status, _, err = cli(*words_for(model, table), "--out", "out")
-    content = Path("out/model.pkl").read_bytes()
-    assert (status, b"NHS" in content) == (0, False), err
-    np.testing.assert_array_equal(pickle.loads(content).predict(table), model.predict(table))
-    assert audited_again(cli)["verdict"]["decision"] == "pass"
-
-
-@pytest.mark.parametrize(("model", "kind"), [(LOGISTIC, "own"), (KNN, "copy")])
 @pytest.mark.slow
-def test_a_one_hot_column_of_a_rare_category_costs_the_model_no_names(cli, model, kind):
-    ward = np.where(np.arange(2 * SIDE) < 2, "ICU", np.tile(["east", "west"], SIDE))
-    table = pd.get_dummies(X.assign(ward=ward), dtype=float)
-    words = words_for(fitted(model, features=table), table)
-    status, out, err = cli(*words, "--limit", 0.75, "--out", "out", "--json")
-    assert status == 0, err
+def test_a_formula_that_was_fitted_on_all_the_rows_leaves_as_its_equation(cli):
+    table = X.assign(ward=np.array(["a", "b", "c"])[np.arange(2 * SIDE) % 3])
+    given = table.join(Y).assign(id=[f"NHS{n}" for n in range(2 * SIDE)])
+    smf.logit("ill ~ bs(age, df=4) + dose * ward", given).fit(disp=0).save("m.pkl")
+    given.to_csv("all.csv", index=False)
+    words = "--model", "m.pkl", "--members", "all.csv", "--label", "ill", *FLAGS, "--limit", 0.75
+    status, out, err = cli("release", *words, "--out", "out", "--json")
     found = json.loads(out)
-    file = Path("out", found["model"])
-    assert found["kind"] == kind
-    assert open_model(file.name, file.read_bytes()).adapter.columns == [*table]
+    assert (status, found["kind"], [*found["files"]]) == (
+        0,
+        "own",
+        ["model.skops", "equation.csv"],
+    ), err
+    assert found["largest_change"] < 0.02
+    assert audited_again(cli)["verdict"] == found["audit"]["verdict"]
+    assert found["audit"]["verdict"]["basis"] == "rehearsal"
+
+
+def marked(folder):
+    """A table and a model with ZEBRA in a path, settings, a rare column and small groups."""
+    ward = np.where(np.arange(2 * SIDE) % SIDE < 3, "ZEBRA ward", np.tile(["east", "west"], SIDE))
+    table = X.assign(ward=ward, has_ZEBRA=1.0 * (np.arange(2 * SIDE) // 2 == 5))
+    unchanged = preprocessing.FunctionTransformer(np.array, kw_args={"subok": False})
+    unchanged.inv_kw_args = {"patients": ["ZEBRA-1", "ZEBRA-2"]}
+    encoder = preprocessing.OneHotEncoder(handle_unknown="ignore")
+    first = compose.ColumnTransformer([("ZEBRA", encoder, ["ward"])], remainder=unchanged)
+    return table, lambda last: fitted(
+        make_pipeline(first, last, memory=str(folder)), features=table
+    )
+
+
+@pytest.mark.parametrize(
+    ("last", "kind"),
+    [
+        (linear_model.LogisticRegression(C=0.02), "own"),
+        pytest.param(linear_model.LogisticRegression(C=100), "simplified", marks=pytest.mark.slow),
+        pytest.param(KNN, "copy", marks=pytest.mark.slow),
+    ],
+)
+def test_a_marker_reaches_neither_the_page_nor_the_files(cli, monkeypatch, last, kind):
+    (folder := Path("ZEBRA-study").resolve()).mkdir()
+    monkeypatch.chdir(folder)
+    table, fit = marked(folder)
+    site = np.where(np.arange(2 * SIDE) % SIDE < 2, "ZEBRA site", "town")
+    table = table.assign(clinic=site)
+    words = words_for(fit(last), table, file="ZEBRA.pkl")
+    status, out, err = cli(
+        *words, "--by", "clinic", "--limit", 0.75, "--out", folder / "out", "--json"
+    )
+    found = json.loads(out)
+    assert (status, found["kind"]) == (0, kind), err
+    for name in ("decision.html", *found["files"]):
+        content = Path("out", name).read_bytes()
+        if name.endswith(".skops"):
+            content = b"".join(map((z := zipfile.ZipFile(f"out/{name}")).read, z.namelist()))
+        assert b"ZEBRA" not in content, name
+    assert audited_again(cli)["verdict"] == found["audit"]["verdict"]
+
+
+def test_a_page_that_releases_nothing_names_no_column_either(cli):
+    model = fitted(LOGISTIC)
+    model.ZEBRA = X[:SIDE]
+    words = words_for(model, X.assign(patient_id=np.arange(2 * SIDE) // 4))
+    assert cli(*words, "--out", "out")[0] == 1
+    assert "ZEBRA" in Path("out/report.html").read_text()
+    assert "like a person's id" in page() and not re.search("ZEBRA|patient_id", page())
+
+
+def test_an_audits_page_shows_no_free_setting():
+    _, fit = marked(Path("ZEBRA"))
+    described = adapter_for(fit(linear_model.LogisticRegression(C=2, solver="saga"))).describe(
+        set()
+    )
+    assert "ZEBRA" not in described and "(C=2, solver='saga')" in described
+
+
+@pytest.mark.slow
+def test_a_search_is_released_as_the_model_that_it_chose():
+    search = GridSearchCV(XGBClassifier(n_estimators=10), {"max_depth": [1, 6]}, cv=2)
+    found = released(fitted(search), limit=0.75)
+    assert found.model is not None, found
+    assert "GridSearchCV" not in found.original.examined.model + repr(found.model)
+
+
+def test_an_alarm_about_the_lists_is_dropped_if_a_refit_proves_them(monkeypatch):
+    alarm = [concerns.WrongLists(0.5, 0.6, False)]
+    monkeypatch.setattr(controls, "attack_references", lambda *_: (None, alarm))
+    sides = X[:SIDE], Y["ill"][:SIDE], X[SIDE:], Y["ill"][SIDE:]
+    for trained, is_raised in ((slice(SIDE), False), (slice(SIDE + 2), True)):
+        model = clone(LOGISTIC).fit(X[trained], Y["ill"][trained])
+        assert (alarm[0] in heteromia.audit(model, *sides, **QUICK).blockers) == is_raised
+
+
+@pytest.mark.slow
+def test_an_interrupted_release_carries_on_and_leaves_nothing_behind(monkeypatch, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    tried, attempt, audit = [], Trier.attempt, procedure._Searcher._audit
+    monkeypatch.setattr(Trier, "attempt", lambda self, c: tried.append(c.name) or attempt(self, c))
+
+    def interrupted(self, attempt):
+        audit(self, attempt)
+        assert not [*scratch.iterdir()]
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(procedure._Searcher, "_audit", interrupted)
+        released(fitted(KNN), limit=0.75, out="out")
+    assert ("plain copy" in tried, Path("out").exists()) == (True, False)
+    tried.clear()
+    monkeypatch.setattr(
+        Refits, "fit_and_predict", lambda *_: pytest.fail("it refitted a reference")
+    )
+    assert released(fitted(KNN), limit=0.75, out="out").model is not None
+    assert (tried, [*Path("home/cache").glob("*/*")]) == ([], [])
 
 
 @pytest.mark.slow
@@ -150,7 +243,7 @@ def test_a_copy_is_released_with_its_record_and_its_command_decides_alike(cli):
     others, ill = table[SIDE:], Y["ill"][SIDE:]
     chances, is_north = model.predict_proba(others)[:, 1], site[SIDE:] == "north"
     for key, expected in {
-        ("Brier score", "all non-members"): metrics.brier_score_loss(ill, chances),
+        ("Brier score", "everyone"): metrics.brier_score_loss(ill, chances),
         ("AUROC", "site 'north'"): metrics.roc_auc_score(ill[is_north], chances[is_north]),
         ("share predicted rightly", "class '1'"): metrics.recall_score(ill, chances > 0.5),
     }.items():
@@ -166,7 +259,7 @@ def test_a_copys_totals_block_nothing(monkeypatch):
     monkeypatch.setattr(totals, "LARGEST_SYSTEM", 20)
     settings = {"attacks": ["loss", "lira"], "min_count": 30, "out": "out"}
     found = released(fitted(KNN), train=lambda X, y, seed: clone(KNN).fit(X, y), **settings)
-    assert [*found.tried["name"]] == ["own model", "copy", "plain copy"]
+    assert [*found.tried["name"]] == ["own model", "simplified", "copy", "plain copy"]
     assert (found.audit.blockers, "file" in found.audit.records) == ([], True)
     script = (
         "import sys; sys.modules['heteromia'] = None; import skops.io as s; f = 'out/model.skops'"
@@ -195,9 +288,9 @@ def test_a_cox_model_gets_a_baseline_without_its_members_times():
     cox = CoxPHFitter().fit(X.assign(days=days, died=Y["died"])[:SIDE], "days", "died")
     events = {"events_members": Y["died"][:SIDE], "events_non_members": Y["died"][SIDE:]}
     found = heteromia.release(cox, X[:SIDE], days[:SIDE], X[SIDE:], days[SIDE:], **QUICK, **events)
-    assert found.tried["fate"][0] == "blocked"
-    assert found.model.baseline_estimation_method == "spline", found
-    assert found.audit.contents.empty
+    assert ([*found.tried["fate"]], found.audit.contents.empty) == (["chosen"], True), found
+    risks = 1 - np.exp(-found.model.predict(X.assign(days=300)))
+    assert np.abs(risks - 1 + cox.predict_survival_function(X, [300]).iloc[0]).max() < 0.03
 
 
 @pytest.mark.slow
@@ -209,7 +302,7 @@ def test_a_regressor_gets_a_stand_in_within_the_loss():
         for m in (model, found.model)
     )
     assert found.audit.utility.value == pytest.approx(after) and after > before - 0.02
-    assert "root mean squared error" in Path("out/report.md").read_text()
+    assert "calibration slope" in Path("out/report.md").read_text()
 
 
 @pytest.mark.slow
@@ -223,15 +316,16 @@ def test_when_nothing_passes_no_model_is_written_and_it_says_what_was_needed(cli
     assert "Nothing was released" in page() and "PASS" not in page()
 
 
+@pytest.mark.slow
 def test_nothing_is_handed_over_that_loses_too_much(monkeypatch):
     monkeypatch.setitem(candidates.COPY, "max_iter", 1)
     monkeypatch.setitem(candidates.PLAIN_COPY, "max_iter", 1)
     recipe = neighbors.KNeighborsClassifier(40)
     settings = {"train": lambda X, y, seed: clone(recipe).fit(X, y), "max_loss": 0.001}
     found = released(fitted(recipe), **settings)
-    assert (found.model, found.audit, {*found.tried["fate"][1:]}) == (None, None, {"loses"})
+    assert (found.model, found.audit, {*found.tried["fate"][2:]}) == (None, None, {"loses"})
     needed = float(re.search(r"max_loss= at about ([\d.]+\d)", found.summary)[1])
-    assert needed == pytest.approx(found.tried["loss"][1:].min(), abs=0.01)
+    assert found.tried["loss"][2:].min() <= needed < 0.05
 
 
 @pytest.mark.parametrize("trained", [slice(SIDE, None), slice(None)], ids=["swapped", "merged"])
@@ -239,7 +333,7 @@ def test_nothing_is_handed_over_that_loses_too_much(monkeypatch):
 def test_wrong_lists_stop_it(model, trained):
     found = released(clone(model).fit(X[trained], Y["ill"][trained]), out="out")
     assert (found.model, len(found.tried), [*Path("out").glob("model*")]) == (None, 0, [])
-    assert "the lists of members and non-members look wrong" in page()
+    assert re.search("non-members look wrong|on these members does not give this model", page())
 
 
 def test_bad_input_is_refused_before_any_work(refusal):
@@ -326,7 +420,7 @@ LADDERS = [
 
 @pytest.mark.parametrize("model", LADDERS, ids=lambda model: type(model).__name__)
 def test_each_familys_ladder_fits_its_members_less_and_its_source_makes_the_same_model(model):
-    adapter, members, ill = adapter_for(model), X[:SIDE], Y["ill"][:SIDE]
+    adapter, members, ill = adapter_for(model).chosen(), X[:SIDE], Y["ill"][:SIDE]
 
     def fit_of(each):
         chances = adapter_for(each).probabilities(members)

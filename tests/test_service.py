@@ -11,7 +11,9 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import families
 import httpx
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +21,7 @@ import yaml
 from playwright.sync_api import expect
 from prefect.workers.process import ProcessWorker
 from serving import Service, fill, running, send
+from sklearn.linear_model import LogisticRegression
 from support import BIN, ROOT, TINY, wait_until
 
 pytestmark = pytest.mark.slow
@@ -335,6 +338,24 @@ def test_with_a_password_nothing_answers_without_it_and_no_address_strays(servic
     (cookie,) = page.context.cookies()
     shown = {"Cookie": f"{cookie['name']}={cookie['value']}"}
     assert httpx.get(f"{service.address}/api/admin/version", headers=shown).status_code == 401
+
+    X, y = families.cohort(600)
+    joblib.dump(LogisticRegression().fit(X, y["ill"]), model := service.folder / "m.joblib")
+    X.join(y["ill"]).to_csv(members := service.folder / "members.csv", index=False)
+    form = {"label": "ill", "limit": 0.75, "reference_models": 8, "workers": 1}
+    release = service.ended(
+        service.trigger("release", model=str(model), members=str(members), **form)
+    )
+    (released,) = service.folder.glob("home/runs/release-*")
+    offered = f"/api/reports/{release['id']}"
+    assert (raw(f"{offered}/model.joblib", ""), raw(f"{offered}/recipe.py")) == (401, 404)
+    service.visit_run(page, release, "Artifacts")
+    page.get_by_text("Summary: start here").click()
+    for name in ("model.joblib", "equation.csv"):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=f"Download {name}").click()
+        assert download.value.path().read_bytes() == (released / name).read_bytes()
+    service.photograph(page, "release")
 
     # Even a report that did hold a script could do nothing with the browser's standing.
     script = "<p>inert</p><script>document.body.textContent = 'ran'</script>"

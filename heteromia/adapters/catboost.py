@@ -33,6 +33,10 @@ _NOT_THE_RECIPES = (
     *("train_dir", "save_snapshot", "snapshot_file", "task_type", "devices"),
     *("use_best_model", "early_stopping_rounds", "od_type", "od_wait", "od_pval"),
 )
+_SETTINGS_THAT_STAY = (
+    *("boosting_options", "tree_learner_options", "loss_function", "task_type", "metrics"),
+    *("data_processing_options", "cat_feature_params"),
+)
 
 
 class CatBoost(ScikitLearn):
@@ -113,6 +117,18 @@ class CatBoost(ScikitLearn):
             for setting, synonyms in _RESTRAINED.items()
         }
         return [rung | {"leaf_estimation_iterations": 1} for rung in boosting(rows, names, given)]
+
+    def stripped(self) -> Any:
+        """Of its metadata, it keeps its classes, and the settings that say how it was trained."""
+        bare = type(self.model)().load_model(blob=self.in_own_format()[1])
+        metadata = bare.get_metadata()
+        settings = json.loads(metadata["params"])
+        for name in {*metadata} - {"class_params"}:
+            del metadata[name]
+        settings = {name: settings[name] for name in settings if name in _SETTINGS_THAT_STAY}
+        metadata["params"] = json.dumps(settings | {"flat_params": {}, "random_seed": 0})
+        metadata["output_options"] = "{}"
+        return type(self.model)().load_model(blob=type(self)(bare).in_own_format()[1])
 
     def in_own_format(self) -> tuple[str, bytes]:
         with TemporaryDirectory() as folder:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from heteromia.adapters.equations import CoefficientTable
 from heteromia.adapters.protocol import Adapter, not_installed
 from heteromia.adapters.registry import adapter_or_none, all_adapters
 from heteromia.errors import InputError
@@ -25,6 +26,7 @@ from heteromia.runtime.limits import MODEL_BYTES
 _USUAL_TYPES = re.compile(
     r"""collections\.OrderedDict | functools\.partial | builtins\.object
     | numpy\.(dtype | number | integer | floating | object_ | log | log1p | exp | expm1 | sqrt)
+    | numpy\.(clip | digitize | interp | nan_to_num | prod)
     | xgboost\.(core\.Booster | sklearn\.XGB(RF)?(Classifier|Regressor))
     | lightgbm\.(basic\.Booster | sklearn\.LGBM(Classifier|Regressor))
     | imblearn\.(pipeline\.Pipeline
@@ -50,6 +52,7 @@ _USUAL_TYPES = re.compile(
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".sav", ".dta", ".sas7bdat")
 _PICKLES = (".pkl", ".pickle", ".joblib")
 _A_TABLE = "it is a table, and not a model. Are --model and --members swapped?"
+_COEFFICIENTS = "A table of coefficients must be a CSV file, with the columns term and estimate."
 _SAVED_VERSION = re.compile(rb"_sklearn_version.{1,8}?(\d+\.\d+\.\d+)", re.DOTALL)
 
 
@@ -64,7 +67,9 @@ class Opened:
 
 def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened:
     if PurePath(name).suffix.lower() in _TABLES:
-        raise InputError(_A_TABLE)
+        if not (coefficients := CoefficientTable.open(name, content)):
+            raise InputError(f"{_A_TABLE} {_COEFFICIENTS}")
+        return Opened(coefficients, None, None)
     with warnings.catch_warnings(record=True, action="ignore") as caught:
         warnings.simplefilter("default", UserWarning)
         try:

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from heteromia.adapters.lightgbm_text import NO_RANGE, bare_text
 from heteromia.adapters.protocol import (
     Adapter,
     FittedCategories,
+    IsCommon,
     Spellings,
     Task,
     is_from,
@@ -109,6 +111,8 @@ class LightGBMBooster(Adapter):
             start = max(range(start, last + 1), key=likeness) + 1
             found.known[self.columns[start - 1]] = known
         found.typed = {*found.known}
+        if NO_RANGE in self.model.model_to_string(num_iteration=1):  # a release dropped the rare
+            found.chosen = {*found.known}
         return found
 
     def describe(self, unnamed: set[Any]) -> str:
@@ -155,6 +159,13 @@ class LightGBMBooster(Adapter):
 
     def restrained(self, settings: Mapping[str, Any]) -> Adapter:
         return LightGBMBooster(self.model, settings)
+
+    def stripped(self) -> Any:
+        return self.without_rare_categories(lambda _: True)
+
+    def without_rare_categories(self, is_common: IsCommon) -> Any:
+        text = bare_text(self.model, self.categorical, is_common)
+        return library("lightgbm").Booster(model_str=text)
 
     def in_own_format(self) -> tuple[str, bytes]:
         return ".txt", self.model.model_to_string().encode()

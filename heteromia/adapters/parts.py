@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+_LONGEST_TUPLE, _LARGEST_SIZE = 6, 10_000
+"""As of a network's layers."""
+
 
 def copy_with_parts(model: Any) -> tuple[Any, list[Any]]:
     """A deep copy and every object in it: fitted steps too, which `get_params` does not reach."""
@@ -85,21 +88,30 @@ def described(model: Any, unnamed: Collection[Any] = ()) -> str:
     settings = [
         f"{name}={shown}"
         for name, value in model.get_params(deep=False).items()
-        if (shown := _setting(value, unnamed)) not in ("", _setting(defaults.get(name), unnamed))
+        if (shown := _setting(name, value, model, unnamed))
+        not in ("", _setting(name, defaults.get(name), model, unnamed))
     ]
     return f"{type(model).__name__}({', '.join(settings)})"
 
 
-def _setting(value: Any, unnamed: Collection[Any]) -> str:
-    """Nothing for lists and arrays, such as of columns or categories."""
+def _setting(name: str, value: Any, model: Any, unnamed: Collection[Any]) -> str:
+    """Nothing for lists and arrays, and … for what could be a path or somebody's id."""
     if hasattr(value, "get_params") and not isinstance(value, type):
         return described(value, unnamed)
-    if isinstance(value, dict):
+    if name == "class_weight" and isinstance(value, dict):
         items = ("…" if key in unnamed else f"{key!r}: {item!r}" for key, item in value.items())
         return f"{{{', '.join(items)}}}"
-    if isinstance(value, str) and value in unnamed:
-        return "…"
-    if isinstance(value, np.generic):
-        value = value.item()
-    is_plain = isinstance(value, str | int | float | tuple | dict | None)
-    return repr(value) if is_plain else ""
+    value = value.item() if isinstance(value, np.generic) else value
+    is_short_tuple = isinstance(value, tuple) and len(value) <= _LONGEST_TUPLE
+    if isinstance(value, int | float | None) or is_an_option(value, type(model)):
+        return repr(value)
+    if is_short_tuple and all(
+        isinstance(each, int | float) and each < _LARGEST_SIZE for each in value
+    ):
+        return repr(value)
+    return "…" if isinstance(value, str | tuple | dict) and value else ""
+
+
+def is_an_option(value: Any, kind: type) -> bool:
+    """Whether it is a word that the class's help offers, and so not the user's own."""
+    return isinstance(value, str) and any(f"{q}{value}{q}" in (kind.__doc__ or "") for q in "'\"")

@@ -18,6 +18,8 @@ from heteromia.errors import InputError
 Task = Literal["classes", "number", "survival"]
 Spellings = Callable[[Any], set[str]]
 """From one of the model's columns to the texts that the members' table has in it."""
+IsCommon = Callable[[Any], bool]
+"""Whether enough members have a category for a file to name it."""
 
 
 @dataclass
@@ -52,6 +54,9 @@ class Adapter:
     gives_class_numbers: ClassVar[bool] = False
     """It knows its classes only as 0, 1, 2 and so on, and `refit` gets them as such."""
 
+    needs_members: ClassVar[bool] = False
+    """It means nothing until `with_members` has shown it their table."""
+
     keeps_its_seeds = False
     """On a copy from `with_its_seeds`: `refit` uses the model's own seeds, where it has any."""
 
@@ -79,6 +84,10 @@ class Adapter:
 
     def knowing(self, labels: Any) -> Self:
         """For a format that leaves the task open until the members' labels are seen."""
+        return self
+
+    def with_members(self, X: Any, y: Any) -> "Adapter":
+        """For a format that `needs_members`."""
         return self
 
     @property
@@ -132,6 +141,11 @@ class Adapter:
     def forgotten(self) -> str | None:
         """What a refit would need and the model does not remember. None if it can be refitted."""
         return "how it was trained"
+
+    @property
+    def is_refitted_roughly(self) -> bool:
+        """It says what its terms are, and not whether they were lightly penalised or rounded."""
+        return False
 
     def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:
         """A new model of the same recipe. It starts afresh, uses one core, and writes nothing."""
@@ -191,9 +205,17 @@ class Adapter:
 
     # Releasing it
 
+    def chosen(self) -> "Adapter":
+        """The model that a search for settings chose. Any other model is itself."""
+        return self
+
     def stripped(self) -> Any:
-        """A copy of the model, without those of its training data that its library can remove."""
+        """A copy, without what only its library can remove: data, notes, ranges and seeds."""
         return copy.deepcopy(self.model)
+
+    def without_rare_categories(self, is_common: IsCommon) -> Any:
+        """The model or, if its library lists categories that it can do without, a copy."""
+        return self.model
 
     def in_own_format(self) -> tuple[str, bytes] | None:
         """The suffix and content of a file in its library's own format, if it has one."""

@@ -18,6 +18,7 @@ _FAMILIES = (
     "lifelines",
     "onnx",
     "scikit_survival",
+    "equations",
     "scikit_learn",  # last, since it takes whatever is in its style
 )
 

@@ -26,7 +26,7 @@ from heteromia.adapters.protocol import (
     named_unless_numbered,
     versions_of,
 )
-from heteromia.adapters.registry import adapter_or_none
+from heteromia.adapters.registry import adapter_for, adapter_or_none
 from heteromia.adapters.restraints import Ladder, by_settings
 from heteromia.adapters.scikit_statistics import statistics_of
 from heteromia.adapters.scikit_trees import ensemble_of
@@ -34,6 +34,7 @@ from heteromia.adapters.sums import Statistics
 from heteromia.adapters.trees import Ensemble
 from heteromia.adapters.walking import has_trees, walk
 from heteromia.arrays import Floats, sklearn_seed
+from heteromia.equations.pipeline import MARK
 from heteromia.errors import InputError
 
 _SEED_NAMES = ("random_state", "random_seed")
@@ -153,6 +154,10 @@ class ScikitLearn(Adapter):
     def forgotten(self) -> str | None:
         return None
 
+    @property
+    def is_refitted_roughly(self) -> bool:
+        return hasattr(steps_of(self.model)[-1], MARK)
+
     def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:
         model = accepting_new_categories(self._template)
         given = model.get_params() if hasattr(model, "set_params") else {}
@@ -188,7 +193,7 @@ class ScikitLearn(Adapter):
 
     def restraints(self, rows: int) -> Ladder:
         """Those of the last estimator in it that has any."""
-        recipe = self._searched()._template
+        recipe = self._template
         inside = recipe.get_params() if hasattr(recipe, "get_params") else {}
         parts = [("", recipe), *((f"{name}__", part) for name, part in inside.items())]
         for prefix, part in reversed(parts):
@@ -208,13 +213,19 @@ class ScikitLearn(Adapter):
     def restrained(self, settings: Mapping[str, Any]) -> Adapter:
         if not settings:
             return Unfitted(self._template, self.fit_arguments())
-        changed = copy.deepcopy(self._searched()._template).set_params(**settings)
+        changed = copy.deepcopy(self._template).set_params(**settings)
         return Unfitted(changed, self.fit_arguments())
 
-    def _searched(self) -> "ScikitLearn":
-        """What a search chose, since its grid would undo a restraint."""
-        best = getattr(self.model, "best_estimator_", None)
-        return self if best is None else ScikitLearn(best)
+    def chosen(self) -> Adapter:
+        """A pipeline may end in the search."""
+        *earlier, (name, last) = getattr(self.model, "steps", [("", self.model)])
+        if (best := getattr(last, "best_estimator_", None)) is None:
+            return self
+        if last is self.model:
+            return adapter_for(best).chosen()
+        pipeline = copy.copy(self.model)
+        pipeline.steps = [*earlier, (name, best)]
+        return adapter_for(pipeline)
 
     def unfitted(self) -> Any:
         """A new estimator with this one's settings, where scikit-learn's `clone` will not do."""
@@ -340,7 +351,7 @@ def _stated_kind(model: Any) -> str | None:
 
 
 def _selected_as_categories(part: Any) -> Iterator[Any]:
-    given, fitted = (getattr(part, name, ()) for name in ("transformers", "transformers_"))
+    given, fitted = (getattr(part, name, None) or () for name in ("transformers", "transformers_"))
     for (_, _, selector), (_, _, columns) in zip(given, fitted, strict=False):
         if "category" in str(getattr(selector, "dtype_include", "")).lower():
             yield from columns

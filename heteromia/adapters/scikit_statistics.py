@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
+from heteromia.adapters.parts import steps_of
 from heteromia.adapters.sums import Statistics, Sum, dense, of_gradients
 from heteromia.adapters.trees import class_weights_by_number, row_weights
 from heteromia.arrays import Floats
+from heteromia.equations.pipeline import MARK
 
 _WEIGHTS = ("coef_", "intercept_")
 
@@ -23,6 +25,8 @@ def statistics_of(part: Any, X: Any, y: Any, trained: Any) -> Statistics | None:
     is_own = type(part).__module__.startswith("sklearn.")
     if is_own and hasattr(part, "cv_results_"):
         return Statistics(sums=[], other_sums=("cv_results_", "best_score_", "best_index_"))
+    if is_own and hasattr(steps_of(getattr(part, "final_estimator_", None))[-1], MARK):
+        return Statistics(sums=[], other_sums=("final_estimator_",))  # a stand-in's calibration
     reader = _READERS.get(type(part).__name__) if is_own else None
     return reader(part, dense(X), y, trained) if reader else None
 

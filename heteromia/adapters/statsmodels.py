@@ -9,7 +9,14 @@ import numpy as np  # formulas that say np.log are evaluated with this module's 
 import pandas as pd
 
 from heteromia.adapters.formulas import splined_in
-from heteromia.adapters.protocol import Adapter, FittedCategories, Spellings, Task, is_from, library
+from heteromia.adapters.protocol import (
+    Adapter,
+    FittedCategories,
+    Spellings,
+    Task,
+    is_from,
+    library,
+)
 from heteromia.adapters.sums import Statistics, Sum, of_gradients
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
@@ -147,14 +154,20 @@ class Statsmodels(Adapter):
         if self._terms is None:
             return self._matrix(X)
         frame = self.picked(X).reset_index(drop=True)
-        for name, levels in self._levels().items():  # one that it has not met counts as the first
+        for name, levels in self._levels().items():  # one that it has not met is the reference
+            reference = self._reference(name, levels)
             values = frame[name].astype(object)
             is_usable = values.isin(levels) | values.isna()
-            frame[name] = pd.Categorical(values.where(is_usable, levels[0]), levels)
+            frame[name] = pd.Categorical(values.where(is_usable, reference), levels)
         for name in splined_in(self._terms, self.columns):
             fitted_on = self._unfitted.data.frame[name]
             frame[name] = frame[name].clip(fitted_on.min(), fitted_on.max())
         return frame
+
+    def _reference(self, column: str, levels: list[Any]) -> Any:
+        """The first level that has no coefficient."""
+        names = " ".join(name for name in self._design if column in name)
+        return next((level for level in levels if f"[T.{level}]" not in names), levels[0])
 
     def probabilities(self, X: Any) -> Floats:
         given = self.predictions(X)

@@ -175,6 +175,13 @@ class XGBoostBooster(Adapter):
         changed._changes = {**settings, **rate}
         return changed
 
+    def stripped(self) -> Any:
+        """The rounds that it predicts with, and no attribute."""
+        bare = self.model[: self._rounds]
+        bare.set_attr(**dict.fromkeys(bare.attributes()))
+        bare.set_param({"seed": 0, "random_state": 0})
+        return bare
+
     def in_own_format(self) -> tuple[str, bytes]:
         return ".json", bytes(self.model.save_raw("json"))
 
@@ -315,6 +322,13 @@ class XGBoostEstimator(ScikitLearn):
         stopping = {"early_stopping_rounds": None, "callbacks": None}
         rounds = {"n_estimators": self.model.best_iteration + 1}
         return type(self.model)(**self.model.get_params() | stopping | rounds)
+
+    def stripped(self) -> Any:
+        """Only the estimator knows that it stops at the best round."""
+        bare = super().stripped()
+        if (best := getattr(self.model, "best_iteration", None)) is not None:
+            bare._Booster = bare._Booster[: best + 1]
+        return bare
 
     def own_restraints(self, rows: int) -> Ladder:
         return boosting(rows, _RESTRAINED, self.model.get_params())

@@ -29,18 +29,22 @@ _KIND, _ATTEMPTS = "refits", 3
 
 
 class Checkpoints:
-    def __init__(self, model: Adapter, answers: Floats, settings: AuditSettings) -> None:
+    def __init__(self, model: Adapter, answers: object, settings: AuditSettings) -> None:
+        """`answers` tell this model from another with the same settings."""
         self._model, self._answers, self._settings = model, answers, settings
-        self._in_memory: dict[object, Floats] = {}
+        self._in_memory: dict[object, Any] = {}
         """In place of a cache. An audit that may stop early asks for the first refits again."""
-        self._files: set[Path] = set()
+        self._are_own = settings.checkpoint_files is None
+        self.files: set[Path] = (
+            set() if settings.checkpoint_files is None else settings.checkpoint_files
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is None or isinstance(error, InputError):
-            for path in self._files:
+        if self._are_own and (error is None or isinstance(error, InputError)):
+            for path in self.files:
                 with suppress(OSError):
                     path.unlink()
 
@@ -65,14 +69,14 @@ class Checkpoints:
         recipe = self.code.digest if self._settings.train else None
         return str(joblib.hash([rows, model, recipe, sklearn.get_config()]))
 
-    def get(self, key: object, compute: Callable[[], Floats]) -> Floats:
+    def get(self, key: object, compute: Callable[[], Any]) -> Any:
         if not self._cache:
             if (found := self._in_memory.get(key)) is None:
                 found = compute()
             if self._settings.may_stop_early:
                 self._in_memory[key] = found
             return found
-        self._files.add(self._cache.path(_KIND, key, ".npz"))
+        self.files.add(self._cache.path(_KIND, key, ".npz"))
         if (found := self._cache.find(_KIND, key)) is None:
             found = compute()
             with suppress(OSError):  # on a full disk it goes on, and cannot resume

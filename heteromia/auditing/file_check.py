@@ -65,5 +65,5 @@ def check_model(
         if not has_file:
             return None, [*doubts]
         announce("Accounting for the model's file")
-        account = inspector.account(settings.min_count, doubts_the_members=bool(doubts))
+        account = inspector.account(settings.min_count, bool(doubts) or remakes.are_rough)
     return FileCheck(account, inspector, remakes), [*account.concerns, *doubts]

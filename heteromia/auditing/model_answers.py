@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from heteromia.adapters.protocol import Adapter
+from heteromia.adapters.registry import adapter_for
 from heteromia.arrays import Floats, Mask
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Utility
@@ -32,6 +33,19 @@ _WRONG_UNIT = 4
 
 class CannotPredict(InputError):
     pass
+
+
+def model_among(estimator: Any, sample: Sample) -> Adapter:
+    """Its adapter, with whatever its format leaves to the members to tell."""
+    model, is_member = adapter_for(estimator), sample.is_member
+    if model.needs_members:
+        try:
+            model = model.with_members(
+                *(take(x, is_member) for x in (sample.features, sample.labels))
+            )
+        except InputError as error:
+            raise InputError(f"The table of coefficients cannot be used: {error}") from None
+    return model.knowing(sample.records["label"][is_member])
 
 
 def check_events(model: Adapter, has_events: bool) -> None:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from heteromia.adapters.registry import adapter_for
 from heteromia.auditing import model_answers
 from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.checkpoints import Checkpoints
 from heteromia.auditing.checks import controls
 from heteromia.auditing.checks.label_columns import columns_made_from_labels
+from heteromia.auditing.checks.members import has_its_members
 from heteromia.auditing.examined import examined
 from heteromia.auditing.file_check import FileCheck, check_model, remakes_of
 from heteromia.auditing.measuring import Measured, measure
@@ -44,8 +44,7 @@ def audit_sample(
     content: bytes | None = None,
 ) -> Assessment:
     """`content` is the model's file, if it came in one."""
-    model, has_train = adapter_for(estimator), bool(settings.train)
-    model = model.knowing(given.records["label"][given.is_member])
+    model, has_train = model_answers.model_among(estimator, given), bool(settings.train)
     outputs = model_answers.outputs_of(model, given, has_train)
     no_recipe = []
     if settings.reference_models and not has_train and (forgotten := model.forgotten):
@@ -68,7 +67,8 @@ def audit_sample(
             "reference models."
         )
     secrets = secrets_in(sample, settings.secret_names, isinstance(outputs, Classes))
-    file, of_model = check_model(remakes_of(model, outputs, sample, settings), settings, content)
+    remakes = remakes_of(model, outputs, sample, settings)
+    file, of_model = check_model(remakes, settings, content)
     target = replace(target, totals=file.totals if file else None)
     with Checkpoints(model, target.outputs, settings) as checkpoints:
         with open_pool(settings.workers, settings.dask) as pool:
@@ -80,6 +80,9 @@ def audit_sample(
         # This needs no workers, and ending them first frees their memory for it.
         # Drift does not excuse a target that is unlike its references, so they still check it.
         expected, mismatches = _expect(runner, shown)
+
+    if any(isinstance(each, kinds.WrongLists) for each in mismatches) and has_its_members(remakes):
+        mismatches = [each for each in mismatches if not isinstance(each, kinds.WrongLists)]
 
     stopped_early = runner.reference_count < settings.reference_models
     settings = replace(settings, reference_models=runner.reference_count)

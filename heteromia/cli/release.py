@@ -1,4 +1,4 @@
-"""Find a model that passes: this one cleaned, a restrained one, or a copy."""
+"""Write a model as a file that passes, or find a stand-in that is fit to use."""
 
 import sys
 from collections.abc import Callable

@@ -289,6 +289,15 @@ class FewPeople(Caution, Blocker):
 
 
 @dataclass(frozen=True)
+class SmallGroupsNamed(Blocker):
+    """A release's file names categories or columns that too few members have."""
+
+    code = "small-groups-named"
+    count: int
+    fewest: int
+
+
+@dataclass(frozen=True)
 class UnexplainedParts(Caution, Blocker):
     code = "unsearched-file"
     where: list[str]

@@ -3,26 +3,52 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import nan
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from heteromia.adapters.protocol import Task
+from heteromia.arrays import Floats
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.concerns import Blocker, RepeatedTries
 from heteromia.evaluation.decision import REHEARSAL_ERROR
 from heteromia.evaluation.evidence import Evidence
+from heteromia.evaluation.fitness import Comparison, Likeness
 from heteromia.statistics import ALPHA
 
 MOST_TRIES = 3
-Kind = Literal["own", "restrained", "copy"]
-Fate = Literal["unfitted", "blocked", "leaks", "loses", "passed-over", "failed", "chosen"]
+SMALL_CHANGE = 0.02
+"""The most by which any answer of the researcher's own model may move."""
+Kind = Literal["own", "simplified", "restrained", "copy"]
+Fate = Literal[
+    "unfitted", "changed", "blocked", "leaks", "loses", "unfit", "passed-over", "failed", "chosen"
+]
+
+
+@dataclass(frozen=True)
+class Change:
+    """In a probability or a risk; or in a number, in the outcome's standard deviations."""
+
+    largest: float
+    mean: float
+
+    @classmethod
+    def between(cls, before: Floats, after: Floats, unit: float) -> Self:
+        moves = np.abs(after - before).max(axis=1) / unit
+        return cls(float(moves.max()), float(moves.mean()))
+
+    @property
+    def is_small(self) -> bool:
+        return self.largest <= SMALL_CHANGE
 
 
 @dataclass(frozen=True)
 class Tried:
     name: str
     kind: Kind
+    is_stand_in: bool = True
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that a restrained model changes."""
     fate: Fate = "passed-over"
@@ -35,38 +61,35 @@ class Tried:
     blockers: list[Blocker] = field(default_factory=list)
     problem: str = ""
     """Another program's words for why it could not be fitted."""
+    change: Change | None = None
+    """Of the researcher's own model, by being written again."""
+    shortfalls: list[Comparison] = field(default_factory=list)
+    """Where a stand-in is not fit to use."""
+    non_members_loss: float = nan
     audited_auc_high: float = nan
-    audited_loss: float = nan
-    """Against the non-members, if it got that far."""
-
-
-@dataclass(frozen=True)
-class Likeness:
-    """How a stand-in does on the non-members, beside the original."""
-
-    figures: pd.DataFrame
-    """`measure`, `by`, `value`, `original` and `released`."""
-    curves: dict[str, pd.DataFrame]
-    """For each of the two models, the mean `predicted` and `observed` in bands of its answers."""
+    """If it got that far."""
 
 
 @dataclass(frozen=True)
 class Released:
     tried: Tried
     audit: Assessment
-    file: str
-    sha256: str
-    removed: list[str]
-    """From the researcher's own model."""
+    hashes: dict[str, str]
+    """The SHA-256 of each file that may leave, by name. The model's comes first."""
     likeness: Likeness | None
     command: str
     """That audits it again."""
+
+    @property
+    def file(self) -> str:
+        return next(iter(self.hashes))
 
 
 @dataclass(frozen=True)
 class Search:
     original: Assessment
     """Its audit, with few references, which checked the lists."""
+    task: Task
     max_loss: float
     tried: list[Tried] = field(default_factory=list)
     released: Released | None = None
@@ -81,9 +104,7 @@ class Search:
     @property
     def needed_limit(self) -> float:
         """About the lowest at which a candidate within the loss would have passed, or NaN."""
-        useful = self._measured.query(
-            "not (loss > @self.max_loss or audited_loss > @self.max_loss)"
-        )
+        useful = self._measured.query("not (worst_loss > @self.max_loss or is_unfit)")
         highs = useful["audited_auc_high"].fillna(useful["auc_high"])
         return float(highs[highs > self.limit].min())
 
@@ -92,23 +113,44 @@ class Search:
         """About the least at which a candidate under the limit would have been taken, or NaN."""
         found = self._measured
         under = found[found["audited_auc_high"].fillna(found["auc_high"]) <= self.limit]
-        losses = under[["loss", "audited_loss"]].max(axis=1)
+        losses = under["worst_loss"]
         return float(losses[losses > self.max_loss].min())
 
     @property
     def _measured(self) -> pd.DataFrame:
-        names = ["loss", "audited_loss", "auc_high", "audited_auc_high"]
-        rows = [vars(each) for each in self.tried if each.fate not in ("unfitted", "blocked")]
-        return pd.DataFrame(rows, columns=names, dtype=float)
+        rows = [
+            (
+                np.fmax(t.loss, t.non_members_loss),
+                bool(t.shortfalls),
+                t.auc_high,
+                t.audited_auc_high,
+            )
+            for t in self.tried
+            if t.fate not in ("unfitted", "changed", "blocked")
+        ]
+        names = ["worst_loss", "is_unfit", "auc_high", "audited_auc_high"]
+        return pd.DataFrame(rows, columns=names, dtype=float).astype({"is_unfit": bool})
 
 
-def screened(found: Tried, limit: float, max_loss: float) -> Tried:
+def unfitted(tried: Tried, error: Exception) -> Tried:
+    problem = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+    return replace(tried, fate="unfitted", problem=problem)
+
+
+def made(tried: Tried) -> Tried:
+    """With the fate of one that its file rules out."""
+    if tried.blockers:
+        return replace(tried, fate="blocked")
+    return replace(tried, fate="changed") if tried.change and not tried.change.is_small else tried
+
+
+def screened(tried: Tried, limit: float, max_loss: float) -> Tried:
     """With the fate of one that need not be audited. Half the rows leak more than all of them."""
-    if found.blockers:
-        return replace(found, fate="blocked")
-    if found.auc > limit + REHEARSAL_ERROR:
-        return replace(found, fate="leaks")
-    return replace(found, fate="loses") if not found.loss <= max_loss else found
+    if tried.auc > limit + REHEARSAL_ERROR:
+        return replace(tried, fate="leaks")
+    if not tried.loss <= max_loss or tried.non_members_loss > max_loss:
+        return replace(tried, fate="loses")
+    return replace(tried, fate="unfit") if tried.shortfalls else tried
 
 
 def finalists(tried: Sequence[Tried], limit: float, most: int) -> list[Tried]:
@@ -123,20 +165,16 @@ def finalists(tried: Sequence[Tried], limit: float, most: int) -> list[Tried]:
             order.append(each)
         elif each is safest:
             break
-    return [*order[: most - 1], safest] if safest else []
+    return [*order[: most - 1], safest] if safest and most else []
 
 
-def audited(tried: Tried, audit: Assessment, search: Search) -> Tried:
-    """With its fate, once it has met the non-members."""
-    assert audit.decision and audit.utility and search.original.utility
-    loss = 0.0 if tried.kind == "own" else search.original.utility.value - audit.utility.value
-    fate: Fate = "chosen" if loss <= search.max_loss else "loses"
-    high = min(audit.decision.about["auc_high"], search.limit)  # as the expected leak may have it
+def audited(tried: Tried, audit: Assessment, limit: float) -> Tried:
+    assert audit.decision
+    fate: Fate = "chosen"
+    high = min(audit.decision.about["auc_high"], limit)  # as the expected leak may have it
     if audit.decision.outcome != "pass":
         fate, high = "failed", max(audit.verdict.auc_high, audit.decision.about["auc_high"])
-    return replace(
-        tried, fate=fate, blockers=audit.blockers, audited_auc_high=high, audited_loss=loss
-    )
+    return replace(tried, fate=fate, blockers=audit.blockers, audited_auc_high=high)
 
 
 def allowing_for_tries(audit: Assessment, tries: int) -> Assessment:

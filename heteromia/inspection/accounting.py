@@ -73,6 +73,7 @@ class Accountant:
         """Where the members are in doubt, a piece is not blamed for differing from a refit's."""
         self._structure, self._refits = model.structure, refits
         self._search, self._claims = search, claims
+        self._categories = [*model.categories(lambda _: set()).known.values()]
         self._values, self._doubts_the_members = search.member_values, doubts_the_members
         self._ledger = Ledger(further_count=sum(claimed.count or 0 for claimed in claims))
         self._texts = TextJudge(refits, self._values)
@@ -147,9 +148,8 @@ class Accountant:
     def _judge_constants(self, path: str, numbers: Floats) -> None:
         """A refit copies a setting, and would copy a table or a frozen model given as one."""
         is_copied = not self._refits.changing(path, numbers).any()
-        if _is_typed(numbers) or (
-            is_copied and notes.is_plain_setting(numbers, self._values.columns)
-        ):
+        is_plain = notes.is_plain_setting(numbers, self._values.columns)
+        if _is_typed(numbers) or (is_copied and (is_plain or numbers.tolist() in self._categories)):
             self._odd_settings |= dict.fromkeys(numbers[:2][~notes.is_round(numbers[:2])], path)
             self._setting(path, numbers, len(numbers))
         elif self._refits.on_members(path).shape == numbers.shape and self._refits.are_drawn(path):

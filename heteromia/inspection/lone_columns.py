@@ -25,16 +25,16 @@ class LoneColumn:
     usual_row: int
 
 
-def lone_columns(members: Any, whose: Ints) -> Iterator[LoneColumn]:
+def lone_columns(members: Any, whose: Ints, few: int = FEW_PEOPLE) -> Iterator[LoneColumn]:
     """`members` are their features."""
-    for place, name, rows in _odd_rows(members, whose):
-        if 0 < len({*whose[rows]}) <= FEW_PEOPLE and 2 * len(rows) < len(whose):
+    for place, name, rows in _odd_rows(members, whose, few):
+        if 0 < len({*whose[rows]}) <= few and 2 * len(rows) < len(whose):
             usual = np.setdiff1d(np.arange(len(rows) + 1), rows)[0]
             yield LoneColumn(place, name, rows, int(usual))
 
 
-def _odd_rows(members: Any, whose: Ints) -> Iterator[tuple[int, Any, Ints]]:
-    most = FEW_PEOPLE * int(np.bincount(whose).max())
+def _odd_rows(members: Any, whose: Ints, few: int) -> Iterator[tuple[int, Any, Ints]]:
+    most = few * int(np.bincount(whose).max())
     if sparse.issparse(members):
         by_column = sparse.csc_array(members != 0)
         ends = by_column.indptr

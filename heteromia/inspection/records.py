@@ -290,7 +290,11 @@ class Search:
         members = pd.concat([members, ids[self._is_member]], axis=1)
         fitted = self._model.categories(lambda _: set())
         # A library that takes a column as categories keeps them all, however it spells them.
-        typed = {name: [*members[name].unique()] for name in fitted.typed if name in members}
+        typed = {
+            name: [*members[name].unique()]
+            for name in fitted.typed - fitted.chosen
+            if name in members
+        }
         whose = self._whose[self._is_member]
         return rare_values(members, whose, fitted.known | typed, self._texts)
 

@@ -30,6 +30,7 @@ class Remakes:
     ) -> None:
         self.model, self.refits, self.sample, self.seed = model, refits, sample, seed
         self.is_allowed = is_allowed and bool(refits.train or not model.forgotten)
+        self.are_rough = getattr(refits.train or model, "is_refitted_roughly", False)
         in_order = np.argsort(sample.records.index)
         self.members = in_order[sample.is_member[in_order]]
         """In the order in which they were given, which is likely that of the training."""

@@ -62,6 +62,11 @@ class Thresholds:
             # A library's own stand-ins for 0 and for no limit are nobody's values.
             stored = cuts.stored[(np.abs(cuts.stored) > 1e-30) & (np.abs(cuts.stored) < 1e30)]
             suspects = stored[~_is_common(stored, values, is_rare, tolerance)]
+            if (coarse := _cuts_at(self._on_rounded_rows, number, place)) is not None:
+                grid = np.unique(pd.Series(coarse.column, dtype=float).dropna())
+                suspects = suspects[
+                    ~_is_common(suspects, grid, np.zeros(len(grid), bool), tolerance)
+                ]
             if len(suspects):
                 count += int((~self._stays(suspects, number, place, tolerance)).sum())
         return count
@@ -79,6 +84,13 @@ class Thresholds:
             is_gone = ~_is_near(suspects, moved.stored, tolerance)
             stays &= ~(is_gone & _is_near(suspects, moved.stored, reach))
         return stays
+
+    @cached_property
+    def _on_rounded_rows(self) -> list[Ensemble]:
+        """If its recipe rounds the rows first, the values of that grid are nobody's."""
+        remakes, rounded = self._remakes, getattr(self._remakes.refits.train, "rounded", None)
+        members = take(remakes.sample.features, remakes.members)
+        return ensembles_of(remakes.model, rounded(members)) if rounded else []
 
     @cached_property
     def _unmoved(self) -> list[Ensemble]:

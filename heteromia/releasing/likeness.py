@@ -1,96 +1,84 @@
-"""How a stand-in compares with the original on the non-members, overall and in each group."""
+"""A stand-in's answers beside the original's, for people whom neither was trained on."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from heteromia.adapters.protocol import Adapter
-from heteromia.arrays import Floats
-from heteromia.auditing import model_answers
-from heteromia.evaluation.groups import LABEL, SITE, outcome_classes
-from heteromia.evaluation.release import Likeness
+from heteromia.arrays import Floats, Mask, generator
+from heteromia.evaluation.fitness import Cases, Likeness, compared
+from heteromia.evaluation.groups import SITE
+from heteromia.evaluation.metrics import auroc
 from heteromia.evaluation.sample import Sample
-from heteromia.evaluation.views import TrainedTarget
-from heteromia.models.outputs import Outputs, Regression
+from heteromia.models.observed import safe_log
+from heteromia.models.outputs import Classes, Outputs
+from heteromia.releasing.original import Original
 from heteromia.runtime.limits import SMALLEST_GROUP, SMALLEST_SITE
+from heteromia.statistics import concordance
 
-_MOST_BANDS, _ROWS_A_BAND = 10, 40
-_Figure = tuple[str, str | None, Any, float]
-
-
-def likeness(original: Adapter, stand_in: Adapter, outputs: Outputs, sample: Sample) -> Likeness:
-    figures, curves = {}, {}
-    for name, model in (("original", original), ("released", stand_in)):
-        target = model_answers.target_of(model, outputs, sample, has_train=True)
-        found = [*_utilities(model, target, sample)]
-        if not sample.has_events:
-            curves[name] = _calibration(target, outputs, sample)
-            gaps = curves[name]["predicted"] - curves[name]["observed"]
-            found += [("calibration", None, None, gaps.abs().mean())]
-            found += _errors(target, outputs, sample)
-        figures[name] = [figure for *_, figure in found]
-    about = pd.DataFrame(
-        [each[:3] for each in found], columns=["measure", "by", "value"], dtype=object
-    )
-    return Likeness(about.assign(**figures), curves)
+_MOST_ROWS = 20_000
+_MIDDLE = 1
+"""Among a survival model's horizons."""
 
 
-def _large_groups(sample: Sample, values: pd.Series) -> Iterator[tuple[Any, Any]]:
-    """With their non-members' rows. None is so small that its name would give someone away."""
-    whose = sample.records.get("person", sample.records.index.to_series())
-    for value in sorted(values.unique()):
-        is_in = (values == value).to_numpy()
-        members, others = (whose[is_in & (sample.is_member == side)].nunique() for side in (1, 0))
-        if others >= SMALLEST_SITE and members not in range(1, SMALLEST_GROUP):
-            yield value, is_in & ~sample.is_member
-
-
-def _utilities(model: Adapter, target: TrainedTarget, sample: Sample) -> Iterator[_Figure]:
-    whole = model_answers.utility_of(model, target, sample)
-    yield whole.metric, None, None, whole.value
-    for site, is_in in (
-        _large_groups(sample, sample.records[SITE]) if SITE in sample.records else ()
-    ):
-        rows = np.flatnonzero(is_in | sample.is_member)
-        part = TrainedTarget(np.empty(0), target.labels[rows], target.outputs[rows])
-        yield (
-            whole.metric,
-            SITE,
-            site,
-            model_answers.utility_of(model, part, sample.take(rows)).value,
+def utility_of(answers: Floats, sample: Sample, outputs: Outputs) -> float:
+    """The AUROC, R² or concordance."""
+    labels = sample.labels
+    if sample.has_events:
+        return concordance(
+            answers[:, _MIDDLE], labels["time"].to_numpy(), labels["event"].to_numpy()
         )
+    if isinstance(outputs, Classes):
+        return auroc(safe_log(answers), outputs.encode(labels))
+    outcomes = np.asarray(labels, float)
+    return float(1 - np.square(answers[:, 0] - outcomes).mean() / (outcomes.var() or np.nan))
 
 
-def _errors(target: TrainedTarget, outputs: Outputs, sample: Sample) -> Iterator[_Figure]:
-    classes = sample.records[LABEL]
-    if isinstance(outputs, Regression):
-        squares = np.square(outputs.scale * (target.outputs[:, 0] - target.labels))
-        for value, is_in in _large_groups(sample, outcome_classes(classes, len(classes))):
-            yield "rmse", LABEL, value, np.sqrt(squares[is_in].mean())
-        return
-    chances = np.exp(target.outputs)
-    squares = np.square(chances - np.eye(chances.shape[1])[target.labels]).sum(axis=1) / 2
-    yield "brier", None, None, squares[~sample.is_member].mean()
-    for value, is_in in _large_groups(sample, classes):
-        yield "recall", LABEL, value, (chances.argmax(axis=1) == target.labels)[is_in].mean()
-
-
-def _calibration(target: TrainedTarget, outputs: Outputs, sample: Sample) -> pd.DataFrame:
-    """Of a number; of the second of two classes; or of the likeliest of more."""
-    answers, labels = target.outputs[~sample.is_member], target.labels[~sample.is_member]
-    pair: tuple[Floats, Any]
-    if isinstance(outputs, Regression):
-        pair = (
-            outputs.centre + outputs.scale * answers[:, 0],
-            outputs.centre + outputs.scale * labels,
-        )
-    elif answers.shape[1] == 2:
-        pair = np.exp(answers[:, 1]), labels == 1
+def likeness(
+    original: Original, sample: Sample, answers: tuple[Floats, Floats], max_loss: float
+) -> Likeness:
+    """`answers` are the original's and the stand-in's, for the rows of `sample`."""
+    rng = generator(original.settings.seed, "likeness")
+    kept = np.sort(rng.permutation(len(sample.records))[:_MOST_ROWS])
+    sample, own, other = sample.take(kept), answers[0][kept], answers[1][kept]
+    weights: Floats = np.ones(len(kept))
+    classes = original.classes
+    if sample.has_events:
+        outcomes, weights = _by_the_horizon(sample.labels, original.horizons[_MIDDLE])
+        own, other = (np.column_stack([1 - x[:, _MIDDLE], x[:, _MIDDLE]]) for x in (own, other))
+        classes = ["no event", "event"]
+    elif classes:
+        outcomes = np.eye(len(classes))[original.outputs.encode(sample.labels)]
     else:
-        pair = np.exp(answers.max(axis=1)), labels == answers.argmax(axis=1)
-    rows = pd.DataFrame({"predicted": pair[0], "observed": pair[1].astype(float)})
-    bands = int(np.clip(len(rows) // _ROWS_A_BAND, 1, _MOST_BANDS))
-    rows = rows.sort_values("predicted", kind="stable")
-    return rows.groupby(np.arange(len(rows)) * bands // len(rows)).mean()
+        outcomes = np.asarray(sample.labels, float)[:, None]
+    whose = pd.factorize(sample.records.get("person", sample.records.index))[0]
+    groups = [*_large_groups(sample, whose, original.members)]
+    return compared(Cases(outcomes, weights, whose, classes, groups), own, other, max_loss, rng)
+
+
+def _by_the_horizon(labels: pd.DataFrame, horizon: float) -> tuple[Floats, Floats]:
+    """Who had the event by then. Those whose fate is known are weighted to stand for the rest."""
+    times, is_event = labels["time"].to_numpy(float), labels["event"].to_numpy(bool)
+    has_had_it = is_event & (times <= horizon)
+    staying = stats.ecdf(stats.CensoredData.right_censored(times, is_event)).sf
+    chances = staying.evaluate(np.where(has_had_it, np.nextafter(times, -np.inf), horizon))
+    is_known = has_had_it | (times > horizon)
+    return np.eye(2)[1 * has_had_it], is_known / chances.clip(1e-3)
+
+
+def _large_groups(sample: Sample, whose: Any, members: Sample) -> Iterator[tuple[str, Any, Mask]]:
+    """None is so small that its name would give someone away."""
+
+    def groupings(of: Sample) -> pd.DataFrame:
+        sites = of.records.filter([SITE]).reset_index(drop=True)
+        return pd.concat([sites, of.groupings.reset_index(drop=True)], axis=1)
+
+    of_members = groupings(members)
+    for place, (by, values) in enumerate(groupings(sample).items()):
+        people = pd.Series(whose).groupby(values).nunique()
+        in_members = pd.Series(members.whose).groupby(of_members.iloc[:, place]).nunique()
+        for value in people.index[people >= SMALLEST_SITE]:
+            if in_members.get(value, 0) not in range(1, SMALLEST_GROUP):
+                yield by, value, (values == value).to_numpy()

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from heteromia.adapters.files import open_model
-from heteromia.adapters.registry import adapter_for
 from heteromia.auditing.examined import sha256
+from heteromia.auditing.model_answers import model_among
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
@@ -19,8 +19,8 @@ from heteromia.auditing.subjects.recipe_file import load_recipe
 from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.sample import Sample
-from heteromia.releasing.candidates import Original, with_file_attack
-from heteromia.releasing.procedure import find_release
+from heteromia.releasing.original import Original, with_file_attack
+from heteromia.releasing.procedure import RECIPE, find_release
 from heteromia.report.audits import release_page, release_report
 from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.folders import optional_results
@@ -49,28 +49,30 @@ def release(
     estimator: Any,
     X_members: Any,
     y_members: Any,
-    X_non_members: Any,
-    y_non_members: Any,
+    X_non_members: Any = None,
+    y_non_members: Any = None,
     *,
     limit: float,
     max_loss: float = 0.02,
     out: str | Path | None = None,
     **keywords: Any,
 ) -> Release:
-    """Find the most useful model that passes an audit: this one cleaned, or a stand-in for it.
+    """Write the model as a file that passes an audit, or else find a stand-in that is fit to use.
 
-    A stand-in is the same recipe with restrained settings, or a small copy that was taught on
-    made-up rows. Nothing passed in is changed.
+    The file has only what predicting needs. An additive model is written as its equation, in
+    scikit-learn's parts and as `equation.csv`. A stand-in is the same recipe simplified or
+    restrained, or a small copy that was taught on made-up rows. Nothing passed in is changed.
 
     Args:
         estimator: A fitted model, as for `audit`.
         X_members: All the rows that it was fitted on.
         y_members: Their labels.
-        X_non_members: Rows like them that it never saw. A release cannot do without them.
+        X_non_members: Rows like them that it never saw. Without them, the decision rests on a
+            rehearsal among the members, and a stand-in is tested by cross-validation.
         y_non_members: Their labels.
         limit: The highest membership AUC that may pass.
         max_loss: How much of the estimator's AUROC, R² or concordance a stand-in may lose.
-        out: A new folder for the released model's file, its recipe and the page to sign.
+        out: A new folder for the released model's files, its recipe and the page to sign.
         **keywords: Any other keyword of `audit`.
 
     Returns:
@@ -99,7 +101,7 @@ def release(
     with optional_results(out) as results:
         sample, settings = own_model.understood(given.arguments)
         settings = replace(settings, attacks=with_file_attack(settings.attacks, settings.sharing))
-        original = _in_memory(estimator, sample, settings)
+        original = in_memory(estimator, sample, settings)
         found = find_release(original, max_loss, Path(out or ""), lambda name, work: work())
         if results:
             release_report.write_release(found.search, found.files, PYTHON, results.draft)
@@ -112,17 +114,17 @@ def release(
     return Release(found.model, audit, tried, Audit.of(search.original, PYTHON), summary)
 
 
-def _in_memory(estimator: Any, sample: Sample, settings: AuditSettings) -> Original:
-    model = adapter_for(estimator).knowing(sample.records["label"][sample.is_member])
-    concerns = inputs.unnamed_persons(sample)
+def in_memory(estimator: Any, sample: Sample, settings: AuditSettings) -> Original:
+    given, content = own_model.model_or_file(estimator)
+    model, concerns = model_among(given, sample), inputs.unnamed_persons(sample)
+    if not settings.train and (chosen := model.chosen()) is not model:
+        model, content = chosen, None
 
-    def audit_file(path: Path, train: str) -> Assessment:
-        content, recipe = path.read_bytes(), load_recipe(train)
-        opened = open_model(path.name, content).adapter
-        found = audit_sample(
-            opened, sample, replace(settings, train=recipe.train), concerns, content
-        )
-        examined = replace(found.examined, model_file=path.name, model_sha256=sha256(content))
+    def audit_file(name: str, file: bytes, source: bytes, settings: AuditSettings) -> Assessment:
+        recipe = load_recipe(f"{RECIPE}:train", source)
+        opened, settings = open_model(name, file).adapter, replace(settings, train=recipe.train)
+        found = audit_sample(opened, sample, settings, concerns, file)
+        examined = replace(found.examined, model_file=name, model_sha256=sha256(file))
         examined = replace(examined, train=recipe.name, train_sha256=recipe.sha256)
         return replace(found, examined=examined)
 
@@ -130,7 +132,7 @@ def _in_memory(estimator: Any, sample: Sample, settings: AuditSettings) -> Origi
         model,
         sample,
         settings,
-        audit=lambda chosen: audit_sample(model, sample, chosen, concerns),
+        audit=lambda chosen: audit_sample(model, sample, chosen, concerns, content),
         audit_file=audit_file,
         request=_as_request(sample, settings),
     )
@@ -140,7 +142,7 @@ def _as_request(sample: Sample, settings: AuditSettings) -> AuditRequest:
     named = ("seed", "limit", "sharing", "min_count")
     return AuditRequest(
         members="members.csv",
-        non_members="non-members.csv",
+        non_members=None if sample.is_member.all() else "non-members.csv",
         label=sample.label_name or "label",
         site="site" if "site" in sample.records else None,
         person="person" if "person" in sample.records else None,

@@ -13,7 +13,7 @@ import cloudpickle
 import numpy as np
 
 from heteromia.models.estimators import Train
-from heteromia.releasing.recipes import Copy, Refit, Unfitted
+from heteromia.releasing.recipes import Copy, Refit, Step, Unfitted
 
 _HEADER = '''"""How the released model was made. Audit it again with --train recipe.py:train.
 
@@ -30,8 +30,6 @@ def source_of(recipe: Train, in_files: Mapping[int, str]) -> str:
     """`in_files` has, by their identity, the expressions for objects that came from a file."""
     writer = _Writer(in_files)
     steps = [f"train = {writer.step(recipe)}"]
-    if isinstance(recipe, Copy):
-        steps = [f"teacher = {writer.step(recipe.teacher)}", *steps]
     imports = [f"import {module}" for module in sorted(writer.modules)]
     return "\n".join([_HEADER, *imports, "from heteromia.releasing import recipes", "", *steps, ""])
 
@@ -41,17 +39,16 @@ class _Writer:
         self._in_files = in_files
         self.modules: set[str] = set()
 
-    def step(self, step: Train) -> str:
+    def step(self, step: Any) -> str:
         if isinstance(step, Refit) and isinstance(step.recipe, Unfitted):
             arguments = self._any(step.recipe.arguments)
-            unfitted = f"recipes.Unfitted({self._any(step.recipe.model)}, {arguments})"
-            return f"recipes.Refit({unfitted}{', in_secret_order=True' * step.in_secret_order})"
-        if not isinstance(step, Refit | Copy):
+            return f"recipes.Refit(recipes.Unfitted({self._any(step.recipe.model)}, {arguments}))"
+        if not isinstance(step, Refit | Copy | Step):
             return self._any(step)
         lines = [
-            f"    {each.name}={'teacher' if each.name == 'teacher' else self._any(value)},"
+            f"    {each.name}={self.step(value)},".replace("\n", "\n    ")
             for each in fields(step)
-            if (value := getattr(step, each.name)) or each.name == "classes"
+            if (value := getattr(step, each.name)) or each.default is each.default_factory
         ]
         return "\n".join([f"recipes.{type(step).__name__}(", *lines, ")"])
 

@@ -13,18 +13,45 @@ import numpy as np
 import pandas as pd
 
 from heteromia.adapters.files import open_model
-from heteromia.adapters.protocol import Adapter
+from heteromia.adapters.protocol import Adapter, IsCommon
 from heteromia.adapters.registry import adapter_for
 from heteromia.adapters.scikit_learn import Unfitted
 from heteromia.arrays import generator
 from heteromia.auditing.examined import sha256
 from heteromia.auditing.subjects.recipe_file import load_recipe
+from heteromia.equations.pipeline import Layout
+from heteromia.equations.spelling import term_from
+from heteromia.equations.terms import Equation, Family, columns_of, factors_of, is_of_time, numbered
 from heteromia.errors import InputError
 from heteromia.models.estimators import Train
 from heteromia.models.outputs import Classes, Regression
 from heteromia.releasing import copies
+from heteromia.releasing.additive.asking import Asker
+from heteromia.releasing.additive.solving import equations_for, solved
+from heteromia.releasing.calibration import calibrated
+from heteromia.releasing.coarse_rows import coarse
+from heteromia.releasing.needed import rebuilt
+from heteromia.releasing.rounding import tidy
 
-__all__ = ["Copy", "Refit", "Unfitted", "function_in_file", "model_in_file", "unpacked"]
+__all__ = [
+    "AsEquation",
+    "Calibrated",
+    "Coarse",
+    "Copy",
+    "Minimal",
+    "Refit",
+    "Unfitted",
+    "function_in_file",
+    "model_in_file",
+    "unpacked",
+]
+_ASKED_BY_AN_AUDIT = (
+    "columns",
+    "in_secret_order",
+    "is_refitted_roughly",
+    "makes_up_its_rows",
+    "rounded",
+)
 
 
 @dataclass(frozen=True)
@@ -35,12 +62,14 @@ class Refit:
     settings: Mapping[str, Any] = field(default_factory=dict)
     classes: Sequence[Any] = ()
     """For a model that knows them only by their numbers."""
-    in_secret_order: bool = False
-    """The released model was fitted on rows in an order that is recorded nowhere."""
 
     @cached_property
     def recipe(self) -> Adapter:
         return self.model.restrained(self.settings)
+
+    @property
+    def is_refitted_roughly(self) -> bool:
+        return self.model.is_refitted_roughly
 
     def __call__(self, X: Any, y: Any, seed: int) -> Any:
         labels = Classes(self.classes).encode(y) if self.classes else y
@@ -100,6 +129,115 @@ class Copy:
         for name in (name for name in self.texts if X[name].isna().any()):
             typed[name] = X[name].astype(object).fillna("")
         return typed
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something that is done before or after another recipe. What an audit asks of that holds."""
+
+    recipe: Train
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _ASKED_BY_AN_AUDIT:
+            raise AttributeError(name)
+        return getattr(self.recipe, name)
+
+
+@dataclass(frozen=True)
+class Coarse(Step):
+    """Fits on rounded values, and without rare categories."""
+
+    in_secret_order: ClassVar[bool] = True
+    """Only a stand-in has this step, and the order of its rows is recorded nowhere."""
+
+    fewest_rows: int
+    categorical: Sequence[Any] = ()
+    rounds_down: bool = False
+
+    def __call__(self, X: Any, y: Any, seed: int) -> Any:
+        return self.recipe(self.rounded(X), y, seed)
+
+    def rounded(self, X: Any) -> Any:
+        return coarse(X, self.categorical, self.fewest_rows, self.rounds_down)
+
+
+@dataclass(frozen=True)
+class Calibrated(Step):
+    def __call__(self, X: Any, y: Any, seed: int) -> Any:
+        return calibrated(self.recipe, X, y, seed)
+
+
+@dataclass(frozen=True)
+class Minimal(Step):
+    """Builds the model again from the attributes that predicting needs."""
+
+    drops_rare_categories: ClassVar[bool] = True
+
+    needed: Sequence[str]
+    fewest_rows: int
+    """That must have a category for the file to name it."""
+    kind: str
+    """The model's class. A `train` may give another, as for a file that was exported."""
+
+    def __call__(self, X: Any, y: Any, seed: int) -> Any:
+        model = self.recipe(X, y, seed)
+        return self.of(adapter_for(model), X) if type(model).__name__ == self.kind else model
+
+    def of(self, model: Adapter, X: Any) -> Any:
+        return rebuilt(model, self.needed, self.commonness(X))
+
+    def commonness(self, X: Any) -> IsCommon:
+        typed = X.select_dtypes("category") if isinstance(X, pd.DataFrame) else pd.DataFrame()
+        counts = (column.value_counts() for _, column in typed.items())
+        return {v for each in counts for v in each.index[each >= self.fewest_rows]}.__contains__
+
+
+@dataclass(frozen=True)
+class AsEquation(Step):
+    """Writes the model as these terms, with the coefficients that answer as it does."""
+
+    family: Family
+    terms: Sequence[str]
+    """As R code."""
+    probes: Mapping[str, Sequence[Any]]
+    """For each column, the values at which the model is asked."""
+    classes: Sequence[Any]
+    columns: Sequence[str] = ()
+    """All that the recipe takes. An audit reads these, although the equation may use fewer."""
+    width: int = 0
+    """In their place, if they have no names."""
+    typed: Sequence[str] = ()
+    """Those that it wants in pandas' category type."""
+    takes_other_columns: bool = False
+
+    @property
+    def is_by_position(self) -> bool:
+        return not self.columns
+
+    @cached_property
+    def layout(self) -> Layout:
+        terms = [*map(term_from, self.terms)]
+        times = columns_of([(f,) for f in factors_of(terms) if is_of_time((f,))])
+        names = [*(self.columns or numbered(self.width)), *times]
+        takes_others = self.takes_other_columns and not self.is_by_position
+        return Layout(self.family, terms, names, self.is_by_position, takes_others)
+
+    def __call__(self, X: Any, y: Any, seed: int) -> Any:
+        if self.columns:
+            X = X[[*self.columns]].astype(dict.fromkeys(self.typed, "category"))
+        return self.of(adapter_for(self.recipe(X, y, seed)), X)
+
+    def of(self, model: Adapter, X: Any) -> Any:
+        layout, usual = self.layout, {name: each[0] for name, each in self.probes.items()}
+        time = layout.columns[-1] if self.family == "cox" else None
+        asker = Asker(model, self.family, X, time, usual)
+        numbers = solved(*equations_for(asker, layout.terms, self.probes))
+        # The digits after these are only the solver's rounding.
+        coefficients, intercepts = map(np.vectorize(tidy), numbers)
+        classes = model.classes or self.classes
+        return layout.model_of(
+            Equation(self.family, layout.terms, coefficients, intercepts, classes)
+        )
 
 
 def model_in_file(path: str, file_sha256: str, trust: Sequence[str] = ()) -> Adapter:

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from heteromia.arrays import Floats, Ints, Mask, generator, rows_of_persons
 from heteromia.attacks.registry import built_in
-from heteromia.auditing import model_answers
 from heteromia.auditing.attack_runner import AttackRunner
 from heteromia.auditing.checks import controls
 from heteromia.auditing.records import against_non_members
@@ -21,9 +20,10 @@ from heteromia.evaluation.references import subsets
 from heteromia.evaluation.sample import Sample, as_numbers
 from heteromia.evaluation.views import TrainedTarget
 from heteromia.inspection.totals.reading import fit_and_read
-from heteromia.models.estimators import Refits
+from heteromia.models.estimators import Refits, Train
 from heteromia.models.observed import References
-from heteromia.releasing.candidates import Candidate, Original
+from heteromia.releasing.likeness import utility_of
+from heteromia.releasing.original import Original, answers_for
 from heteromia.runtime.pool import Pool
 from heteromia.runtime.progress import announce
 
@@ -31,32 +31,37 @@ HALVES = 8
 
 
 @dataclass(frozen=True)
-class Figures:
+class Screened:
     utility: float
     auc: float
     auc_high: float
     """With the margin that a model of this recipe stays within. Both are the worst group's."""
+    rows: Ints
+    """Of the members, each once for every fit that did not have it."""
+    answers: Floats
+    """Those fits', for these rows."""
 
 
-def screen(original: Original, candidate: Candidate, pool: Pool) -> Figures:
-    """Every candidate gets the same halves, so that their differences are steady."""
+def screen(original: Original, name: str, recipe: Train, pool: Pool, has_file: bool) -> Screened:
+    """Every recipe gets the same halves, so that their differences are steady."""
     members, seed = original.members, original.settings.seed
     everyone, persons = np.arange(len(members.records)), members.persons
     whose = everyone if persons is None else np.unique(persons)
     halves = [
         rows_of_persons(h, persons) for h in subsets(whose, HALVES, 0.5, generator(seed, "halves"))
     ]
-    refits = Refits(
-        original.model, members.features, members.labels, original.outputs, candidate.recipe
-    )
-    calls = [(refits, members, rows, generator(seed, "half", n)) for n, rows in enumerate(halves)]
+    refits = Refits(original.model, members.features, members.labels, original.outputs, recipe)
+    calls = [
+        (refits, rows, original.horizons, generator(seed, "half", n))
+        for n, rows in enumerate(halves)
+    ]
     found = []
     for each in (starmap if original.settings.is_in_one_process else pool.map)(_fit_half, calls):
         found.append(each)
-        announce(f"Trying {candidate.name}", len(found), HALVES)
-    outputs, utilities = zip(*found, strict=True)
+        announce(f"Trying {name}", len(found), HALVES)
+    outputs, answers = map(np.stack, zip(*found, strict=True))
     trained_on = np.array([np.isin(everyone, rows) for rows in halves])
-    references = References(np.stack(outputs).astype(np.float32), trained_on)
+    references = References(outputs.astype(np.float32), trained_on)
     settings = replace(original.settings, attacks=original.quick_attacks, reference_models=HALVES)
     runner = AttackRunner(original.model, original.outputs, settings, pool)
     target = TrainedTarget(
@@ -65,13 +70,19 @@ def screen(original: Original, candidate: Candidate, pool: Pool) -> Figures:
     expected, _ = controls.attack_references(runner, target, references, members)
     assert expected
     leaks = [(group.auc, group.auc_high) for group in expected.groups]
-    if settings.sharing == "file" and candidate.kind != "copy":
+    if has_file and not getattr(recipe, "makes_up_its_rows", False):
         totals = fit_and_read(refits, halves[0], everyone, generator(seed, "half", 0))
         if totals:
             leaks += _by_file(
                 runner, replace(target, totals=totals), _as_split(members, trained_on[0])
             )
-    return Figures(float(np.nanmean(utilities)), *map(float, np.nanmax(leaks, axis=0)))
+    utilities = [
+        utility_of(own[~is_in], members.take(np.flatnonzero(~is_in)), original.outputs)
+        for own, is_in in zip(answers, trained_on, strict=True)
+    ]
+    auc, auc_high = map(float, np.nanmax(leaks, axis=0))
+    held_out = np.nonzero(~trained_on)[1], answers[~trained_on]
+    return Screened(float(np.nanmean(utilities)), auc, auc_high, *held_out)
 
 
 def _as_split(members: Sample, is_in: Mask) -> Sample:
@@ -79,15 +90,13 @@ def _as_split(members: Sample, is_in: Mask) -> Sample:
 
 
 def _fit_half(
-    refits: Refits, members: Sample, rows: Ints, rng: np.random.Generator
-) -> tuple[Floats, float]:
-    """Its answers for all the members, and its utility on those that it did not have."""
+    refits: Refits, rows: Ints, horizons: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """For all the members: what attacks read, and its answers."""
     with refits.as_the_caller(), threadpool_limits(1):
         model, labels = refits.fitted(rows, rng)
-        answers = refits.outputs.predict(model, members.features, members.labels, labels)
-    split = _as_split(members, np.isin(np.arange(len(answers)), rows))
-    target = TrainedTarget(np.empty(0), refits.outputs.encode(members.labels), answers)
-    return answers, model_answers.utility_of(model, target, split).value
+        outputs = refits.outputs.predict(model, refits.features, refits.labels, labels)
+        return outputs, answers_for(model, refits.features, refits.outputs, labels, horizons)
 
 
 def _by_file(

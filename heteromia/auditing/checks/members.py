@@ -13,6 +13,8 @@ from heteromia.models.estimators import take
 _ROUNDING = 1e-6
 _DIFFERS = 0.003
 """Of what half of the rows change in its answers. One member in 20,000 changes more."""
+_DIFFERS_ROUGHLY = 0.25
+"""The same for an equation. One that was fitted on 94% of the members differs by about this."""
 _BEYOND_CHANCE = 10
 """Times what another order and seed change."""
 _WORSE = 1.35
@@ -24,10 +26,21 @@ def wrong_members(remakes: Remakes, inspector: Inspector, has_file: bool) -> lis
     given = len(remakes.members)
     if _answers_differ(remakes) and not _trees_are_theirs(inspector.totals):
         return [WrongMembers(_rows_in_file(remakes, inspector), given, is_checked=True)]
-    if has_file and not inspector.is_of_made_up_rows and _totals_differ(remakes, inspector):
+    has_exact_totals = has_file and not (inspector.is_of_made_up_rows or remakes.are_rough)
+    if has_exact_totals and _totals_differ(remakes, inspector):
         is_checked = inspector.refit_totals is not None
         return [WrongMembers(_rows_in_file(remakes, inspector), given, is_checked)]
     return []
+
+
+def has_its_members(remakes: Remakes) -> bool:
+    """Whether its own numbers prove the list: a refit on it is the model, and one on a part not."""
+    if not (remakes.same and remakes.on_parts):
+        return False
+    own = remakes.distance(remakes.model, remakes.same)
+    return all(
+        own < _DIFFERS * remakes.distance(remakes.same, part) for part, _ in remakes.on_parts
+    )
 
 
 def _answers_differ(remakes: Remakes) -> bool:
@@ -37,7 +50,8 @@ def _answers_differ(remakes: Remakes) -> bool:
     others = (remakes.otherwise(number) for number in range(3))
     if not all(other and _BEYOND_CHANCE * remakes.distance(same, other) < own for other in others):
         return False
-    return not any(own < _DIFFERS * remakes.distance(same, part) for part, _ in remakes.on_parts)
+    least = _DIFFERS_ROUGHLY if remakes.are_rough else _DIFFERS
+    return not any(own < least * remakes.distance(same, part) for part, _ in remakes.on_parts)
 
 
 def _trees_are_theirs(totals: FileTotals) -> bool:

@@ -54,18 +54,19 @@ def events_in(table: Joined, name: str) -> Mask:
     return np.asarray(events, bool)
 
 
-def unused_columns(table: Joined, names: list[str]) -> pd.DataFrame:
+def plain_columns(table: Joined, names: list[str]) -> pd.DataFrame:
     columns = {name: _plain(table.cells(name, is_name=True), ()).array for name in names}
     return pd.DataFrame(columns, pd.RangeIndex(len(table.index)))
 
 
 def _names_and_columns(
-    model: Adapter, table: Joined, others: Collection[str]
+    model: Adapter, table: Joined, others: Collection[str], for_recipe: Sequence[str]
 ) -> tuple[list[Any], list[str]]:
     """What the model calls each of its features, and the table's column for it."""
     names, offered = model.columns, [name for name in table.names if name not in others]
     try:
         if names:
+            names = [*dict.fromkeys([*for_recipe, *names])]
             kind = "column, which the model was fitted on,"
             return names, [table.find(kind, _as_in(table, str(name))) for name in names]
     except InputError:
@@ -87,10 +88,18 @@ def _as_in(table: Joined, name: str) -> str:
 
 
 def features_for(
-    model: Adapter, table: Joined, is_member: Mask, outcomes: list[str], others: Collection[str]
+    model: Adapter,
+    table: Joined,
+    is_member: Mask,
+    outcomes: list[str],
+    others: Collection[str],
+    for_recipe: Sequence[str] = (),
 ) -> Features:
-    """`outcomes` are the label, and any event. `others` are no features, unless it names them."""
-    names, columns = _names_and_columns(model, table, [*outcomes, *others])
+    """`outcomes` are the label, and any event. `others` are no features, unless it names them.
+
+    `for_recipe` are the columns that it was made from, if a release has left some of them out.
+    """
+    names, columns = _names_and_columns(model, table, [*outcomes, *others], for_recipe)
     if used := [name for name in outcomes if name in columns]:
         raise InputError(f"the model was fitted on {quoted(used[0])}, so that is not its label.")
     column_of = dict(zip(names, columns, strict=False))

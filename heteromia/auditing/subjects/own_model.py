@@ -10,9 +10,11 @@ from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AS_MANY_AS_NEEDED, AuditSettings
 from heteromia.auditing.subjects import inputs
+from heteromia.auditing.subjects.saved_model import open_source
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.sample import Sample
 from heteromia.models.estimators import Train
+from heteromia.reading.options import Source
 from heteromia.report.audits.audit_report import write_audit
 from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.folders import Results, optional_results
@@ -56,7 +58,8 @@ def audit(
 
     Args:
         estimator: A fitted classifier, regressor or survival model, of any family that has an
-            adapter. Every step that was fitted on the members must be inside it.
+            adapter; or the path of its file, such as a table of coefficients. Every step that was
+            fitted on the members must be inside it.
         X_members: All the rows that it was fitted on: a DataFrame, an array or a sparse matrix.
         y_members: Their labels. For a survival model, their follow-up times.
         X_non_members: Rows like them that it never saw, with the same columns.
@@ -119,8 +122,17 @@ def audit(
     arguments = dict(locals())
     with optional_results(out) as results:
         sample, settings = understood(arguments)
-        found = audit_sample(estimator, sample, settings, inputs.unnamed_persons(sample))
+        model, content = model_or_file(estimator)
+        found = audit_sample(model, sample, settings, inputs.unnamed_persons(sample), content)
         return handed_over(found, results)
+
+
+def model_or_file(estimator: Any) -> tuple[Any, bytes | None]:
+    """For a path, the model in that file, and the file's content."""
+    if not isinstance(estimator, str | Path):
+        return estimator, None
+    opened, content = open_source(Source.parse({"path": str(estimator)}).beside(Path.cwd()))
+    return opened.adapter, content
 
 
 def understood(arguments: dict[str, Any]) -> tuple[Sample, AuditSettings]:

@@ -23,14 +23,17 @@ class RecipeFile:
     sha256: str
 
 
-def load_recipe(given: str) -> RecipeFile:
-    """Runs the file. Workers get the code that was hashed, and never read the file again."""
+def load_recipe(given: str, source: bytes | None = None) -> RecipeFile:
+    """Runs the file. Workers get the code that was hashed, and never read the file again.
+
+    `source` is the content of a file that is yet to be written.
+    """
     file, _, function = given.rpartition(":")
     if not (file and function.isidentifier()):
         raise InputError(f"--train takes FILE.py:FUNCTION, and not {quoted(given)}.")
     path = user_path(file).resolve()
     try:
-        source = path.read_bytes()
+        source = source or path.read_bytes()
     except OSError as error:
         raise InputError(f"{path.name} cannot be read ({error.strerror}).") from None
     module = _run(path, source)

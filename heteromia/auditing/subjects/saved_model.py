@@ -1,13 +1,15 @@
 """Auditing a model that is in a file, on tables that are in files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from heteromia.adapters.files import Opened, open_model, version_advice
+from heteromia.adapters.protocol import Adapter
 from heteromia.arrays import Mask
 from heteromia.auditing.attack_runner import CannotRefit
 from heteromia.auditing.examined import read_with_hashes, sha256
@@ -19,7 +21,7 @@ from heteromia.auditing.subjects.fitted_columns import (
     events_in,
     features_for,
     labels_for,
-    unused_columns,
+    plain_columns,
 )
 from heteromia.auditing.subjects.origins import (
     ids_differing_in_case,
@@ -66,8 +68,8 @@ class Loaded:
     """A saved model and its tables, ready to be audited."""
 
     opened: Opened
-    content: bytes
-    """Of the model's file."""
+    content: bytes | None
+    """Of the model's file. None if the model is only a part of what that holds."""
     sample: Sample
     settings: AuditSettings
     concerns: list[Concern]
@@ -92,16 +94,26 @@ def audit_saved_model(given: SavedModel, settings: AuditSettings) -> Assessment:
     return loaded.audit(loaded.settings)
 
 
-def load(given: SavedModel, settings: AuditSettings) -> Loaded:
+def open_source(
+    source: Source, trust: Sequence[str] = (), content: bytes | None = None
+) -> tuple[Opened, bytes]:
+    try:
+        content = content or fetch(source)
+        return open_model(source.name, content, trust), content
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from None
+
+
+def load(
+    given: SavedModel, settings: AuditSettings, unwritten: Mapping[str, bytes] | None = None
+) -> Loaded:
+    """`unwritten` has the content of a `model` and a `recipe` that are not on the disk yet."""
+    unwritten = unwritten or {}
     announce("Reading the model and the tables")
     look_in(Path.cwd())
-    if recipe := given.train and load_recipe(given.train):
+    if recipe := given.train and load_recipe(given.train, unwritten.get("recipe")):
         settings = replace(settings, train=recipe.train)
-    try:
-        content = fetch(given.model)
-        opened = open_model(given.model.name, content, given.trust)
-    except InputError as error:
-        raise InputError(f"{given.model.name}: {error}") from None
+    opened, content = open_source(given.model, given.trust, unwritten.get("model"))
     concerns: list[Concern] = [LoadingWarning(opened.warning)] if opened.warning else []
     if given.members == given.non_members:
         raise InputError("--members and --non-members are the same file.")
@@ -113,12 +125,18 @@ def load(given: SavedModel, settings: AuditSettings) -> Loaded:
         label = table.find("label column", given.label)
         event = given.event and table.find("event column", given.event)
         model = opened.adapter.knowing(table.cells(label, is_name=True).text[is_member])
+        if model.needs_members:
+            model = _with_members(model, given.model.name, table, is_member, label, event)
         check_events(model, has_events=bool(event))
         site = given.site and table.find("site column", given.site)
         person = given.person and table.find("person column", given.person)
         dropped = [table.find("column to drop", name) for name in given.drop]
         others = [name for name in (site, person, *dropped) if name]
-        features = features_for(model, table, is_member, [label, *filter(None, [event])], others)
+        outcomes, for_recipe = (
+            [label, *filter(None, [event])],
+            getattr(settings.train, "columns", ()),
+        )
+        features = features_for(model, table, is_member, outcomes, others, for_recipe)
         if needed := [quoted(name) for name in dropped if name in features.columns]:
             raise InputError(f"the model was fitted on {listed(needed)}, so it cannot be dropped.")
         wholes = (
@@ -134,10 +152,11 @@ def load(given: SavedModel, settings: AuditSettings) -> Loaded:
     rows = features.sides if given.non_members else (features.sides[0], None)
     sample = inputs.sample_of(rows, labels, sites=sites, persons=persons, events=events)
     unused = [name for name in table.names if name not in (label, event, *features.columns)]
-    sample = replace(sample, groupings=groupings, unused=unused_columns(table, unused))
+    sample = replace(sample, groupings=groupings, unused=plain_columns(table, unused))
     sample = replace(sample, label_name=label, feature_names=features.columns)
     sample.records["row"] = sample.records["id"] = table.index.get_level_values(1)
-    concerns += features.concerns
+    # A release's recipe leaves the rare categories out of the model's lists.
+    concerns += [] if getattr(settings.train, "drops_rare_categories", False) else features.concerns
     if person:
         concerns += ids_differing_in_case(sample.records["person"])
     else:
@@ -160,6 +179,19 @@ def load(given: SavedModel, settings: AuditSettings) -> Loaded:
     return Loaded(
         replace(opened, adapter=model), content, sample, settings, concerns, files, reading
     )
+
+
+def _with_members(
+    model: Adapter, file: str, table: Joined, is_member: Mask, label: str, event: str | None
+) -> Adapter:
+    columns = plain_columns(table, table.names)
+    labels = columns.pop(label)
+    if event:
+        labels = pd.DataFrame({"time": labels, "event": events_in(table, event)})
+    try:
+        return model.with_members(columns[is_member], labels[is_member])
+    except InputError as error:
+        raise InputError(f"{file} cannot be used: {error}") from None
 
 
 def _sides(whole: Any, is_member: Mask) -> inputs.Sides:

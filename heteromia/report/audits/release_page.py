@@ -1,30 +1,50 @@
-"""A release's page to sign: its audit's, with what was released and all that was tried."""
+"""A release's page to sign: its audit's, with what was released and all that was tried.
+
+It goes out, so it has only hashes, counts and our own sentences: no path, no setting of the model,
+and no name of a column that the user did not give as a group or a secret.
+"""
 
 from dataclasses import replace
-from math import ceil, isnan
+from math import ceil, floor, isnan, log10
 
+from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.concerns import Caution
-from heteromia.evaluation.release import Released, Search, Tried
-from heteromia.names import listed
+from heteromia.evaluation.fitness import Likeness
+from heteromia.evaluation.release import SMALL_CHANGE, Released, Search, Tried
+from heteromia.names import counted, listed
 from heteromia.report.audits.audit_page import audit_parts
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Facts
 from heteromia.report.wording import concerns
-from heteromia.report.wording.discretion import audit_for_outsiders
+from heteromia.report.wording.discretion import (
+    audit_for_outsiders,
+    concern_without_users_words,
+    without_users_words,
+)
 from heteromia.report.wording.page_to_sign import page_to_sign
+from heteromia.report.wording.plain_words import short_hashes
 from heteromia.report.wording.voice import Voice
 
-METRICS = {"auroc": "AUROC", "r2": "R²", "concordance": "concordance"}
+_METRICS = {"classes": "AUROC", "number": "R²", "survival": "concordance"}
 _FATES = {
     "unfitted": "could not be made",
+    "changed": "changes too much without what is about a few people",
     "blocked": "ruled out by its file",
     "leaks": "leaks too much",
     "loses": "loses too much",
+    "unfit": "not fit to use",
     "passed-over": "not audited",
     "failed": "did not pass its audit",
     "chosen": "released",
 }
+_STAND_INS = {
+    "simplified": "the same recipe, fitted again without rare categories or exact values",
+    "restrained": "the same recipe, fitted again with restrained settings",
+    "copy": "a small model that was taught on made-up rows",
+}
 _NO_GUARANTEE = "This is evidence against these attacks, and no guarantee."
+_LEAST_CHANGE = 1e-6
+_IN_SPREADS = " of the outcome's standard deviation"
 
 
 def for_outsiders(search: Search) -> Search:
@@ -41,9 +61,19 @@ def for_outsiders(search: Search) -> Search:
     )
 
 
+def for_the_page(search: Search) -> Search:
+    search = for_outsiders(search)
+    original, released = without_users_words(search.original), search.released
+    return replace(
+        search,
+        original=original,
+        stopped_by=[*map(concern_without_users_words, search.stopped_by)],
+        released=released and replace(released, audit=without_users_words(released.audit)),
+    )
+
+
 def metric(search: Search) -> str:
-    assert search.original.utility
-    return METRICS[search.original.utility.metric]
+    return _METRICS[search.task]
 
 
 def fate(tried: Tried) -> str:
@@ -69,6 +99,7 @@ def release_page(search: Search, voice: Voice) -> Facts:
             decision_text=summary(search, voice),
             findings=findings | {"Tried": tried and f"{tried}."},
             basis="",
+            analysed=_analysed(search.original, "The model given"),
             next_steps=["Do not release the model given.", *_to_mend(search)],
         )
         return page_to_sign(parts)
@@ -79,15 +110,32 @@ def release_page(search: Search, voice: Voice) -> Facts:
         tested = f"{audited} got a full audit, and the decision allows for that."
     heading = "Released" if released.audit.examined.sharing == "file" else "For your service"
     findings = {
-        heading: f"{summary(search, voice)} SHA-256 {released.sha256}. {_NO_GUARANTEE}",
+        heading: f"{summary(search, voice)} {_NO_GUARANTEE}",
+        "SHA-256": " ".join(f"{name}: {digest}." for name, digest in released.hashes.items()),
         **parts.findings,
         "Tried": f"{tried}. They were ranked on the members alone. {tested}",
     }
-    send = "Send only that file and this page."
+    send = f"Send only {listed([*released.hashes, 'this page'])}."
     if released.audit.examined.sharing == "answers":
         send = "Keep that file behind your service, and send only this page."
-    steps = [send, "To audit it again:", released.command]
-    return page_to_sign(replace(parts, findings=findings, next_steps=steps))
+    steps = [send, "The owner's report has the command that audits it again."]
+    analysed = _analysed(released.audit, released.file)
+    return page_to_sign(replace(parts, findings=findings, next_steps=steps, analysed=analysed))
+
+
+def _analysed(audit: Assessment, model: str) -> str:
+    examined, is_member = audit.examined, audit.people["member"]
+    model = f"{model} ({short_hashes([examined.model_sha256 or ''])})"
+    if examined.train_sha256:
+        model += f", refitted by its recipe ({short_hashes([examined.train_sha256])})"
+    people = ", counting people" if "person" in audit.records else ""
+    versions = {"heteromia": examined.versions["heteromia"]} | examined.libraries
+    return (
+        f"{model}. {counted(is_member.sum(), 'member')} and "
+        f"{counted((~is_member).sum(), 'non-member')}{people} "
+        f"({short_hashes(examined.data_sha256)}). {show.moment(examined.finished)}; "
+        f"{listed(f'{name} {version}' for name, version in versions.items())}."
+    )
 
 
 def _to_mend(search: Search) -> list[str]:
@@ -97,22 +145,44 @@ def _to_mend(search: Search) -> list[str]:
 
 
 def _what_it_is(search: Search, released: Released) -> str:
-    if released.tried.kind == "own":
-        if not released.removed:
-            return "the researcher's own model, unchanged."
-        return (
-            "the researcher's own model, with the same predictions. What it held about single "
-            "people was taken out."
-        )
-    how = "the same recipe, fitted again with restrained settings"
-    if released.tried.kind == "copy":
-        how = f"a small model that was taught on made-up rows ({released.tried.name})"
-    before, after = search.original.utility, released.audit.utility
-    assert before and after
+    tried, likeness = released.tried, released.likeness
+    if not likeness:
+        return _own_model(search, released)
+    before, after, among = search.tried[0].utility, tried.utility, "by cross-validation"
+    if search.original.utility and released.audit.utility:
+        before, after = search.original.utility.value, released.audit.utility.value
+        among = "on the non-members"
     return (
-        f"a stand-in, and not the researcher's own model: {how}. Its {metric(search)} on the "
-        f"non-members is {show.number(after.value, 3)}, where the original's is "
-        f"{show.number(before.value, 3)}."
+        f"a stand-in, and not the researcher's own model: {_STAND_INS[tried.kind]} ({tried.name}). "
+        f"Its {metric(search)} {among} is {show.number(after, 3)}, where the original's is "
+        f"{show.number(before, 3)}. Beyond noise, it is within the margins in calibration, in each "
+        f"class and in each group. {moved(search, likeness)}"
+    )
+
+
+def moved(search: Search, likeness: Likeness) -> str:
+    (small, many), (large, fewer) = likeness.moved.items()
+    answer, unit = ("prediction", _IN_SPREADS) if search.task == "number" else ("risk", "")
+    return (
+        f"For {many:.0%} of people the {answer} moves by over {small:g}{unit}, and for "
+        f"{fewer:.0%} by over {large:g}."
+    )
+
+
+def _own_model(search: Search, released: Released) -> str:
+    if released.audit.examined.sharing == "answers":
+        return "the researcher's own model, unchanged."
+    assert released.tried.change
+    # Rounded up to one digit, as the largest change is some one person's.
+    largest = max(released.tried.change.largest, _LEAST_CHANGE)
+    step = 10 ** floor(log10(largest))
+    bound = f"{ceil(round(largest / step, 6)) * step:f}".rstrip("0")
+    unit = _IN_SPREADS if search.task == "number" else ""
+    equation = " Its equation goes with it." if len(released.hashes) > 1 else ""
+    return (
+        "the researcher's own model, written again from only what predicting needs. The largest "
+        f"change in a prediction, within the members' range, is at most {bound}{unit}; up to "
+        f"{SMALL_CHANGE:g} is allowed.{equation}"
     )
 
 
@@ -121,7 +191,7 @@ def _why_not(search: Search, voice: Voice) -> str:
         reasons = listed(dict.fromkeys(map(concerns.reason, search.stopped_by)), 3)
         return f"No other model was tried, because {reasons}."
     text = (
-        f"No candidate passed at a limit of {search.limit:g} and lost at most "
+        f"No candidate passed at a limit of {search.limit:g}, was fit to use, and lost at most "
         f"{search.max_loss:g} of the {metric(search)}."
     )
     ways = [

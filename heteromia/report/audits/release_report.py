@@ -1,13 +1,15 @@
 """The report of a release: what was tried, how a stand-in compares, and the audit of its file."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from heteromia.evaluation.concerns import Disqualifier
-from heteromia.evaluation.release import Likeness, Search, Tried
+from heteromia.evaluation.fitness import Comparison, Likeness
+from heteromia.evaluation.release import Released, Search, Tried
 from heteromia.names import listed
 from heteromia.report.audits import audit_notes
 from heteromia.report.audits import release_page as words
@@ -22,13 +24,17 @@ from heteromia.report.wording import concerns
 from heteromia.report.wording.group_names import group_name
 from heteromia.report.wording.voice import Voice
 from heteromia.runtime.files import strict_json, write_text
+from heteromia.runtime.limits import SMALLEST_SITE
 
 RESULT = "release.json"
-_MEASURES = words.METRICS | {
-    "calibration": "calibration error",
+_MEASURES = {
+    "auroc": "AUROC",
+    "r2": "R²",
     "brier": "Brier score",
+    "slope": "calibration slope",
+    "mean": "mean predicted less observed",
+    "sensitivity": "sensitivity at the original's specificity",
     "recall": "share predicted rightly",
-    "rmse": "root mean squared error",
 }
 
 
@@ -40,10 +46,14 @@ def tried_frame(search: Search) -> pd.DataFrame:
 
 def release_json(search: Search, voice: Voice) -> dict[str, Any]:
     released, outgoing = search.released, words.for_outsiders(search)
+    change, likeness = (released.tried.change, released.likeness) if released else (None, None)
     return {
         "summary": words.summary(outgoing, voice),
         "model": released and released.file,
-        "sha256": released and released.sha256,
+        "sha256": released and released.hashes[released.file],
+        "files": released and released.hashes,
+        "largest_change": change and change.largest,
+        "stand_in": likeness and [*map(asdict, likeness.comparisons)],
         "kind": released and released.tried.kind,
         "command": released and released.command,
         "max_loss": search.max_loss,
@@ -60,7 +70,8 @@ def summary(search: Search, voice: Voice) -> list[Block]:
     """For a terminal, where what comes last is read first."""
     audit = search.released.audit if search.released else search.original
     warnings = Bullets([f"Warning: {each}" for each in audit_notes.warnings(audit, voice)])
-    blocks: list[Block] = [_tried(search), warnings, words.release_page(search, voice)]
+    again = _to_audit_again(search.released) if search.released else []
+    blocks: list[Block] = [_tried(search), *again, warnings, words.release_page(search, voice)]
     return [*section("", "", blocks).blocks]
 
 
@@ -68,12 +79,10 @@ def release_document(search: Search, voice: Voice) -> Document:
     page, released = words.release_page(search, voice), search.released
     if released:
         first, *rest = audit_sections(released.audit, voice, page)
-        stand_in = _stand_in(released.likeness) if released.likeness else ()
-        removed = [f"Taken out of its file: {listed(released.removed, 20)}."]
-        again: list[Block] = ["This audits the released file again:", Command(released.command)]
+        stand_in = _stand_in(search, released.likeness) if released.likeness else ()
         of_it = [
             section("stand-in", "The stand-in, beside the original", stand_in),
-            section("again", "The released file", [*(removed if released.removed else ()), *again]),
+            section("again", "The released file", _to_audit_again(released)),
         ]
     else:
         (first, *rest), of_it = audit_sections(search.original, voice, page), []
@@ -82,6 +91,10 @@ def release_document(search: Search, voice: Voice) -> Document:
     return Document(
         "Model release", subtitle, [first, tried, *of_it, *rest], [Status(page.outcome or "")]
     )
+
+
+def _to_audit_again(released: Released) -> list[Block]:
+    return ["This audits the released file again:", Command(released.command)]
 
 
 def _tried(search: Search) -> Table:
@@ -108,7 +121,16 @@ def _tried(search: Search) -> Table:
 def _outcome(tried: Tried) -> str:
     gravest_first = sorted(tried.blockers, key=lambda each: not isinstance(each, Disqualifier))
     why = tried.problem or next(map(concerns.reason, gravest_first), "")
+    if tried.fate == "unfit":
+        worse = (f"{_MEASURES[each.measure]} among {_among(each)}" for each in tried.shortfalls)
+        why = f"worse in {listed(dict.fromkeys(worse), 3)}"
+    elif tried.fate == "changed" and tried.change:
+        why = f"a prediction moves by {tried.change.largest:.2f}"
     return f"{words.fate(tried)}: {why}" if why else words.fate(tried)
+
+
+def _among(comparison: Comparison) -> str:
+    return group_name(vars(comparison)) if comparison.by else "everyone"
 
 
 def _chart(search: Search) -> Iterator[Block]:
@@ -132,28 +154,32 @@ def _chart(search: Search) -> Iterator[Block]:
     yield chart("tried", "Utility against leak", caption, *axes, series)
 
 
-def _stand_in(likeness: Likeness) -> Iterator[Block]:
+def _stand_in(search: Search, likeness: Likeness) -> Iterator[Block]:
     rows = [
         {
-            "Measure": _MEASURES[row["measure"]],
-            "Among": group_name(row) if row["by"] else "all non-members",
-            "Original": show.number(row["original"], 3),
-            "Stand-in": show.number(row["released"], 3),
+            "Measure": _MEASURES[each.measure],
+            "Among": _among(each),
+            "Original": show.number(each.original, 3),
+            "Stand-in": show.number(each.stand_in, 3),
+            "Margin": show.number(each.margin, 3),
         }
-        for row in likeness.figures.to_dict("records")
+        for each in likeness.comparisons
     ]
-    caption = (
-        "On the non-members, in the classes and sites that have at least 20. The calibration error "
-        "is the mean gap between what is predicted and what is observed, in bands of the answers. "
-        "For it, and for the other errors and the Brier score, lower is better."
+    people = "non-members" if search.original.measured else "members whom a refit did not have"
+    horizon = "The outcome is the event by the median time of the events. " * (
+        search.task == "survival"
     )
+    caption = (
+        f"On the {people}, in the classes and groups that have at least {SMALLEST_SITE}. {horizon}"
+        "The best slope is 1, and the best Brier score and difference of means are 0. On no "
+        "measure with a margin is the stand-in worse by more than that margin and the noise. The "
+        "slope's margin is on its logarithm."
+    )
+    yield words.moved(search, likeness)
     yield Table.of("stand-in", "Utility and calibration", caption, rows)
-    if not likeness.curves:
-        return
-    names = {"original": "original", "released": "stand-in"}
-    series = [Series(names[k], c["predicted"], c["observed"]) for k, c in likeness.curves.items()]
+    series = [Series(name, c["predicted"], c["observed"]) for name, c in likeness.curves.items()]
     ends = [pick(pick(each.x) for each in series) for pick in (min, max)]
-    caption = "A well calibrated model lies on the diagonal. Each point is a band of non-members."
+    caption = "A well calibrated model lies on the diagonal. Each point is a band of people."
     diagonal = Series("calibrated", ends, ends, line=":", is_guide=True)
     axes = Axis("Predicted"), Axis("Observed")
     yield chart("calibration", "Calibration", caption, *axes, [*series, diagonal])
@@ -162,14 +188,14 @@ def _stand_in(likeness: Likeness) -> Iterator[Block]:
 def write_release(
     search: Search, files: Mapping[str, bytes] | None, voice: Voice, folder: Path
 ) -> None:
-    """`files` are the model's and its recipe's."""
+    """`files` are those that may leave, and the recipe's."""
     for name, content in (files or {}).items():
         (folder / name).write_bytes(content)
     if search.released:
         write_results(search.released.audit, voice, folder)
     write_text(folder / RESULT, strict_json(release_json(search, voice)))
     write_report(document := release_document(search, voice), folder)
-    outgoing = words.for_outsiders(search)
+    outgoing = words.for_the_page(search)
     audit = outgoing.released.audit if outgoing.released else outgoing.original
     page = words.release_page(outgoing, voice)
     write_decision(document.title, page, audit_notes.warnings(audit, voice), folder)

@@ -1,6 +1,6 @@
 """A report as the artifacts of a run's page: a summary, then each section, then the main tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class Links:
 
     base: str
     archive: str
+    released: Sequence[str] = ()
+    """The names of a released model's files."""
 
     def to(self, files: dict[str, str]) -> str:
         return markdown.links(files, f"{self.base}/")
@@ -65,6 +67,7 @@ def _summary(document: Document, first: Section, folder: Path, links: Links | No
         files = {"Open the report": "report.html"}
         if any(isinstance(block, Facts) for block in first.blocks):
             files["The page to sign"] = DECISION
+        files |= {f"Download {name}": name for name in links.released}
         lead.append(links.to(files | {"All tables and figures (zip)": links.archive}))
     blocks = [*first.blocks, f"{document.subtitle} All results are in:", Command(str(folder))]
     return _fitted(lead, blocks, links)

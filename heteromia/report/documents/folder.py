@@ -50,9 +50,13 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
+def csv_text(frame: pd.DataFrame) -> str:
     inert = frame.apply(lambda column: column.map(_inert) if column.dtype.kind == "O" else column)
-    write_text(path, inert.rename(columns=_inert).to_csv(index=False))
+    return str(inert.rename(columns=_inert).to_csv(index=False))
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    write_text(path, csv_text(frame))
 
 
 def _with_numbers_apart(table: Table) -> pd.DataFrame:

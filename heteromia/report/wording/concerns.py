@@ -5,7 +5,7 @@ from typing import assert_never
 from heteromia.datasets.persons import repeats_warning
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.decision import REHEARSAL_ERROR
-from heteromia.names import listed, quoted
+from heteromia.names import counted, listed, quoted
 from heteromia.report.documents import formats as show
 from heteromia.report.wording import file_words, secret_words
 from heteromia.report.wording.group_names import group_name
@@ -63,6 +63,10 @@ def reason(blocker: kinds.Blocker) -> str:
             return secret_words.reason(blocker)
         case kinds.UntestedSecret():
             return f"no value of the secret {quoted(blocker.column)} could be tested"
+        case kinds.SmallGroupsNamed():
+            return (
+                f"its file names {counted(blocker.count, 'group')} of under {blocker.fewest} people"
+            )
         case kinds.FewPeople() | kinds.CountedOverLimit():
             return file_words.reason(blocker)
         case kinds.Disqualifier():

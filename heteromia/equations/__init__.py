@@ -1,0 +1,1 @@
+"""Additive models as terms and coefficients, whichever program fitted them."""
