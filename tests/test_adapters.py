@@ -33,7 +33,7 @@ from support import TINY, patients
 from xgboost import XGBClassifier
 
 import heteromia
-from heteromia.adapters import registry
+from heteromia.adapters import equations, registry
 from heteromia.adapters.files import open_model
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_for, all_adapters
@@ -91,7 +91,7 @@ def test_the_contract_covers_every_adapter():
     for family in FAMILIES:
         fitted = family(X[:200], Y[:200], leaky=False)
         kinds |= {type(opened(fitted.file)), type(adapter_for(fitted.model))}
-    assert kinds == {*all_adapters()}
+    assert kinds == {*all_adapters()} - {*equations.ADAPTERS}  # test_equations.py has those
 
 
 @pytest.mark.slow
@@ -133,6 +133,7 @@ def test_lightgbm_reads_alike_as_an_estimator_a_booster_and_a_text_file(answer):
 
 
 @pytest.mark.parametrize("family", [families.onnx, families.xgboost_json])
+@pytest.mark.slow
 def test_a_file_that_forgot_its_recipe_cannot_pass_without_one(family, answer, cli):
     fitted = family(X[:200], Y[:200], leaky=False)
     words = audit_words(fitted, X, Y, 200)

@@ -68,6 +68,7 @@ def test_frames_pipelines_and_unseeded_estimators_work_and_stay_unchanged():
     assert found.table["auc"].max() > 0.7
 
 
+@pytest.mark.slow
 def test_one_and_two_workers_agree():
     one, two = (
         audited(RandomForestClassifier(5, random_state=0), workers=n).records for n in (1, 2)

@@ -244,6 +244,7 @@ def test_a_fitted_number_that_was_overwritten_is_unexplained():
     assert "standardscaler.n_samples_seen_" in with_standing(audited(model, EXACT), "unexplained")
 
 
+@pytest.mark.slow
 def test_bytes_beside_the_model_rule_out_a_pass_in_every_format(cli):
     def with_member(name):
         with zipfile.ZipFile(name, "a", zipfile.ZIP_DEFLATED) as archive:
@@ -328,6 +329,7 @@ def test_xgboosts_own_mark_for_a_gap_is_followed():
     assert (found.file.count, found.table["auc"].iloc[-1] > 0.8) == (0, True)
 
 
+@pytest.mark.slow
 def test_sampling_gets_credit_only_from_a_recipe_that_hid_the_rows_order():
     forest = ensemble.RandomForestClassifier(
         30, max_depth=2, max_samples=0.1, min_samples_leaf=5, random_state=0

@@ -205,6 +205,7 @@ def test_a_file_gives_away_what_its_answers_do_not(cli):
     assert (verdict["attack"], verdict["decision"]) == ("file", "fail")
 
 
+@pytest.mark.slow
 def test_calibration_on_folds_regression_and_persons_hide_nothing():
     calibrated = fitted(CalibratedClassifierCV(XGBOOST, cv=2))
     assert aucs(audited(calibrated, attacks="file"))["file"] > 0.9
@@ -226,6 +227,7 @@ def test_an_onnx_file_is_attacked_with_its_recipe_and_blocked_without():
     assert "unsearched-file" in codes(audited(graph, attacks=None))
 
 
+@pytest.mark.slow
 def test_without_non_members_the_rehearsals_files_are_attacked():
     found = heteromia.audit(
         fitted(XGBOOST), X[:200], Y["ill"][:200], reference_models=4, limit=0.8, workers=1, out="a"
@@ -250,6 +252,7 @@ def test_without_non_members_the_rehearsals_files_are_attacked():
         ),
     ],
 )
+@pytest.mark.slow
 def test_the_totals_show_that_the_members_are_not_the_training_set(model, rows, said):
     found = audited(fitted(model, rows=rows), limit=1)
     assert ("wrong-totals" in codes(found), said in " ".join(found.warnings)) == (True, True)
@@ -258,6 +261,7 @@ def test_the_totals_show_that_the_members_are_not_the_training_set(model, rows, 
     assert "wrong-totals" not in codes(audited(fitted(model)))
 
 
+@pytest.mark.slow
 def test_a_few_sampled_trees_accuse_nobody():
     for seed in range(8):
         forest = fitted(ensemble.RandomForestClassifier(3, max_depth=3, random_state=seed))
@@ -283,6 +287,7 @@ def test_inexact_totals_that_a_refit_has_too_accuse_nobody():
     assert ("wrong-totals" in codes(found), aucs(found)["file"] > 0.85) == (False, True)
 
 
+@pytest.mark.slow
 def test_totals_that_were_not_attacked_are_counted(monkeypatch):
     def count_of(model, label="ill", **settings):
         model = pickle.loads(pickle.dumps(model)).fit(STEPS[:200], Y[label][:200])

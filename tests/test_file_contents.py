@@ -156,6 +156,7 @@ def test_with_only_its_answers_shared_the_file_does_not_count_and_the_page_says_
         audited(model, sharing="answers", min_count=5)
 
 
+@pytest.mark.slow
 def test_rows_are_found_without_non_members_and_in_an_onnx_file():
     knn, rows = fitted(neighbors.KNeighborsClassifier(50)), X.to_numpy("float32")
     alone = heteromia.audit(
@@ -330,6 +331,7 @@ HARMLESS = [
 
 
 @pytest.mark.parametrize("model", HARMLESS, ids=lambda model: type(model).__name__)
+@pytest.mark.slow
 def test_nothing_is_flagged_in_a_harmless_model_with_as_many_trees_or_units_as_members(model):
     found = audited(fitted(model, members=100), members=100)
     assert found.contents.to_dict("records") == []

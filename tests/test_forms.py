@@ -56,7 +56,7 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (benchmark_flow, {"models": "forest, a.b"}, "^Models: Write an estimator as"),
         (own_dataset_flow, TABLE | {"person": "who"}, "Unknown person column 'who'"),
         (audit_flow, {"model": "m.pkl"}, "give the field “Members” and the field “Label column”"),
-        (release_flow, {"model": "m.pkl", "label": "y"}, "give the field “Members” and the field"),
+        (release_flow, {"model": "m.pkl"}, "give the field “Members” and the field"),
         (benchmark_flow, {"strict_limit": 60}, "^Strict limit: "),
         (benchmark_flow, {"by": "sex, height"}, "No dataset has a column 'height'"),
         (fdi_flow, {"probability": 2}, "^Probability: "),

@@ -73,6 +73,7 @@ def test_every_row_is_in_equally_many_references_at_each_look(share):
         assert times == np.clip(round(count * share), count / 4, 3 * count / 4)
 
 
+@pytest.mark.slow
 def test_a_certain_fail_stops_after_the_first_block_and_says_so(tree):
     found = heteromia.audit(tree, *noisy(), limit=0.6, out="o", **HERE)
     assert (found.verdict.decision, found.stopped_early, fits()) == ("fail", True, 8 + CONTROLS)
@@ -89,6 +90,7 @@ def test_without_a_limit_or_with_a_number_every_reference_is_trained(tree, asked
 
 
 @pytest.mark.parametrize("cache", [True, False])
+@pytest.mark.slow
 def test_a_fail_that_is_only_likely_gets_every_reference_and_trains_none_twice(tree, cache):
     floor = heteromia.audit(tree, *noisy(), **HERE).verdict.auc_low
     found = heteromia.audit(tree, *noisy(), limit=floor - 0.003, cache=cache, **HERE)

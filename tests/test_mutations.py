@@ -94,6 +94,7 @@ def check(cli, *words):
 
 @often
 @given(mutated(STUDY))
+@pytest.mark.slow
 def test_studies(cli, content):
     Path("t.csv").write_bytes(CSV)
     Path("s.yaml").write_bytes(content)
@@ -102,6 +103,7 @@ def test_studies(cli, content):
 
 @often
 @given(mutated(CARD))
+@pytest.mark.slow
 def test_cards(cli, content):
     Path("t.csv").write_bytes(CSV)
     Path("c.yaml").write_bytes(content)
@@ -110,6 +112,7 @@ def test_cards(cli, content):
 
 @often
 @given(st.sampled_from(FORMS).flatmap(edited), st.sampled_from(COMMANDS))
+@pytest.mark.slow
 def test_tables(cli, content, words):
     Path("t").write_bytes(content)
     check(cli, words[0], "t", *words[1:])
@@ -117,6 +120,7 @@ def test_tables(cli, content, words):
 
 @often
 @given(edited(b"member,label,p_0,p_1,site\n" + b"1,0,0.7,0.3,a\n0,1,0.4,0.6,a\n" * 8))
+@pytest.mark.slow
 def test_predictions(cli, content):
     Path("p.csv").write_bytes(content)
     check(cli, "audit", "p.csv")

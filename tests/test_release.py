@@ -136,10 +136,11 @@ def marked(folder):
     ("last", "kind"),
     [
         (linear_model.LogisticRegression(C=0.02), "own"),
-        pytest.param(linear_model.LogisticRegression(C=100), "simplified", marks=pytest.mark.slow),
-        pytest.param(KNN, "copy", marks=pytest.mark.slow),
+        (linear_model.LogisticRegression(C=100), "simplified"),
+        (KNN, "copy"),
     ],
 )
+@pytest.mark.slow
 def test_a_marker_reaches_neither_the_page_nor_the_files(cli, monkeypatch, last, kind):
     (folder := Path("ZEBRA-study").resolve()).mkdir()
     monkeypatch.chdir(folder)

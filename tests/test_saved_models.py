@@ -66,6 +66,7 @@ def save(model, name, table=TABLE, **how):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_a_saved_model_gets_the_columns_and_types_it_was_fitted_on(name, answer, capsys):
     model, X, label = CASES[name]
     y = TABLE[label]
@@ -101,6 +102,7 @@ def test_a_saved_model_gets_the_columns_and_types_it_was_fitted_on(name, answer,
     ],
     ids=["named", "array", "xgboost", "boosting"],
 )
+@pytest.mark.slow
 def test_gaps_and_new_words_are_what_they_were_to_the_model(model, given, answer):
     words = np.where(TABLE["ill"], np.tile(["None", "a"], 100), np.tile(["?", "b"], 100))
     save(None, "unused", TABLE.assign(ward=[*words[:-1], "unseen"]))
@@ -156,10 +158,12 @@ def test_a_skops_file_runs_no_code(refusal, answer, cli):
     Path("m.skops").write_bytes(pickle.dumps(Trap()))
     assert "does not open as a skops file" in refusal("audit", "--model", "m.skops", *words)
     assert not Path("sprung").exists()
-    model = make_pipeline(FunctionTransformer(np.nan_to_num), DecisionTreeClassifier())
+    model = make_pipeline(FunctionTransformer(np.real_if_close), DecisionTreeClassifier())
     save(model.fit(TABLE[NUMBERS][:100], TABLE["ill"][:100]), "m.skops")
-    assert "numpy.nan_to_num" in refusal("audit", "--model", "m.skops", *words)
-    assert answer("audit", "--model", "m.skops", *words, "--trust", "numpy.nan_to_num")["members"]
+    assert "numpy.real_if_close" in refusal("audit", "--model", "m.skops", *words)
+    assert answer("audit", "--model", "m.skops", *words, "--trust", "numpy.real_if_close")[
+        "members"
+    ]
     assert "joblib or pickle file runs code" in " ".join(cli("audit", "-h")[1].split())
 
 

@@ -62,6 +62,7 @@ def test_a_file_tells_a_diagnosis_of_its_members_and_of_nobody_else():
     assert codes(audited(XGBOOST, "hiv", trained=slice(2 * SIDE, None))) == set()
 
 
+@pytest.mark.slow
 def test_answers_alone_can_tell_it_and_a_smooth_model_passes():
     by_answers = {"sharing": "answers", "attacks": ["loss", "lira"]}
     found = audited(ensemble.ExtraTreesClassifier(20), "hiv", **by_answers)

@@ -12,6 +12,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from heteromia.adapters.equations import EquationModel
+from heteromia.equations.spelling import R
 from heteromia.models.estimators import Train
 from heteromia.releasing.recipes import Copy, Refit, Step, Unfitted
 
@@ -53,6 +55,8 @@ class _Writer:
         return "\n".join([f"recipes.{type(step).__name__}(", *lines, ")"])
 
     def _any(self, value: Any) -> str:
+        if isinstance(value, EquationModel):  # whose file means nothing without its members
+            return f"recipes.equation({value.model.family!r}, {[*map(R.spell, value.model.terms)]})"
         if id(value) in self._in_files:
             return self._in_files[id(value)]
         before = {*self.modules}

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from heteromia.adapters.equations import EquationModel
 from heteromia.adapters.files import open_model
 from heteromia.adapters.protocol import Adapter, IsCommon
 from heteromia.adapters.registry import adapter_for
@@ -41,6 +42,7 @@ __all__ = [
     "Minimal",
     "Refit",
     "Unfitted",
+    "equation",
     "function_in_file",
     "model_in_file",
     "unpacked",
@@ -238,6 +240,11 @@ class AsEquation(Step):
         return layout.model_of(
             Equation(self.family, layout.terms, coefficients, intercepts, classes)
         )
+
+
+def equation(family: Family, terms: Sequence[str]) -> Adapter:
+    """For `Refit`, which fits these terms by maximum likelihood. They are given as R code."""
+    return EquationModel(Equation(family, [*map(term_from, terms)], np.empty(0), np.empty(0)))
 
 
 def model_in_file(path: str, file_sha256: str, trust: Sequence[str] = ()) -> Adapter:

@@ -26,7 +26,7 @@ def original_of(request: AuditRequest) -> Original:
         in_files[id(loaded.settings.train)] = f"recipes.function_in_file({arguments})"
     elif (chosen := model.chosen()) is not model:
         loaded = replace(loaded, opened=replace(loaded.opened, adapter=chosen), content=None)
-    elif not model.is_refitted_roughly:  # a table of coefficients means nothing without its members
+    else:
         arguments = f"{given.model.path!r}, {hashes['model_sha256']!r}, {[*given.trust]!r}"
         in_files[id(model)] = f"recipes.model_in_file({arguments})"
 
