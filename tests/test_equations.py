@@ -3,6 +3,7 @@
 import io
 import json
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ from sklearn.pipeline import make_pipeline
 
 import heteromia
 from heteromia.adapters.files import open_model
-from heteromia.equations import fitting, spelling
+from heteromia.equations import fitting, own_table, spelling
 from heteromia.equations.terms import Factor
 from heteromia.errors import InputError
 from heteromia.releasing.rounding import COARSE, FINE, Numbers
@@ -316,6 +317,25 @@ def test_a_released_equation_is_a_model_for_audit_and_for_release(cli, answer):
     assert status == 0, err
     first, second = (pd.read_csv(f"{folder}/equation.csv") for folder in ("out", "again"))
     pd.testing.assert_frame_equal(first, second)
+
+
+def test_without_non_members_a_files_count_stands_in_for_the_rehearsals_allowance():
+    rows = X[NUMBERS], Y["ill"]
+    found = heteromia.audit(clone(LOGISTIC).fit(*rows), *rows, **QUICK)
+    near = max(found.groups["auc_high"].max(), *(g.auc_high for g in found.file.counted.groups))
+    assert near < found.groups["auc"].max() + 0.07
+    assert found.concluded(near).verdict.decision == "pass"
+    assert replace(found, file=None).concluded(near).blockers[0].code == "rehearsal-near-limit"
+
+
+def test_a_wide_equation_passes_unless_its_example_is_a_member():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(50, 9, (2 * SIDE, 12))).add_prefix("lab")
+    files = written(fitted(clone(LOGISTIC), features=wide), wide[:SIDE], Y["ill"][:SIDE])
+    sides = wide[:SIDE], Y["ill"][:SIDE], wide[SIDE:], Y["ill"][SIDE:]
+    assert heteromia.audit(equation_of(files), *sides, **QUICK).blockers == []
+    equation = from_the_table(files, *sides[:2]).model
+    of_a_member = own_table.table_of(equation, wide.iloc[0].to_dict())
+    assert heteromia.audit(of_a_member, *sides, **QUICK).verdict.decision != "pass"
 
 
 def in_r(script):

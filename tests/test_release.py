@@ -186,6 +186,24 @@ def test_a_search_is_released_as_the_model_that_it_chose():
     assert "GridSearchCV" not in found.original.examined.model + repr(found.model)
 
 
+@pytest.mark.slow
+def test_lightgbm_with_a_category_of_one_member_leaves_from_the_command_line(cli):
+    ward = np.where(X.index == 3, "aa rare", np.where(X["age"] > 0, "east", "west"))
+    table = X[["dose"]].clip(-1, 1).round().assign(ward=pd.Categorical(ward))
+    model = fitted(
+        lightgbm.LGBMClassifier(n_estimators=3, num_leaves=2, verbose=-1), features=table
+    )
+    status, out, err = cli(*words_for(model, table), "--out", "out", "--json")
+    assert (status, json.loads(out)["kind"]) == (0, "own"), err
+    content, fresh = Path("out/model.pkl").read_bytes(), pd.read_csv("out.csv")[[*table]]
+    fresh = fresh.astype({"ward": "category"})
+    assert b"aa rare" not in content
+    np.testing.assert_allclose(
+        pickle.loads(content).predict_proba(fresh), model.predict_proba(fresh)
+    )
+    assert np.ptp(model.predict_proba(fresh)[:, 1]) > 0.05
+
+
 def test_an_alarm_about_the_lists_is_dropped_if_a_refit_proves_them(monkeypatch):
     alarm = [concerns.WrongLists(0.5, 0.6, False)]
     monkeypatch.setattr(controls, "attack_references", lambda *_: (None, alarm))
@@ -269,6 +287,19 @@ def test_a_copys_totals_block_nothing(monkeypatch):
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.slow
+def test_a_copy_may_list_many_common_codes():
+    table = X.assign(hospital=101 + 7 * (np.arange(2 * SIDE) % 25) ** 2)
+    first = compose.make_column_transformer(
+        (preprocessing.OneHotEncoder(), ["hospital"]), remainder="passthrough"
+    )
+    teacher = recipes.Refit(adapter_for(make_pipeline(first, LOGISTIC)))
+    recipe = recipes.Copy(teacher, candidates.PLAIN_COPY, [0, 1], 10, ["hospital"])
+    sides = table[:SIDE], Y["ill"][:SIDE], table[SIDE:], Y["ill"][SIDE:]
+    found = heteromia.audit(recipe(*sides[:2], 0), *sides, **QUICK, train=recipe)
+    assert not {"few-people", "unexplained"} & {*found.parts["standing"]}
+
+
 def test_a_copys_recipe_does_not_excuse_another_models_totals():
     recipe = recipes.Copy(recipes.Refit(adapter_for(KNN)), candidates.COPY, [0, 1], 10)
     model = fitted(ensemble.HistGradientBoostingClassifier(max_iter=12, max_bins=20))
@@ -280,7 +311,7 @@ def test_a_copys_recipe_does_not_excuse_another_models_totals():
 def test_a_model_for_a_service_is_not_to_be_sent():
     model = fitted(neighbors.KNeighborsClassifier(60))
     released(model, sharing="answers", attacks=["loss", "lira"], out="out")
-    assert "Keep that file behind your service" in page() and "Send only that file" not in page()
+    assert "Keep that file behind your service" in page() and "Send only" not in page()
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from heteromia.adapters.lightgbm_text import NO_RANGE, bare_text
 from heteromia.adapters.protocol import (
@@ -199,7 +200,12 @@ class LightGBMBooster(Adapter):
         ends = [(names.index(n), r[end]) for n, r in ranges for end in ("min_value", "max_value")]
         splits = zip(trees["split_feature"], trees["threshold"], strict=True)
         places, values = np.reshape([*ends, *splits], (-1, 2)).T
-        return cuts_of(self.picked(X), places, values, self.categorical)
+        rows, fitted = self.picked(X), self.categories(lambda _: set())
+        if isinstance(rows, pd.DataFrame):  # it has nothing of a category that it does not list
+            rows = rows.set_axis(self.columns or rows.columns, axis=1)
+            for name in fitted.chosen:
+                rows[name] = rows[name].where(rows[name].isin(fitted.known[name]))
+        return cuts_of(rows, places, values, self.categorical)
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
         settings, outputs = self.settings, self.model.num_model_per_iteration()

@@ -1,6 +1,7 @@
 """A file with a row for each coefficient: our own equation.csv, or one that R wrote."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -19,6 +20,7 @@ from heteromia.errors import InputError
 from heteromia.names import quoted
 from heteromia.reading.decoding import detect_encoding
 from heteromia.reading.delimited import detect_separator, split_rows
+from heteromia.runtime.limits import FEW_PEOPLE
 
 _LARGEST_BYTES = 2_000_000
 _COEFFICIENTS = ("coefficient", "estimate", "coef", "x")
@@ -63,7 +65,11 @@ class CoefficientFile:
     @classmethod
     def of(cls, table: pd.DataFrame) -> Self | None:
         cells = table.astype(object).fillna("").astype(str).reset_index(drop=True)
-        cells = cells.rename(columns=lambda name: str(name).lower().replace("unnamed: 0", ""))
+        cells = cells.rename(
+            columns=lambda name: re.sub(r"unnamed: \d+", "", str(name).strip().lower())
+        )
+        cells = cells.map(str.strip)
+        cells = cells.loc[:, (cells != "").any() | (cells.columns != "")]
         if "term" not in cells:
             cells = cells.rename(columns={"": "term"})
         is_one = "term" in cells and cells.columns.isin(_COEFFICIENTS).any() and len(cells)
@@ -72,7 +78,7 @@ class CoefficientFile:
     def contents(self, members: pd.DataFrame, y: Any) -> Contents:
         """The members tell what the names of R's terms mean, and which link the model has."""
         if self.cells.columns.isin(own_table.DEFINING).sum() == len(own_table.DEFINING):
-            return self._of_our_own()
+            return self._of_our_own(members)
         name = next(name for name in _COEFFICIENTS if name in self.cells)
         values, names = self._numbers(name), self.cells["term"]
         if len(stray := names[np.isnan(values) & ~self.cells[name].isin(["NA", ""])]):
@@ -92,10 +98,10 @@ class CoefficientFile:
         return Contents(equation, further, has_baseline=False)
 
     def _numbers(self, name: str) -> Floats:
-        text = self.cells[name].str.replace(",", ".")  # as write.csv2 has them
+        text = self.cells[name].str.replace(",", ".").str.replace("−", "-")  # write.csv2 has commas
         return np.asarray(pd.to_numeric(text, errors="coerce"), float)
 
-    def _of_our_own(self) -> Contents:
+    def _of_our_own(self, members: pd.DataFrame) -> Contents:
         """It is written again, and any column that comes out otherwise is kept as it is."""
         equation = own_table.equation_in(self.cells, self._numbers("coefficient"))
         further: dict[str, Any] = {}
@@ -103,7 +109,9 @@ class CoefficientFile:
         with suppress(KeyError, ValueError, TypeError):
             person = json.loads(self.cells["person"].iloc[0])
             again = own_table.table_of(equation, person)
-            further["example"] = [[value] for value in person.values()]
+            person.pop(equation.time, None)
+            if not all(_is_usual(value, members.get(name)) for name, value in person.items()):
+                again = again.drop(columns=["person", "example"])
         for name, column in self.cells.drop(columns=[*own_table.DEFINING]).items():
             if name == "class":
                 further["classes"] = column.unique().tolist()
@@ -137,6 +145,20 @@ class CoefficientFile:
             elif is_text or not (follows or name == of_errors):
                 further.setdefault("other_columns", []).append([name, *column])
         return further
+
+
+def _is_usual(value: Any, column: pd.Series | None) -> bool:
+    """As a made-up person's values are: among the commonest, or round and near the middle."""
+    if column is None:
+        return False
+    counts = column.value_counts()
+    if 2 * counts.get(value, 0) >= counts.max() > FEW_PEOPLE:
+        return True
+    if column.dtype.kind not in "iuf" or isinstance(value, str):
+        return False
+    holders = counts.get(value, 0)
+    is_nobodys = holders > FEW_PEOPLE or (not holders and value == float(f"{value:.4g}"))
+    return bool(is_nobodys and abs(value - column.median()) <= column.std())
 
 
 def _with_its_link(bare: Equation, members: pd.DataFrame, y: Any) -> Equation:

@@ -111,7 +111,9 @@ def assess(
     def standing(row: GroupFigures) -> Standing:
         if row["auc_floor"] > limit and row["auc"] - allowance > limit:
             return "over"
-        if row["auc_high"] <= limit and row["auc"] + allowance <= limit:
+        # Answers come from the file, so its count bounds them too, where a rehearsal may be off.
+        is_counted_under = not set_aside and _counted_high(row, limit, counted) <= limit
+        if row["auc_high"] <= limit and (row["auc"] + allowance <= limit or is_counted_under):
             return "under"
         return "unsettled"
 

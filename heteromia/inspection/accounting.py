@@ -74,6 +74,7 @@ class Accountant:
         self._structure, self._refits = model.structure, refits
         self._search, self._claims = search, claims
         self._categories = [*model.categories(lambda _: set()).known.values()]
+        self._numberings = [[*range(len(known))] for known in self._categories]
         self._values, self._doubts_the_members = search.member_values, doubts_the_members
         self._ledger = Ledger(further_count=sum(claimed.count or 0 for claimed in claims))
         self._texts = TextJudge(refits, self._values)
@@ -132,6 +133,8 @@ class Accountant:
             self._ledger.enter(path, len(numbers), standing)
             if standing == "counted" and not (is_field and claimed.count is not None):
                 self._ledger.counted.append(numbers[refits.changing(path, numbers)])
+        elif self._lists_categories(numbers):
+            self._ledger.enter(path, len(numbers), "setting")
         elif refits.are_missing and _is_typed(numbers):
             self._setting(path, numbers, 1)
         elif np.ptp(numbers) and self._search.is_a_rare_row(numbers):
@@ -148,8 +151,9 @@ class Accountant:
     def _judge_constants(self, path: str, numbers: Floats) -> None:
         """A refit copies a setting, and would copy a table or a frozen model given as one."""
         is_copied = not self._refits.changing(path, numbers).any()
-        is_plain = notes.is_plain_setting(numbers, self._values.columns)
-        if _is_typed(numbers) or (is_copied and (is_plain or numbers.tolist() in self._categories)):
+        if _is_typed(numbers) or (
+            is_copied and notes.is_plain_setting(numbers, self._values.columns)
+        ):
             self._odd_settings |= dict.fromkeys(numbers[:2][~notes.is_round(numbers[:2])], path)
             self._setting(path, numbers, len(numbers))
         elif self._refits.on_members(path).shape == numbers.shape and self._refits.are_drawn(path):
@@ -158,6 +162,11 @@ class Accountant:
             self._ledger.enter(path, len(numbers), "unexplained")
         else:
             self._note(path, Piece(numbers))
+
+    def _lists_categories(self, numbers: Floats) -> bool:
+        """A column's codes, of which the search has found any rare ones; or their own numbers."""
+        known = numbers[~np.isnan(numbers)].tolist()
+        return len(known) > 2 and known in (*self._categories, *self._numberings)
 
     def _is_structure(self, path: str) -> bool:
         return bool(self._structure and re.fullmatch(self._structure, place_of(path)))

@@ -45,7 +45,8 @@ class TextJudge:
 
     def _of_few_people(self, path: str, texts: tuple[str, ...]) -> int:
         """The categories that a step derives are in no table, but few refits have a rare one."""
-        derived = {*texts} - self._values.names
+        of_its_step = texts[:1] if path.endswith(f".{texts[0]}") else ()
+        derived = {*texts} - self._values.names - {*of_its_step}
         if len({*texts}) < 2 or not derived or not self._refits.have(path):
             return 0
         having = self._refits.groups_having(path)

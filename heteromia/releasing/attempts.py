@@ -92,12 +92,14 @@ class Trier:
         An equation's table is written from that model alone, and has the same numbers.
         """
         original, (name, content) = self._original, next(iter(draft.files.items()))
-        model, settings = self.opened(name, content), replace(original.settings, train=draft.recipe)
-        remakes = remakes_of(model, original.outputs, original.sample, settings)
-        file, concerns = check_model(remakes, settings, content)
-        counted = file.findings(was_attacked=True).counted if file else None
-        assert counted
-        yield from (*kinds.blockers_among(concerns), *counted.over(self._search.limit))
+        model = self.opened(name, content)
+        if not getattr(draft.recipe, "makes_up_its_rows", False):  # whose audit is soon enough
+            settings = replace(original.settings, train=draft.recipe)
+            remakes = remakes_of(model, original.outputs, original.sample, settings)
+            file, concerns = check_model(remakes, settings, content)
+            counted = file.findings(was_attacked=True).counted if file else None
+            assert counted
+            yield from (*kinds.blockers_among(concerns), *counted.over(self._search.limit))
         texts = {text for piece in Inventory.of(model).pieces.values() for text in piece.texts}
         if rare := texts & original.rare_names:
             yield kinds.SmallGroupsNamed(len(rare), original.fewest)

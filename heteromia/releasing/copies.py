@@ -51,10 +51,12 @@ def made_up(
     for place, (name, column) in enumerate(frame.items()):
         is_number = column.dtype.kind in "iuf" and name not in categorical
         values = (_coarse if is_number else _common)(column, fewest_rows)
-        if values.nunique(dropna=False) < 2 or column.dtype.kind in "mM":
-            values = values if len(values) else column  # which only the teacher gets to see
-        elif is_number:
+        if (
+            is_number and values.notna().any()
+        ):  # even if constant, so that refits are laid out alike
             numbers.append(place)
+        elif values.nunique(dropna=False) < 2 or column.dtype.kind in "mM":
+            values = values if len(values) else column  # which only the teacher gets to see
         else:
             categories[place] = _in_order(values)
         columns.append(values.iloc[rng.integers(len(values), size=count)].reset_index(drop=True))

@@ -108,14 +108,15 @@ def release_page(search: Search, voice: Voice) -> Facts:
     tested = "Only the one released got a full audit."
     if audited > 1:
         tested = f"{audited} got a full audit, and the decision allows for that."
+    ranked = f" They were ranked on the members alone. {tested}" * (len(search.tried) > 1)
     heading = "Released" if released.audit.examined.sharing == "file" else "For your service"
     findings = {
         heading: f"{summary(search, voice)} {_NO_GUARANTEE}",
         "SHA-256": " ".join(f"{name}: {digest}." for name, digest in released.hashes.items()),
         **parts.findings,
-        "Tried": f"{tried}. They were ranked on the members alone. {tested}",
+        "Tried": f"{tried}.{ranked}",
     }
-    send = f"Send only {listed([*released.hashes, 'this page'])}."
+    send = f"Send only {listed(released.hashes)} and this page."
     if released.audit.examined.sharing == "answers":
         send = "Keep that file behind your service, and send only this page."
     steps = [send, "The owner's report has the command that audits it again."]
