@@ -130,6 +130,8 @@ def cost():
     }
     words = "audit --model model.joblib --members members.parquet --non-members others.parquet"
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # Threads that wait for a busy core would count as work.
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with TemporaryDirectory() as scratch:
         versions = both(Path(scratch), "67d2cad")
         os.chdir(scratch)

@@ -420,6 +420,8 @@ def test_rare_values_and_extremes_do_not_reach_a_copy():
         exact=rng(0).normal(size=800),
     )
     made = copies.made_up(table, (), 10, rng(0))
+    fewer = made.without(["dose", "post"])
+    assert (fewer.numbers, [*fewer.categories]) == ([0, 1, 2, 6], [5])
     assert made.rows.dtypes.equals(table.dtypes)
     assert (made.categories, made.numbers) == ({3: ["a", "b"], 7: [False, True]}, [0, 1, 2, 4, 8])
     assert made.rows["stay"].max() < 300 and made.rows[["stay", "post"]].isna().any().all()

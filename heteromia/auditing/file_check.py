@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from heteromia.adapters.protocol import Adapter
 from heteromia.auditing.checks.members import wrong_members
 from heteromia.auditing.records import groupings_of
@@ -60,7 +62,7 @@ def check_model(
     """Its file, if that is shared; and what is wrong with the file, or with its list of members."""
     announce("Holding the model against refits")
     inspector, has_file = Inspector(remakes, content), settings.sharing == "file"
-    with quietly():
+    with quietly(), threadpool_limits(1):  # on such small matrices, more threads only wait
         doubts = wrong_members(remakes, inspector, has_file)
         if not has_file:
             return None, [*doubts]

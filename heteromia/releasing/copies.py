@@ -29,12 +29,13 @@ class MadeUp:
     """By their places. The copy ignores the other columns, such as dates and free text."""
 
     def without(self, names: Collection[str]) -> "MadeUp":
-        """These are columns that it ignores."""
         if not names:
             return self
-        places = np.cumsum(~self.rows.columns.isin(names)) - 1
-        categories = {int(places[place]): values for place, values in self.categories.items()}
-        return MadeUp(self.rows.drop(columns=names), places[self.numbers].tolist(), categories)
+        is_kept = ~self.rows.columns.isin(names)
+        places = (np.cumsum(is_kept) - 1).tolist()
+        numbers = [places[place] for place in self.numbers if is_kept[place]]
+        categories = {places[p]: values for p, values in self.categories.items() if is_kept[p]}
+        return MadeUp(self.rows.drop(columns=names), numbers, categories)
 
 
 def made_up(
