@@ -29,7 +29,7 @@ def copies(writer: Writer) -> Iterator[Candidate]:
         return
     yield Candidate("copy", "copy", partial(make, {}, COPY))
     yield Candidate("plain copy", "copy", partial(make, {}, PLAIN_COPY))
-    for name, rung in rungs(original).items():
+    for name, rung in [*rungs(original).items()][-1:]:  # the last resort, which leaks least
         yield Candidate(f"copy of {name}", "copy", partial(make, rung, COPY))
 
 
