@@ -3,7 +3,7 @@
 Members must match clearly more often than non-members do, since common values match by chance.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -36,12 +36,12 @@ def keys_of(column: Any) -> Ints:
     if values.dtype.kind in "iufb":
         with np.errstate(over="ignore"):
             rounded = values.astype(np.float32) + np.float32(0)
-        return np.where(np.isnan(rounded), -1, rounded.view(np.int32)).astype(np.int64)
+        return np.where(np.isnan(rounded), -1, rounded.view(np.int32)).astype(np.int32)
     codes, distinct = pd.factorize(values.astype(object))
     texts = np.array([*map(str, distinct)], object)
     numbers = pd.to_numeric(texts, errors="coerce").astype(float)
-    keys = np.where(np.isnan(numbers), pd.util.hash_array(texts).view(np.int64), keys_of(numbers))
-    return np.asarray(np.append(keys, -1)[codes])
+    keys = np.where(np.isnan(numbers), pd.util.hash_array(texts).astype(np.int32), keys_of(numbers))
+    return np.asarray(np.append(keys, -1).astype(np.int32)[codes])
 
 
 def columns_of(table: Any) -> list[Any]:
@@ -56,13 +56,19 @@ def columns_of(table: Any) -> list[Any]:
 
 
 def _combined(so_far: Ints, keys: Ints) -> Ints:
-    return so_far * 1_000_003 + keys  # it wraps around, as a hash may
+    return so_far.astype(np.int64) * 1_000_003 + keys  # it wraps around, as a hash may
+
+
+def _distinct(keys: Ints) -> Ints:
+    """By sorting. NumPy's `unique` hashes whole numbers, which takes many times the memory."""
+    keys = np.sort(keys)
+    return keys[np.append(True, keys[1:] != keys[:-1])]
 
 
 class Records:
     """The members and the non-members, in each form in which a model might have kept them."""
 
-    def __init__(self, forms: Sequence[Sequence[Any]], is_member: Mask) -> None:
+    def __init__(self, forms: Iterable[Sequence[Any]], is_member: Mask) -> None:
         """A form is a list of columns. Without non-members, shuffled columns stand for them."""
         self._forms = [[*map(keys_of, columns)] for columns in forms]
         self.is_member, self._has_non_members = is_member, not is_member.all()
@@ -70,8 +76,8 @@ class Records:
             shuffled = generator(0, "made-up non-members").permutation
             self._forms = [[np.append(c, shuffled(c)) for c in form] for form in self._forms]
             self.is_member = np.append(is_member, ~is_member)
-        self._values = [[np.unique(column) for column in form] for form in self._forms]
-        self._any_value = np.unique(
+        self._values = [[_distinct(column) for column in form] for form in self._forms]
+        self._any_value = _distinct(
             np.concatenate([each for form in self._values for each in form])
         )
 
@@ -96,7 +102,7 @@ class Records:
                         _combined(theirs, keys_of(stored[place])),
                         _combined(ours, form[column]),
                     )
-                matched = _among(ours, np.unique(theirs))
+                matched = _among(ours, _distinct(theirs))
                 if self._is_clear(matched, len(pairs)) or self._is_peculiar(
                     matched, ours, len(pairs)
                 ):
@@ -164,9 +170,9 @@ def _among(keys: Ints, ordered: Ints) -> Mask:
     return np.asarray(ordered[np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)] == keys)
 
 
-def rescaled(numbers: Floats, is_member: Mask) -> list[list[Floats]]:
+def rescaled(numbers: Floats, is_member: Mask) -> Iterator[list[Floats]]:
     """As the usual scalers would have them, for a model that scales in a step of its own."""
     own = numbers[is_member]
     low, mean = own.min(axis=0), own.mean(axis=0)
     scales = (mean, own.std(axis=0)), (mean, own.std(axis=0, ddof=1)), (low, np.ptp(own, axis=0))
-    return [list(((numbers - at) / np.where(unit > 0, unit, 1)).T) for at, unit in scales]
+    return (list(((numbers - at) / np.where(unit > 0, unit, 1)).T) for at, unit in scales)

@@ -211,9 +211,8 @@ class Search:
         forms = [columns_of(self._sample.features), [column for _, column in self._frame.items()]]
         forms += self._encoded
         numbers = self._frame.iloc[:, : len(forms[0])].select_dtypes("number").dropna(axis=1)
-        if numbers.shape[1]:
-            forms += rescaled(numbers.to_numpy(float), self._is_member)
-        return Records(forms, self._is_member)
+        scaled = rescaled(numbers.to_numpy(float), self._is_member) if numbers.shape[1] else ()
+        return Records(chain(forms, scaled), self._is_member)
 
     @cached_property
     def _ids(self) -> list[pd.Series]:

@@ -1,6 +1,7 @@
 """Recalibrating a stand-in: one slope for its scores, and a shift for each class."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from heteromia.models.outputs import Classes
 
 _LEAST_CHANCE = 1e-3
 """A vote of 0 among trees or neighbours is not a certainty."""
+_NO_SLOPE = 1e-6
 _LOSSES: dict[str, Callable[[Floats, Floats], Any]] = {
     "classes": lambda scores, y: -(y * log_softmax(scores, axis=1)).sum(axis=1),
     "linear": lambda scores, y: np.square(scores - y) / y.var(),
@@ -41,12 +43,13 @@ def calibrated(recipe: Train, X: Any, y: Any, seed: int) -> Any:
     wanted = 1.0 * (labels[:, None] == model.classes) if model.classes else 1.0 * labels[:, None]
     scores = _scores(model, X, link, model)
     standard, spread = _standardised(scores)
-    try:
+    slope = 0.0
+    with suppress(ValueError):
         held_out = _held_out_scores(
             recipe, X, y, wanted, seed, lambda *asked: _scores(*asked, link, model)
         )
-        slope = max(0.0, _best(_LOSSES[link], held_out, wanted)[0])
-    except ValueError:  # half of the rows are too few for the recipe, so only the mean is mended
+        slope = _best(_LOSSES[link], held_out, wanted)[0]
+    if slope < _NO_SLOPE * spread:  # half of the rows are too few for the recipe, so only the mean is mended
         slope = spread
     shifts = _best(_LOSSES[link], standard, wanted, slope)[1:]
     slope /= spread

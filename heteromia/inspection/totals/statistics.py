@@ -40,6 +40,7 @@ class Checked:
     """How one estimator's sums stand to the rows that are said to have trained it."""
 
     statistics: Statistics
+    """Without its sums, which have a value for each row."""
     holds: bool
     """All its equations are in the attack, and they are those of these rows."""
     misfit: float
@@ -89,7 +90,7 @@ def equations_of(
             kept.append((independent, holds))
         misfit = float(np.minimum(every_misfit, 10).mean()) if len(every_misfit) else 0.0
         few = sum(_of_few_people(total, is_trained) for total in sums)
-        checks.append(Checked(statistics, holds, misfit, few))
+        checks.append(Checked(replace(statistics, sums=()), holds, misfit, few))
     joint = _together([dense for dense, _ in kept], rows)
     of_held = [dense for dense, holds in kept if holds]
     held = joint if len(of_held) == len(kept) else _together(of_held, rows)
