@@ -62,7 +62,7 @@ def _combined(so_far: Ints, keys: Ints) -> Ints:
 def _distinct(keys: Ints) -> Ints:
     """By sorting. NumPy's `unique` hashes whole numbers, which takes many times the memory."""
     keys = np.sort(keys)
-    return keys[np.append(True, keys[1:] != keys[:-1])]
+    return np.asarray(keys[np.append(True, keys[1:] != keys[:-1])])
 
 
 class Records:

@@ -46,10 +46,12 @@ def calibrated(recipe: Train, X: Any, y: Any, seed: int) -> Any:
     slope = 0.0
     with suppress(ValueError):
         held_out = _held_out_scores(
-            recipe, X, y, wanted, seed, lambda *asked: _scores(*asked, link, model)
+            recipe, X, y, wanted, seed, lambda half, rows: _scores(half, rows, link, model)
         )
         slope = _best(_LOSSES[link], held_out, wanted)[0]
-    if slope < _NO_SLOPE * spread:  # half of the rows are too few for the recipe, so only the mean is mended
+    if (
+        slope < _NO_SLOPE * spread
+    ):  # half of the rows are too few for the recipe, so only the mean is mended
         slope = spread
     shifts = _best(_LOSSES[link], standard, wanted, slope)[1:]
     slope /= spread

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
@@ -15,6 +16,9 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 # glibc would hand each large temporary array back to the system, and fault its pages in again.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 _WARMED_UP = 4  # a small study would never use more
+
+# loky replaces a worker that has grown, as a late import makes it. No work is lost by that.
+warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
 
 
 class WorkerDied(RuntimeError):
