@@ -108,7 +108,8 @@ def test_a_regressor_on_a_rare_yes_or_no():
 def test_a_rehearsal_within_its_allowance_of_the_limit():
     X, y, _ = patients(1_500, columns=3)
     model = LogisticRegression().fit(X, y)
-    near, far = (heteromia.audit(model, X, y, limit=limit, **QUICK) for limit in (0.58, 0.62))
+    how = QUICK | {"sharing": "answers"}  # a file's count would settle it
+    near, far = (heteromia.audit(model, X, y, limit=limit, **how) for limit in (0.58, 0.62))
     assert near.groups["auc_high"].max() < 0.58
     assert (near.verdict.decision, far.verdict.decision) == ("undecided", "pass")
     assert codes(near) == ["rehearsal-near-limit"]
