@@ -39,7 +39,7 @@ class Remakes:
         self._inventories: dict[int, tuple[Adapter, Inventory]] = {}
 
     def about(self, other: Adapter) -> "Remakes":
-        """The same refits, for another model of the recipe: a cleaned one, or one of the refits."""
+        """The same refits, for another model of the recipe, such as one of them."""
         _ = self.same, self.on_parts
         remakes = copy.copy(self)
         remakes.model = other

@@ -18,6 +18,7 @@ from heteromia.evaluation import release as rules
 from heteromia.evaluation.fitness import Likeness
 from heteromia.evaluation.release import Search, Tried
 from heteromia.inspection.inventory import Inventory
+from heteromia.models.estimators import Train
 from heteromia.releasing.likeness import likeness, utility_of
 from heteromia.releasing.methods.protocol import Candidate, Draft
 from heteromia.releasing.original import Original
@@ -68,10 +69,11 @@ class Trier:
 
     def _attempt(self, tried: Tried, draft: Draft) -> Attempt:
         original, search = self._original, self._search
-        model = self.opened(*next(iter(draft.files.items())))
+        name, content = next(iter(draft.files.items()))
+        model = self.opened(name, content)
         if not tried.is_stand_in:
             tried = replace(tried, change=change_by(model, original))
-        blockers = [*self._blockers_in(draft)] if self._has_file else []
+        blockers = [*self._blockers_in(model, content, draft.recipe)] if self._has_file else []
         if (tried := rules.made(replace(tried, blockers=blockers))).fate != "passed-over":
             return Attempt(tried)
         screened = screen(original, tried.name, draft.recipe, self._pool, self._has_file)
@@ -86,15 +88,17 @@ class Trier:
         opened = open_model(name, content, self._original.request.trust or ())
         return model_answers.model_among(opened.adapter, self._original.sample)
 
-    def _blockers_in(self, draft: Draft) -> Iterator[kinds.Blocker]:
+    def _blockers_in(
+        self, model: Adapter, content: bytes, recipe: Train
+    ) -> Iterator[kinds.Blocker]:
         """What would rule out a pass in its model's file, and any name of too few people.
 
         An equation's table is written from that model alone, and has the same numbers.
         """
-        original, (name, content) = self._original, next(iter(draft.files.items()))
-        model = self.opened(name, content)
-        if not getattr(draft.recipe, "makes_up_its_rows", False):  # whose audit is soon enough
-            settings = replace(original.settings, train=draft.recipe)
+        original = self._original
+        # A copy is slow to refit, so its account waits for its audit.
+        if not getattr(recipe, "makes_up_its_rows", False):
+            settings = replace(original.settings, train=recipe)
             remakes = remakes_of(model, original.outputs, original.sample, settings)
             file, concerns = check_model(remakes, settings, content)
             counted = file.findings(was_attacked=True).counted if file else None

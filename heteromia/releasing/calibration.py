@@ -49,9 +49,8 @@ def calibrated(recipe: Train, X: Any, y: Any, seed: int) -> Any:
             recipe, X, y, wanted, seed, lambda half, rows: _scores(half, rows, link, model)
         )
         slope = _best(_LOSSES[link], held_out, wanted)[0]
-    if (
-        slope < _NO_SLOPE * spread
-    ):  # half of the rows are too few for the recipe, so only the mean is mended
+    # Half of the rows may be too few for the recipe. Then only the mean is mended.
+    if slope < _NO_SLOPE * spread:
         slope = spread
     shifts = _best(_LOSSES[link], standard, wanted, slope)[1:]
     slope /= spread
