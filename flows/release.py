@@ -1,17 +1,17 @@
 """The release flow: from a user's saved model to one that passes."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from prefect import flow
 
-from heteromia.auditing.options import MAX_LOSS
+from heteromia.auditing.options import MAX_LOSS, PROOF, TASK
 from heteromia.errors import OverLimit
 from heteromia.flows.audit_fields import NameField, request_of, with_audit_fields
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import RunsFolder, form, form_field, runs_parent, show_after
 from heteromia.store.runs import new_folder
 from heteromia.tasks.publishing import publish_artifacts
-from heteromia.tasks.release import release
+from heteromia.tasks.release import release, release_with_a_proof
 
 
 @flow(name="heteromia-release", validate_parameters=False, persist_result=False)
@@ -21,15 +21,24 @@ def release_flow(
     max_loss: Annotated[float, form_field("Most loss", MAX_LOSS)] = 0.02,
     name: NameField = "release",
     runs_folder: RunsFolder = "",
+    proof: Annotated[bool, form_field("With a proof", PROOF)] = False,
+    task: Annotated[Literal["auto", "classes", "number"], form_field("Task", TASK)] = "auto",
     **options: Any,
 ) -> Ending:
-    """Write your model as a file that can leave, or find a stand-in that is fit to use."""
+    """Write your model as a file that can leave, find a stand-in, or train one with a proof."""
     request = request_of(options)
     folder = new_folder(runs_parent(runs_folder), name := name or "release")
-    document, files, unmet = release(request, 0.02 if max_loss is None else max_loss, folder)
+    given = None if task == "auto" else task
+    if proof:
+        document, files, unmet = release_with_a_proof(request, given, folder)
+    else:
+        max_loss = 0.02 if max_loss is None else max_loss
+        document, files, unmet = release(request, given, max_loss, folder)
     publish_artifacts(document, name, folder, files)
     error = OverLimit(f"{unmet} See the report in {folder}.", folder) if unmet else None
     return Ending(folder, document.status, error)
 
 
-show_after(release_flow, max_loss="limit", name="trust", runs_folder="read")
+show_after(
+    release_flow, proof="limit", task="proof", max_loss="task", name="trust", runs_folder="read"
+)

@@ -9,8 +9,10 @@ from prefect import get_run_logger
 from heteromia.auditing.subjects.example import with_example
 from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.releasing.procedure import find_release
+from heteromia.releasing.proved.jobs import job_of
+from heteromia.releasing.proved.procedure import prove
 from heteromia.releasing.saved_model import original_of
-from heteromia.report.audits import release_page
+from heteromia.report.audits import proof_report, release_page
 from heteromia.report.audits.release_report import release_document, write_release
 from heteromia.report.documents.document import Document
 from heteromia.runtime.folders import new_results
@@ -31,17 +33,32 @@ def _as_task(name: str, work: Callable[[], Any]) -> Any:
     return results[-1]
 
 
-def release(
-    request: AuditRequest, max_loss: float, folder: Path
-) -> tuple[Document, list[str], str | None]:
-    """The report as the server may have it, the files that may leave, and why none, if so."""
-    voice = readers_voice()
-    if not (request.model or request.members or request.non_members):
-        request = with_example(
-            request, private_folder("example")
-        )  # the report's command needs them
+Released = tuple[Document, list[str], str | None]
+"""The report as the server may have it, the files that may leave, and why none, if so."""
+
+
+def _or_the_example(request: AuditRequest) -> AuditRequest:
+    if request.model or request.members or request.non_members:
+        return request
+    return with_example(request, private_folder("example"))  # the report's command needs them
+
+
+def release_with_a_proof(request: AuditRequest, task: str | None, folder: Path) -> Released:
+    voice, request = readers_voice(), _or_the_example(request)
     with new_results(folder) as results:
-        original = _as_task("read", lambda: original_of(request))
+        job = _as_task("read", lambda: job_of(request, task))
+        found, files = _as_task("train with a proof", lambda: prove(job))
+        _as_task("report", lambda: proof_report.write(found, files, voice, results.draft))
+    document, summary = proof_report.document(found, voice), proof_report.summary(found, voice)
+    if found.file:
+        get_run_logger().info("%s It is in %s.", summary, folder)
+    return document, [*files] if request.sharing == "file" else [], None if files else summary
+
+
+def release(request: AuditRequest, task: str | None, max_loss: float, folder: Path) -> Released:
+    voice, request = readers_voice(), _or_the_example(request)
+    with new_results(folder) as results:
+        original = _as_task("read", lambda: original_of(request, task))
         found = find_release(original, max_loss, folder, _as_task)
         _as_task("report", lambda: write_release(found.search, found.files, voice, results.draft))
     outgoing = release_page.for_outsiders(found.search)

@@ -11,6 +11,14 @@ from typing import Any, Literal
 USUAL_REFERENCES = 64
 Kind = Literal["text", "path", "whole", "auc", "switch", "columns", "types", "attacks", "read"]
 MAX_LOSS = "How much of the model's AUROC, R² or concordance a stand-in may lose."
+PROOF = (
+    "Train a new equation from the members alone, with a proof that no attacker gets over the "
+    "limit for any one person. It needs no model and no non-members."
+)
+TASK = (
+    "With a proof: whether the label is classes or a number. By default the model's, or else "
+    "classes if it is text or nearly always one of a few numbers."
+)
 SHARING = (
     "What leaves the building. file: it is searched for records, and its trees are attacked. "
     "answers: the model stays behind a service."

@@ -13,7 +13,7 @@ from heteromia.auditing.checkpoints import Checkpoints
 from heteromia.auditing.checks import controls
 from heteromia.auditing.checks.label_columns import columns_made_from_labels
 from heteromia.auditing.checks.members import has_its_members
-from heteromia.auditing.examined import examined
+from heteromia.auditing.examined import examined, sha256
 from heteromia.auditing.file_check import FileCheck, check_model, remakes_of
 from heteromia.auditing.measuring import Measured, measure
 from heteromia.auditing.records import against_non_members, in_order
@@ -27,6 +27,7 @@ from heteromia.evaluation.concerns import Concern
 from heteromia.evaluation.decision import FEWEST_REFERENCES, weak_attacks
 from heteromia.evaluation.evidence import Evidence
 from heteromia.evaluation.expected import Expected
+from heteromia.evaluation.proved import Guarantee
 from heteromia.evaluation.resemblance import resemblance
 from heteromia.evaluation.risk import RiskRow
 from heteromia.evaluation.sample import Sample
@@ -34,6 +35,7 @@ from heteromia.evaluation.secrets import SecretRow
 from heteromia.models.outputs import Classes
 from heteromia.runtime.cluster import open_pool
 from heteromia.runtime.limits import VALUES
+from heteromia.store import proofs
 
 
 def audit_sample(
@@ -119,7 +121,14 @@ def audit_sample(
         secret_rows=told,
         stopped_early=stopped_early,
         by_file=_by_file(runner, direct) if direct and settings.limit is not None else None,
+        guarantee=_guarantee(content, sample) if content else None,
     ).concluded(settings.limit)
+
+
+def _guarantee(content: bytes, sample: Sample) -> Guarantee | None:
+    request = proofs.request_of(sha256(content))
+    persons = sample.records[sample.is_member].get("person")
+    return proofs.guarantee_of(request, persons) if request else None
 
 
 def _tell_secrets(

@@ -1,12 +1,12 @@
-"""Write a model as a file that passes, or find a stand-in that is fit to use."""
+"""Write a model as a file that passes, find a stand-in, or train a new one with a proof."""
 
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from heteromia.auditing.options import MAX_LOSS
+from heteromia.auditing.options import MAX_LOSS, PROOF, TASK
 from heteromia.cli.audit_flags import request_of, with_audit_flags
-from heteromia.cli.shared import Json, Text, flag
+from heteromia.cli.shared import Json, Text, flag, switch
 from heteromia.errors import InputError, OverLimit
 
 
@@ -14,8 +14,42 @@ from heteromia.errors import InputError, OverLimit
 def command(
     out: Annotated[Text, flag("DIR", "For the model, its recipe and the page to sign.")] = None,
     max_loss: Annotated[float, flag("LOSS", MAX_LOSS)] = 0.02,
+    proof: Annotated[bool, switch("--proof", PROOF)] = False,
+    task: Annotated[Text, flag("classes|number", TASK)] = None,
     json: Json = False,
     **options: Any,
+) -> None:
+    if not out:
+        raise InputError("Give --out, a new folder for the model that is released.")
+    if proof:
+        _with_a_proof(options, task, out, json)
+    else:
+        _by_search(options, task, max_loss, out, json)
+
+
+def _with_a_proof(options: dict[str, Any], task: str | None, out: str, json: bool) -> None:
+    from heteromia.cli.progress import progress_bar
+    from heteromia.releasing.proved.jobs import job_of
+    from heteromia.releasing.proved.procedure import prove
+    from heteromia.report.audits import proof_report
+    from heteromia.report.documents import terminal
+    from heteromia.report.wording.voice import COMMAND
+    from heteromia.runtime.files import strict_json
+    from heteromia.runtime.folders import new_results
+
+    with new_results(out) as results, progress_bar("Reading"):
+        found, files = prove(job_of(request_of(options), task))
+        proof_report.write(found, files, COMMAND, results.draft)
+    if json:
+        print(strict_json(proof_report.as_json(found, COMMAND)))
+    else:
+        terminal.show(proof_report.terminal_summary(found, COMMAND))
+    if not found.file:
+        raise OverLimit(proof_report.summary(found, COMMAND))
+
+
+def _by_search(
+    options: dict[str, Any], task: str | None, max_loss: float, out: str, json: bool
 ) -> None:
     from heteromia.cli.progress import progress_bar
     from heteromia.releasing.procedure import find_release
@@ -26,10 +60,8 @@ def command(
     from heteromia.runtime.files import strict_json, user_path
     from heteromia.runtime.folders import new_results
 
-    if not out:
-        raise InputError("Give --out, a new folder for the model that is released.")
     with new_results(out) as results, progress_bar("Reading"):
-        original = original_of(request_of(options))
+        original = original_of(request_of(options), task)
         found = find_release(original, max_loss, user_path(out), _with_a_line)
         release_report.write_release(found.search, found.files, COMMAND, results.draft)
     if json:

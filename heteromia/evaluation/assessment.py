@@ -16,6 +16,7 @@ from heteromia.evaluation.counting import Counted
 from heteromia.evaluation.decision import Decision, assess, untested_groups
 from heteromia.evaluation.evidence import Evidence, one_row_each
 from heteromia.evaluation.expected import Expected
+from heteromia.evaluation.proved import Guarantee, survives_a_proof
 from heteromia.evaluation.risk import RiskRow
 from heteromia.evaluation.secrets import SecretRow, against
 from heteromia.evaluation.verdict import Verdict
@@ -172,6 +173,13 @@ class Assessment:
     secret_rows: list[SecretRow] = field(default_factory=list)
     stopped_early: bool = False
     """It trained fewer references than usual, since a FAIL was certain."""
+    guarantee: Guarantee | None = None
+    """If the register has this very file, as released with a proof."""
+
+    @property
+    def is_proved(self) -> bool:
+        """It passes, and by that proof."""
+        return bool(self.decision and self.decision.basis == "proof")
 
     @property
     def secrets(self) -> pd.DataFrame:
@@ -255,5 +263,12 @@ class Assessment:
             by_file=self.by_file,
             counted=self.file.counted if self.file else None,
         )
-        verdict = replace(verdict, decision=decision.outcome, basis=decision.basis)
+        if self.guarantee and self.guarantee.proof.auc <= limit and decision.outcome != "fail":
+            left = [*filter(survives_a_proof, decision.blockers)]
+            found = replace(found, concerns=[*filter(survives_a_proof, found.concerns)])
+            decision = replace(decision, outcome="undecided", blockers=left)
+            if not left:
+                decision = replace(decision, outcome="pass", basis="proof", growth=nan)
+        basis = verdict.basis if decision.basis == "proof" else decision.basis
+        verdict = replace(verdict, decision=decision.outcome, basis=basis)
         return replace(found, verdict=verdict, decision=decision, blockers=decision.blockers)

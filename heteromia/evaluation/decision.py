@@ -57,7 +57,7 @@ class Decision:
     growth: float = nan
     """If an interval holds the limit: about how many times the evidence would settle that."""
     blockers: list[Blocker] = field(default_factory=list)
-    basis: Basis = "non-members"
+    basis: Basis | Literal["proof"] = "non-members"
 
     @property
     def bars(self) -> list[str]:

@@ -21,7 +21,7 @@ from heteromia.statistics import ALPHA
 MOST_TRIES = 3
 SMALL_CHANGE = 0.02
 """The most by which any answer of the researcher's own model may move."""
-Kind = Literal["own", "simplified", "restrained", "copy"]
+Kind = Literal["own", "proved", "simplified", "restrained", "copy"]
 Fate = Literal[
     "unfitted", "changed", "blocked", "leaks", "loses", "unfit", "passed-over", "failed", "chosen"
 ]

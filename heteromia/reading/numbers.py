@@ -43,8 +43,8 @@ def _bare(text: pd.Series) -> pd.Series:
     """Without currency and percent signs, or the spaces and apostrophes that group digits."""
     if not text.str.contains(r"[^0-9A-Za-z_.,+-]|\d-$").any():
         return text
-    if text.str.contains("[０-９]").any():
-        text = text.str.normalize("NFKC")
+    if (is_wide := text.str.contains("[０-９]")).any():
+        text = text.mask(is_wide, text.str.normalize("NFKC"))
     for pattern, replacement in (
         (r"^([\d.,]+)-$", r"-\1"),
         ("[\u00a0\u202f\u2009]", " "),

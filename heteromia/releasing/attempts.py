@@ -18,10 +18,9 @@ from heteromia.evaluation import release as rules
 from heteromia.evaluation.fitness import Likeness
 from heteromia.evaluation.release import Search, Tried
 from heteromia.inspection.inventory import Inventory
-from heteromia.models.estimators import Train
 from heteromia.releasing.likeness import likeness, utility_of
 from heteromia.releasing.methods.protocol import Candidate, Draft
-from heteromia.releasing.original import Original
+from heteromia.releasing.original import Original, answers_for
 from heteromia.releasing.recipe_source import source_of
 from heteromia.releasing.sameness import change_by, check_as_recipient
 from heteromia.releasing.screening import Screened, screen
@@ -73,13 +72,16 @@ class Trier:
         model = self.opened(name, content)
         if not tried.is_stand_in:
             tried = replace(tried, change=change_by(model, original))
-        blockers = [*self._blockers_in(model, content, draft.recipe)] if self._has_file else []
+        blockers = [*self._blockers_in(model, content, draft)] if self._has_file else []
         if (tried := rules.made(replace(tried, blockers=blockers))).fate != "passed-over":
             return Attempt(tried)
-        screened = screen(original, tried.name, draft.recipe, self._pool, self._has_file)
+        has_totals = self._has_file and not draft.is_proved
+        screened = screen(original, tried.name, draft.recipe, self._pool, has_totals)
         tried = _with_figures(tried, screened)
         if tried.is_stand_in:
             tried = self._beside_the_original(tried, screened, model)
+        if draft.is_proved:
+            tried = self._as_it_was_drawn(tried, screened, model)
         contents = {name: np.frombuffer(each, np.uint8) for name, each in draft.files.items()}
         tried = rules.screened(tried, search.limit, search.max_loss)
         return Attempt(tried, contents, source_of(draft.recipe, original.in_files), screened)
@@ -88,16 +90,14 @@ class Trier:
         opened = open_model(name, content, self._original.request.trust or ())
         return model_answers.model_among(opened.adapter, self._original.sample)
 
-    def _blockers_in(
-        self, model: Adapter, content: bytes, recipe: Train
-    ) -> Iterator[kinds.Blocker]:
+    def _blockers_in(self, model: Adapter, content: bytes, draft: Draft) -> Iterator[kinds.Blocker]:
         """What would rule out a pass in its model's file, and any name of too few people.
 
         An equation's table is written from that model alone, and has the same numbers.
         """
-        original = self._original
+        original, recipe = self._original, draft.recipe
         # A copy is slow to refit, so its account waits for its audit.
-        if not getattr(recipe, "makes_up_its_rows", False):
+        if not (draft.is_proved or getattr(recipe, "makes_up_its_rows", False)):
             settings = replace(original.settings, train=recipe)
             remakes = remakes_of(model, original.outputs, original.sample, settings)
             file, concerns = check_model(remakes, settings, content)
@@ -126,6 +126,16 @@ class Trier:
             )
             tried = replace(tried, non_members_loss=before - after)
         return replace(tried, shortfalls=shortfalls)
+
+    def _as_it_was_drawn(self, tried: Tried, screened: Screened, model: Adapter) -> Tried:
+        """Its recipe may do well, and its own noise badly. So its own answers must hold up too."""
+        original, members = self._original, self._original.members
+        about = original.outputs, members.labels, original.horizons
+        answers = answers_for(model, members.features, *about)
+        own = replace(screened, answers=answers[screened.rows])
+        loss = self._baseline.utility - utility_of(answers, members, original.outputs)
+        shortfalls = [*tried.shortfalls, *self._among_members(own).shortfalls]
+        return replace(tried, loss=max(tried.loss, loss), shortfalls=shortfalls)
 
     def _among_members(self, screened: Screened) -> Likeness:
         original, answers = self._original, (self._baseline.answers, screened.answers)

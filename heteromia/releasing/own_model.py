@@ -17,11 +17,15 @@ from heteromia.auditing.settings import AuditSettings
 from heteromia.auditing.subjects import inputs, own_model
 from heteromia.auditing.subjects.recipe_file import load_recipe
 from heteromia.auditing.subjects.request import AuditRequest
+from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
 from heteromia.evaluation.sample import Sample
+from heteromia.privacy.guarantee import Proof
 from heteromia.releasing.original import Original, with_file_attack
 from heteromia.releasing.procedure import RECIPE, find_release
-from heteromia.report.audits import release_page, release_report
+from heteromia.releasing.proved.jobs import job_in_memory
+from heteromia.releasing.proved.procedure import prove
+from heteromia.report.audits import proof_report, release_page, release_report
 from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.folders import optional_results
 from heteromia.settings import as_list
@@ -32,13 +36,15 @@ class Release:
     model: Any
     """As it was read back from its file. None if nothing passed."""
     audit: Audit | None
-    """Of that model."""
+    """Of that model. With `proof=True` there is none."""
     tried: pd.DataFrame
     """A row for each candidate. Its `utility` and `auc` are from the members alone."""
-    original: Audit
-    """Of the model that was given, with few references."""
+    original: Audit | None
+    """Of the model that was given, with few references. With `proof=True` there is none."""
     summary: str
     """What was released, or why nothing was."""
+    proof: Proof | None = None
+    """Its `mu`, `epsilon` and `delta`, and the `auc` that they bound, if the model has a proof."""
 
     def __repr__(self) -> str:
         shown = self.tried[["name", "utility", "auc", "fate"]].round(3)
@@ -55,16 +61,20 @@ def release(
     limit: float,
     max_loss: float = 0.02,
     out: str | Path | None = None,
+    proof: bool = False,
+    task: str | None = None,
     **keywords: Any,
 ) -> Release:
     """Write the model as a file that passes an audit, or else find a stand-in that is fit to use.
 
     The file has only what predicting needs. An additive model is written as its equation, in
-    scikit-learn's parts and as `equation.csv`. A stand-in is the same recipe simplified or
-    restrained, or a small copy that was taught on made-up rows. Nothing passed in is changed.
+    scikit-learn's parts and as `equation.csv`. A stand-in is a new equation that has a proof,
+    the same recipe simplified or restrained, or a small copy that was taught on made-up rows.
+    Nothing passed in is changed.
 
     Args:
-        estimator: A fitted model, as for `audit`.
+        estimator: A fitted model, as for `audit`. With `proof` it may be None, and only its columns
+            and its task are used.
         X_members: All the rows that it was fitted on.
         y_members: Their labels.
         X_non_members: Rows like them that it never saw. Without them, the decision rests on a
@@ -73,12 +83,17 @@ def release(
         limit: The highest membership AUC that may pass.
         max_loss: How much of the estimator's AUROC, R² or concordance a stand-in may lose.
         out: A new folder for the released model's files, its recipe and the page to sign.
+        proof: Train a new equation from the members alone, with a proof that no attacker gets over
+            the limit for any one person. It needs no non-members and no audit.
+        task: With `proof`, "classes" or "number". By default the estimator's, or else "classes" if
+            the label is text or nearly always one of a few numbers.
         **keywords: Any other keyword of `audit`.
 
     Returns:
         The release. `.model` is the model that passed and `.audit` its audit; both are None if
             nothing passed. `.tried` has a row for each candidate, and `.summary` says in words what
-            was released, or why nothing was.
+            was released, or why nothing was. `.proof` has `mu`, `epsilon`, `delta` and the `auc`
+            that they bound, or is None for a model without a proof.
 
     Raises:
         InputError: The model or the tables cannot be used, or the model cannot be refitted.
@@ -94,10 +109,17 @@ def release(
         >>> found = heteromia.release(model, *tables, limit=0.7, reference_models=16)
         >>> found.audit.verdict.decision, hasattr(found.model, "training_data")
         ('pass', False)
+        >>> proved = heteromia.release(None, X, y, limit=0.65, proof=True)
+        >>> round(proved.proof.auc, 2), round(proved.proof.epsilon, 1)
+        (0.65, 2.2)
     """
     tables = X_members, y_members, X_non_members, y_non_members
     given = inspect.signature(own_model.audit).bind(estimator, *tables, limit=limit, **keywords)
     given.apply_defaults()
+    if proof:
+        return _with_a_proof(given.arguments, task, out)
+    if estimator is None or task:
+        raise InputError("Without proof=True, give an estimator, and no task.")
     with optional_results(out) as results:
         sample, settings = own_model.understood(given.arguments)
         settings = replace(settings, attacks=with_file_attack(settings.attacks, settings.sharing))
@@ -111,7 +133,21 @@ def release(
     for caution in audit.warnings if audit else [summary]:
         warnings.warn(caution, stacklevel=2)
     tried = release_report.tried_frame(search)
-    return Release(found.model, audit, tried, Audit.of(search.original, PYTHON), summary)
+    proved = audit.guarantee.proof if audit and audit.guarantee else None
+    return Release(found.model, audit, tried, Audit.of(search.original, PYTHON), summary, proved)
+
+
+def _with_a_proof(arguments: dict[str, Any], task: str | None, out: str | Path | None) -> Release:
+    with optional_results(out) as results:
+        found, files = prove(job_in_memory(arguments, task))
+        if results:
+            proof_report.write(found, files, PYTHON, results.draft)
+    summary, tried = proof_report.summary(found, PYTHON), proof_report.tried_frame(found)
+    if not found.file:
+        warnings.warn(summary, stacklevel=3)
+        return Release(None, None, tried, None, summary)
+    model = open_model(found.file, files[found.file]).adapter.model
+    return Release(model, None, tried, None, summary, found.guarantee.proof)
 
 
 def in_memory(estimator: Any, sample: Sample, settings: AuditSettings) -> Original:

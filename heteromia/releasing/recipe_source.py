@@ -15,7 +15,7 @@ import numpy as np
 from heteromia.adapters.equations import EquationModel
 from heteromia.equations.spelling import R
 from heteromia.models.estimators import Train
-from heteromia.releasing.recipes import Copy, Refit, Step, Unfitted
+from heteromia.releasing.recipes import Copy, LikeProved, Refit, Step, Unfitted
 
 _HEADER = '''"""How the released model was made. Audit it again with --train recipe.py:train.
 
@@ -45,7 +45,7 @@ class _Writer:
         if isinstance(step, Refit) and isinstance(step.recipe, Unfitted):
             arguments = self._any(step.recipe.arguments)
             return f"recipes.Refit(recipes.Unfitted({self._any(step.recipe.model)}, {arguments}))"
-        if not isinstance(step, Refit | Copy | Step):
+        if not isinstance(step, Refit | Copy | LikeProved | Step):
             return self._any(step)
         lines = [
             f"    {each.name}={self.step(value)},".replace("\n", "\n    ")

@@ -26,12 +26,16 @@ from heteromia.equations.terms import Equation, Family, columns_of, factors_of, 
 from heteromia.errors import InputError
 from heteromia.models.estimators import Train
 from heteromia.models.outputs import Classes, Regression
+from heteromia.privacy.account import Account
+from heteromia.privacy.members import Members
+from heteromia.privacy.training import ProvedTask, Trained, train
 from heteromia.releasing import copies
 from heteromia.releasing.additive.asking import Asker
 from heteromia.releasing.additive.solving import equations_for, solved
 from heteromia.releasing.calibration import calibrated
 from heteromia.releasing.coarse_rows import coarse
 from heteromia.releasing.needed import rebuilt
+from heteromia.releasing.proved import files, tables
 from heteromia.releasing.rounding import tidy
 
 __all__ = [
@@ -39,6 +43,7 @@ __all__ = [
     "Calibrated",
     "Coarse",
     "Copy",
+    "LikeProved",
     "Minimal",
     "Refit",
     "Unfitted",
@@ -131,6 +136,32 @@ class Copy:
         for name in (name for name in self.texts if X[name].isna().any()):
             typed[name] = X[name].astype(object).fillna("")
         return typed
+
+
+@dataclass(frozen=True)
+class LikeProved:
+    """Trains as a proved release does, with as much noise for each row as that one had.
+
+    Its models are for an audit's references. They have no proof, and must not be released.
+    """
+
+    drops_rare_categories: ClassVar[bool] = True
+
+    signal: float
+    """The release's μ, times its people."""
+    task: ProvedTask
+    columns: Sequence[str] = ()
+    """Empty if they have no names."""
+
+    def __call__(self, X: Any, y: Any, seed: int) -> Any:
+        table = tables.in_memory(X[[*self.columns]] if self.columns else X, y)
+        records, mu = table.records, self.signal / X.shape[0]
+        # A release that only just had enough people has refits that only just have not.
+        for less_noise in (1, 1.5, 3):
+            found = train(Members(records, Account(less_noise * mu)), self.task)
+            if isinstance(found, Trained):
+                return files.model_of(found.equation, [*records.columns], table.is_by_position)
+        raise ValueError("the rows are too few for a proof")
 
 
 @dataclass(frozen=True)

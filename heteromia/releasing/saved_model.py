@@ -13,9 +13,12 @@ from heteromia.releasing.procedure import RECIPE
 from heteromia.runtime.files import user_path
 
 
-def original_of(request: AuditRequest) -> Original:
+def original_of(request: AuditRequest, task: str | None = None) -> Original:
+    if task:
+        raise InputError("--task goes with --proof. Without it, the model says what it predicts.")
     if lacking := request.lacking("model", "members", "label", "limit"):
-        raise InputError(f"To release a model, give {lacking}.")
+        instead = "" if request.model else " Or give --proof, to train a new one."
+        raise InputError(f"To release a model, give {lacking}.{instead}")
     request = replace(request, attacks=with_file_attack(request.attacks, request.sharing))
     given = request.saved_model()
     loaded = load(given, request.settings())

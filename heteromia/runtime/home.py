@@ -15,7 +15,7 @@ _NO_TELEMETRY = {
     "GX_ANALYTICS_ENABLED": "false",
     "ORT_DISABLE_TELEMETRY": "1",
 }
-_FOLDERS = ("cache", "compiled", "prefect", "running", "runs")
+_FOLDERS = ("cache", "compiled", "prefect", "proofs", "running", "runs")
 
 
 def switch_off_telemetry() -> None:

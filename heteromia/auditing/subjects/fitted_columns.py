@@ -20,9 +20,9 @@ from heteromia.errors import InputError
 from heteromia.evaluation.concerns import Concern, UnknownCategories
 from heteromia.names import listed, quoted
 
-_TRUTHS = {"true": True, "false": False}
-_GAPS_TO_PANDAS = ["", "None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A"]
-_EVENTS = _TRUTHS | {"1": True, "0": False, "yes": True, "no": False}
+TRUTHS = {"true": True, "false": False}
+GAPS_TO_PANDAS = ["", "None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A"]
+_EVENTS = TRUTHS | {"1": True, "0": False, "yes": True, "no": False}
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def plain_columns(table: Joined, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.RangeIndex(len(table.index)))
 
 
-def _names_and_columns(
+def names_and_columns(
     model: Adapter, table: Joined, others: Collection[str], for_recipe: Sequence[str]
 ) -> tuple[list[Any], list[str]]:
     """What the model calls each of its features, and the table's column for it."""
@@ -99,7 +99,7 @@ def features_for(
 
     `for_recipe` are the columns that it was made from, if a release has left some of them out.
     """
-    names, columns = _names_and_columns(model, table, [*outcomes, *others], for_recipe)
+    names, columns = names_and_columns(model, table, [*outcomes, *others], for_recipe)
     if used := [name for name in outcomes if name in columns]:
         raise InputError(f"the model was fitted on {quoted(used[0])}, so that is not its label.")
     column_of = dict(zip(names, columns, strict=False))
@@ -151,7 +151,7 @@ def _text(cells: Cells, words: Collection[str]) -> pd.Series:
     """
     if cells.text.dtype != "str":
         return present(cells)
-    text = (present(cells) if words else cells.text).mask(cells.text.isin(_GAPS_TO_PANDAS))
+    text = (present(cells) if words else cells.text).mask(cells.text.isin(GAPS_TO_PANDAS))
     return text.mask(cells.text.isin(words), cells.text)
 
 
@@ -160,7 +160,7 @@ def _plain(cells: Cells, words: Collection[str]) -> pd.Series:
     if not (cells.stray.any() or _are_codes(cells, words)):
         numbers = cells.numbers
         return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
-    truths = (text := _text(cells, words)).str.lower().map(_TRUTHS)
+    truths = (text := _text(cells, words)).str.lower().map(TRUTHS)
     return truths if truths.count() == text.count() else text
 
 

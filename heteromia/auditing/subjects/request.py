@@ -26,7 +26,7 @@ class AuditRequest(AuditOptions):
             name for name, each in OPTIONS.items() if each.needs_model and getattr(self, name)
         ]:
             raise InputError(f"Saved predictions do not go with {_flag(extra[0])}.")
-        sources = [*map(self._source, self.predictions)]
+        sources = [*map(self.source, self.predictions)]
         return audit_predictions(sources, self.settings(), self.site, self.person, self.by or ())
 
     def settings(self) -> AuditSettings:
@@ -40,8 +40,8 @@ class AuditRequest(AuditOptions):
                 f"To audit a model, give {self.lacking('model', 'members', 'label')}. Or give a "
                 "table of saved predictions."
             )
-        model, members = self._source(self.model), self._source(self.members)
-        others = self._source(self.non_members) if self.non_members else None
+        model, members = self.source(self.model), self.source(self.members)
+        others = self.source(self.non_members) if self.non_members else None
         columns = self.label, self.site, self.person, self.drop or ()
         rest = self.trust or (), self.by or (), self.event, self.train
         return SavedModel(model, members, others, *columns, *rest)
@@ -63,7 +63,7 @@ class AuditRequest(AuditOptions):
                 words += [_flag(name), each]
         return shlex.join(words)
 
-    def _source(self, path: str) -> Source:
+    def source(self, path: str) -> Source:
         return Source.parse({"path": path, "read": self.read or {}}).beside(Path.cwd())
 
 

@@ -1,10 +1,11 @@
 """The ways to release a model. Each offers candidates, and the procedure treats them all alike."""
 
-from heteromia.releasing.methods import copy, minimal, restrained
+from heteromia.releasing.methods import copy, minimal, proved, restrained
 from heteromia.releasing.methods.protocol import Method
 
 ROUNDS: tuple[tuple[Method, ...], ...] = (
     (minimal.own_model,),
+    (proved.proved,),
     (minimal.simplified,),
     (restrained.ladder, copy.copies),
 )

@@ -15,6 +15,8 @@ class Draft:
     """Repeats every step that made it, for the references of its audit."""
     files: Mapping[str, bytes]
     """All that would leave, by name. The model's comes first."""
+    is_proved: bool = False
+    """Its files are one draw of noise, which its recipe cannot repeat."""
 
 
 @dataclass(frozen=True)

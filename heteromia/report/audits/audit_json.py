@@ -36,6 +36,7 @@ def audit_json(audit: Assessment, voice: Voice) -> dict[str, Any]:
         "expected": audit.expected and asdict(audit.expected),
         "decision": decision and decision.to_dict(),
         "utility": outgoing.utility and asdict(outgoing.utility),
+        "proof": audit.guarantee and asdict(audit.guarantee.proof),
         "contents": audit.contents.to_dict("records"),
         "parts": audit.parts.to_dict("records"),
         "smallest_leaf": audit.file and audit.file.smallest_leaf,

@@ -1,6 +1,7 @@
 """An audit's parts of the page to sign."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.assessment import Assessment
@@ -10,7 +11,7 @@ from heteromia.names import counted, listed, quoted
 from heteromia.report.audits import audit_notes
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Facts
-from heteromia.report.wording import file_words, secret_words
+from heteromia.report.wording import file_words, proof_words, secret_words
 from heteromia.report.wording import plain_words as words
 from heteromia.report.wording.discretion import audit_for_outsiders
 from heteromia.report.wording.group_names import group_name
@@ -33,7 +34,7 @@ def audit_page(audit: Assessment, voice: Voice) -> Facts:
 def audit_parts(audit: Assessment, voice: Voice) -> Parts:
     warnings = f"Read the {counted(len(audit.cautions), 'warning')} below before signing."
     finding = f"{_finding(audit)} {words.worst_off(audit.groups, audit.verdict)}".rstrip()
-    return Parts(
+    parts = Parts(
         outcome=audit.verdict.decision,
         decision=audit.decision,
         decision_text=_decision(audit),
@@ -48,6 +49,22 @@ def audit_parts(audit: Assessment, voice: Voice) -> Parts:
         next_steps=[*_steps(audit, voice)],
         untested=[*_untested(audit, voice)],
         analysed=_analysed(audit),
+    )
+    if not (audit.is_proved and audit.guarantee and audit.decision):
+        return parts
+    measured = show.with_interval(audit.verdict.auc, *audit.verdict.interval)
+    return replace(
+        parts,
+        decision_text=proof_words.claim(audit.guarantee),
+        findings=proof_words.findings(audit.guarantee, audit.decision.limit)
+        | {"Measured": f"The best attack that was tried has an AUC of {measured}."}
+        | secret_words.findings(audit.secret_rows),
+        sharing="",
+        basis=(
+            "The register of proved releases has this very file. What this page measures on the "
+            "records is exact, and the proof does not cover it."
+        ),
+        is_proved=True,
     )
 
 
@@ -143,7 +160,7 @@ def _steps(audit: Assessment, voice: Voice) -> Iterator[str]:
         else:
             yield (
                 f"{lead} {voice.option('heteromia release')} on the same records. It looks for a "
-                "cleaned, restrained or copied model that passes."
+                "model that passes, and with a proof if it can."
             )
     if is_of_updates:
         yield "Audit the final model too, with heteromia.audit."

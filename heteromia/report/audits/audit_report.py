@@ -161,11 +161,12 @@ def audit_sections(audit: Assessment, voice: Voice, page: Facts) -> list[Section
 
 
 def audit_document(audit: Assessment, voice: Voice) -> Document:
-    decision = [Status(audit.decision.outcome)] if audit.decision else []
+    page = audit_page(audit, voice)
+    decision = [Status(page.stamp)] if page.stamp else []
     return Document(
         "Membership audit",
         "Can an attacker tell whose records trained this model?",
-        audit_sections(audit, voice, audit_page(audit, voice)),
+        audit_sections(audit, voice, page),
         [*decision, Status.WEAK] if audit.is_weak else decision,
     )
 

@@ -38,11 +38,13 @@ _FATES = {
     "chosen": "released",
 }
 _STAND_INS = {
+    "proved": "a new equation that was trained with a proof",
     "simplified": "the same recipe, fitted again without rare categories or exact values",
     "restrained": "the same recipe, fitted again with restrained settings",
     "copy": "a small model that was taught on made-up rows",
 }
 _NO_GUARANTEE = "This is evidence against these attacks, and no guarantee."
+_CHOICE_NOT_PROVED = "That comparison is exact, so the proof does not cover it, nor this choice."
 _LEAST_CHANGE = 1e-6
 _IN_SPREADS = " of the outcome's standard deviation"
 
@@ -110,8 +112,9 @@ def release_page(search: Search, voice: Voice) -> Facts:
         tested = f"{audited} got a full audit, and the decision allows for that."
     ranked = f" They were ranked on the members alone. {tested}" * (len(search.tried) > 1)
     heading = "Released" if released.audit.examined.sharing == "file" else "For your service"
+    caveat = _CHOICE_NOT_PROVED if parts.is_proved else _NO_GUARANTEE
     findings = {
-        heading: f"{summary(search, voice)} {_NO_GUARANTEE}",
+        heading: f"{summary(search, voice)} {caveat}",
         "SHA-256": " ".join(f"{name}: {digest}." for name, digest in released.hashes.items()),
         **parts.findings,
         "Tried": f"{tried}.{ranked}",
@@ -129,13 +132,18 @@ def _analysed(audit: Assessment, model: str) -> str:
     model = f"{model} ({short_hashes([examined.model_sha256 or ''])})"
     if examined.train_sha256:
         model += f", refitted by its recipe ({short_hashes([examined.train_sha256])})"
-    people = ", counting people" if "person" in audit.records else ""
     versions = {"heteromia": examined.versions["heteromia"]} | examined.libraries
+    made = (
+        f"{show.moment(examined.finished)}; "
+        f"{listed(f'{name} {version}' for name, version in versions.items())}."
+    )
+    if audit.is_proved:  # a count or a hash of the members would confirm a guess at them
+        return f"{model}. {made}"
+    people = ", counting people" if "person" in audit.records else ""
     return (
         f"{model}. {counted(is_member.sum(), 'member')} and "
         f"{counted((~is_member).sum(), 'non-member')}{people} "
-        f"({short_hashes(examined.data_sha256)}). {show.moment(examined.finished)}; "
-        f"{listed(f'{name} {version}' for name, version in versions.items())}."
+        f"({short_hashes(examined.data_sha256)}). {made}"
     )
 
 

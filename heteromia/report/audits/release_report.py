@@ -27,6 +27,7 @@ from heteromia.runtime.files import strict_json, write_text
 from heteromia.runtime.limits import SMALLEST_SITE
 
 RESULT = "release.json"
+TRIED_COLUMNS = ["name", "utility", "auc", "chosen", "kind", "fate", "loss", "auc_high", "settings"]
 _MEASURES = {
     "auroc": "AUROC",
     "r2": "R²",
@@ -40,13 +41,13 @@ _MEASURES = {
 
 def tried_frame(search: Search) -> pd.DataFrame:
     rows = [vars(each) | {"chosen": each.fate == "chosen"} for each in search.tried]
-    names = ["name", "utility", "auc", "chosen", "kind", "fate", "loss", "auc_high", "settings"]
-    return pd.DataFrame(rows, columns=names)
+    return pd.DataFrame(rows, columns=TRIED_COLUMNS)
 
 
 def release_json(search: Search, voice: Voice) -> dict[str, Any]:
     released, outgoing = search.released, words.for_outsiders(search)
     change, likeness = (released.tried.change, released.likeness) if released else (None, None)
+    guarantee = released and released.audit.guarantee
     return {
         "summary": words.summary(outgoing, voice),
         "model": released and released.file,
@@ -55,6 +56,7 @@ def release_json(search: Search, voice: Voice) -> dict[str, Any]:
         "largest_change": change and change.largest,
         "stand_in": likeness and [*map(asdict, likeness.comparisons)],
         "kind": released and released.tried.kind,
+        "proof": guarantee and asdict(guarantee.proof),
         "command": released and released.command,
         "max_loss": search.max_loss,
         "needed_limit": None if released else search.needed_limit,
@@ -88,9 +90,7 @@ def release_document(search: Search, voice: Voice) -> Document:
         (first, *rest), of_it = audit_sections(search.original, voice, page), []
     tried = section("tried", "What was tried", [*_chart(search), _tried(search)])
     subtitle = "Which model can leave the building?"
-    return Document(
-        "Model release", subtitle, [first, tried, *of_it, *rest], [Status(page.outcome or "")]
-    )
+    return Document("Model release", subtitle, [first, tried, *of_it, *rest], [Status(page.stamp)])
 
 
 def _to_audit_again(released: Released) -> list[Block]:

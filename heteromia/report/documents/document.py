@@ -94,6 +94,12 @@ class Facts:
 
     items: Mapping[str, str]
     outcome: Outcome | None = None
+    is_proved: bool = False
+
+    @property
+    def stamp(self) -> str:
+        """A pass on evidence must not look like one with a proof."""
+        return "proved" if self.is_proved else self.outcome or ""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ class Status(StrEnum):
     WITHIN_LIMIT = "within its limit"
     LIMIT_UNCHECKED = "limit not checked"
     PASS = "pass"
+    PROVED = "proved"
     FAIL = "fail"
     UNDECIDED = "undecided"
     WEAK = "may understate leakage"

@@ -12,6 +12,7 @@ from heteromia.evaluation.verdict import Outcome
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Facts
 from heteromia.report.wording import plain_words as words
+from heteromia.report.wording.proof_words import NOT_COVERED
 
 _VERY_HIGH = 0.9
 _TERMS = (
@@ -37,24 +38,32 @@ class Parts:
     next_steps: Sequence[str]
     untested: Sequence[str]
     analysed: str
+    is_proved: bool = False
 
 
 def page_to_sign(parts: Parts) -> Facts:
     untested = [*parts.untested, "stronger attacks", "rebuilding records or their values"]
+    gaps = (
+        {"Not covered": f"{NOT_COVERED}."}
+        if parts.is_proved
+        else {"Not tested": f"{'; '.join(untested)}."}
+    )
+    at_risk = "" if parts.is_proved else _at_very_high_risk(parts.risk_counts, parts.outcome)
     answers = {
         "Decision": parts.decision_text or "None, as no limit was set.",
         "Note": parts.note or "",
         **parts.findings,
         "Shared": parts.sharing,
         "Basis": parts.basis,
-        "Records": _at_very_high_risk(parts.risk_counts, parts.outcome),
+        "Records": at_risk,
         "Warnings": " ".join(parts.warnings),
         "Next": " ".join([*parts.next_steps, *_to_unblock(parts.decision)]),
-        "Not tested": f"{'; '.join(untested)}.",
+        **gaps,
         "Analysed": parts.analysed,
         "Terms": _TERMS,
     }
-    return Facts({heading: text for heading, text in answers.items() if text}, parts.outcome)
+    filled = {heading: text for heading, text in answers.items() if text}
+    return Facts(filled, parts.outcome, parts.is_proved)
 
 
 def _at_very_high_risk(counts: Sequence[RiskRow], outcome: Outcome | None) -> str:

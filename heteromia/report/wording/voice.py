@@ -29,6 +29,7 @@ PYTHON = Voice(
         "--workers": "workers=",
         "--secret": "secrets=",
         "--max-loss": "max_loss=",
+        "--task": "task=",
         "heteromia release": "heteromia.release",
     }
 )

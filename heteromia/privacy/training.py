@@ -1,0 +1,122 @@
+"""The steps from the members to an equation. It sees only their noisy answers."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from heteromia.equations.terms import Equation
+from heteromia.privacy.descent import Descent, Loss
+from heteromia.privacy.encoding import encoding_of, plain
+from heteromia.privacy.members import LABEL, Histogram, Members, Outcome
+from heteromia.privacy.records import Name
+from heteromia.privacy.survey import RISK_SHARE, Numbers, Surveyed, survey
+
+ProvedTask = Literal["classes", "number"]
+LEAST_STRENGTH = 20
+"""People × μ / √(columns + 1). benchmarks/proof.py shows what is lost under this."""
+_COUNT_SHARE = 0.01
+_MOST_NUMBERED_CLASSES, _IN_THE_CLASSES = 10, 0.8
+_MOST_PIECES, _MOST_PIECES_IN_ALL = 12, 200
+_FURTHEST = 8
+"""Standard deviations from its mean, at which an outcome is cut off."""
+
+
+@dataclass(frozen=True)
+class TooFew:
+    """No useful model can be made. Both numbers come from the noisy answers."""
+
+    of: Literal["people", "outcomes", "values"]
+    """People in all; people with a second outcome; or people who share a value of any column."""
+    people: float
+    needed: float
+    """People in all, or else with that outcome or value."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    equation: Equation
+    people: float
+    """Their noisy count."""
+
+
+def train(members: Members, task: ProvedTask | None) -> Trained | TooFew:
+    """Without a `task`, the label's common values say which it is."""
+    account, width = members.account, sqrt(len(members.columns) + 1)
+    people = max(members.count(_COUNT_SHARE), 1.0)
+    if (strength := people * account.mu / width) < LEAST_STRENGTH:
+        return TooFew("people", people, LEAST_STRENGTH * width / account.mu)
+
+    classes: dict[Name, float] = {}
+    if task != "number":
+        labels = _common_labels(members, people)
+        classes = labels.names if task or _are_classes(labels.names, people) else {}
+        if len(classes) < 2 and (classes or task):
+            return TooFew("outcomes", people, labels.threshold)
+
+    # What the survey cannot see is lost to the model, so it gets more where people are few.
+    share = float(np.clip(11 / strength, 0.08, 0.45))
+    columns = [*members.columns, *([] if classes else [LABEL])]
+    found, threshold = survey(members, columns, people, share)
+    if not (target := _classes(classes) if classes else _number(found[LABEL])):
+        return TooFew("outcomes", people, threshold)
+    pieces = min(sqrt(strength / 7), _MOST_PIECES, _MOST_PIECES_IN_ALL / len(found))
+    encodings = [
+        encoding
+        for column in members.columns
+        if (encoding := encoding_of(column, found[column], people, max(int(pieces), 1)))
+    ]
+    if not encodings:
+        return TooFew("values", people, threshold)
+
+    outcome, loss = target
+    variances = np.concatenate([each.variances for each in encodings])
+    gradients = members.gradients(encodings, outcome)
+    intercepts, slopes = Descent(gradients, account, loss, variances, people, strength).fit()
+    coefficients = block_diag(*(each.basis for each in encodings)) @ slopes
+    intercepts = intercepts - np.concatenate([each.centre for each in encodings]) @ coefficients
+    equation = Equation(
+        outcome.family,
+        [term for each in encodings for term in each.terms],
+        outcome.spread * coefficients,
+        outcome.spread * intercepts + outcome.centre,
+        [*map(plain, outcome.classes)],
+    )
+    return Trained(equation, people)
+
+
+def _common_labels(members: Members, people: float) -> Histogram:
+    """A cheap look finds any that a seventh of the people have. A rare outcome gets another."""
+    share = float(np.clip((42 / (people * members.account.mu)) ** 2, 0.03, 0.2))
+    labels = members.histograms({LABEL: None}, share, RISK_SHARE)[LABEL]
+    if len(labels.names) == 1 and share < 0.1 and _are_classes(labels.names, people):
+        return members.histograms({LABEL: None}, 0.2, RISK_SHARE)[LABEL]
+    return labels
+
+
+def _are_classes(common: dict[Name, float], people: float) -> bool:
+    """Words are. So are a few numbers that nearly everyone has."""
+    is_few = len(common) <= _MOST_NUMBERED_CLASSES
+    are_numbered = is_few and sum(common.values()) > _IN_THE_CLASSES * people
+    return are_numbered or any(isinstance(name, str) for name in common)
+
+
+def _classes(counts: dict[Name, float]) -> tuple[Outcome, Loss]:
+    if any(isinstance(name, str) for name in counts):  # the file has them all as text, and sorted
+        counts = dict(sorted(counts.items(), key=lambda pair: str(plain(pair[0]))))
+    shares = np.array([*counts.values()]) / sum(counts.values())
+    if len(shares) == 2:
+        return Outcome("logistic", [*counts]), Loss(np.diff(np.log(shares)), shares.prod(), 0.38, 1)
+    return Outcome("multinomial", [*counts]), Loss(np.log(shares), 0.6 * shares.max(), 0.46, 1.2)
+
+
+def _number(found: Surveyed) -> tuple[Outcome, Loss] | None:
+    if not (isinstance(found, Numbers) and found.points.any()):
+        return None
+    points, weights = found.with_both_ends(0)
+    centre = float(np.average(points, weights=weights))
+    spread = sqrt(np.average(np.square(points - centre), weights=weights))
+    ends = centre - _FURTHEST * spread, centre + _FURTHEST * spread
+    return Outcome("linear", (), centre, spread, ends), Loss(np.zeros(1), 1, 0.5, 2, unit=4)

@@ -1,0 +1,119 @@
+"""The members of a proved release, from memory or from a file.
+
+Nothing here may depend on what other rows hold, not even an error. Only the columns' names and the
+file's format decide how a cell is read.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from heteromia.auditing.subjects.fitted_columns import GAPS_TO_PANDAS, TRUTHS
+from heteromia.datasets.columns import id_key, number_name
+from heteromia.datasets.joined import Joined
+from heteromia.datasets.persons import is_named_like_person
+from heteromia.equations.terms import has_names, numbered
+from heteromia.errors import InputError
+from heteromia.names import listed, quoted
+from heteromia.privacy.records import Cells, Records
+from heteromia.reading.numbers import MISSING, is_among, parse_numbers
+
+NOBODY = "none"
+"""Given as the person column, it says that there is none."""
+_SURELY_AN_ID = re.compile(
+    r"(?i)(id|no|nr|nbr|num|number|code|key|identifier|mrn|ssn|#)[\W_]*$|^id"
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    records: Records
+    label_name: str | None
+    person_column: str | None = None
+    is_by_position: bool = False
+
+
+def person_among(names: Collection[str]) -> str | None:
+    """Whether an id repeats is a fact about the members, so its name alone must decide."""
+    alike = [name for name in names if is_named_like_person(name)]
+    if len(alike) > 1 or (alike and not _SURELY_AN_ID.search(alike[0])):
+        raise InputError(
+            f"A proof must know whose row each is, and {listed(map(quoted, alike))} may say. Give "
+            f"that column as --person, or --person {NOBODY} if each row is another person. In "
+            "Python, give persons_members: that column, or range(len(X_members))."
+        )
+    return alike[0] if alike else None
+
+
+def in_memory(X: Any, y: Any, persons: Any = None, person_column: str | None = None) -> Table:
+    """A column of X that is named like a person's id is no feature."""
+    if sparse.issparse(X):
+        X = X.toarray()
+    if np.ndim(X) != 2 or not np.shape(X)[1]:
+        raise InputError("A proof needs a table: rows, and at least one column.")
+    if not (is_named := has_names(X)):
+        X = X if isinstance(X, np.ndarray | pd.DataFrame) else np.array(X, object)
+        X = pd.DataFrame(X).set_axis(numbered(X.shape[1]), axis=1)
+    if X.columns.has_duplicates:
+        raise InputError("Two columns have the same name.")
+    label, ids = _one_a_row(y, len(X), "y"), None
+    if persons is not None:
+        own_name = getattr(persons, "name", None)
+        ids = _ids(_one_a_row(persons, len(X), "persons"))
+        person_column = own_name if own_name in X else None
+    columns = {name: Cells.of(column) for name, column in X.items() if name != person_column}
+    name = None if label.name is None else str(label.name)
+    return Table(
+        Records(columns, Cells.of(label).as_label(), ids), name, person_column, not is_named
+    )
+
+
+def _one_a_row(values: Any, rows: int, what: str) -> pd.Series:
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not isinstance(values, pd.Series):
+        values = values if isinstance(values, np.ndarray) else np.array(values, object)
+        values = pd.Series(values.ravel())
+    if len(values) != rows:
+        raise InputError(f"{what} needs one value for each row of X.")
+    return values
+
+
+def _ids(column: pd.Series) -> Any:
+    """As in an audit, 7 and 7.0 are one person, and ab and AB are two."""
+    texts = (None if pd.isna(each) else id_key(str(each)) for each in column.to_numpy(object))
+    return np.array([text or None for text in texts], object)
+
+
+def in_file(table: Joined, columns: Sequence[str], label: str, person: str | None) -> Table:
+    features = {name: _cells(table, name, GAPS_TO_PANDAS) for name in columns}
+    ids = None
+    if person:
+        column = table.parts(person)[0]
+        ids = _ids(column.mask(is_among(column, MISSING)) if column.dtype == "str" else column)
+    outcomes = _cells(table, label, [*MISSING], ignoring_case=True).as_label()
+    return Table(Records(features, outcomes, ids), label, person)
+
+
+def _cells(table: Joined, name: str, gaps: Sequence[str], ignoring_case: bool = False) -> Cells:
+    """A feature's gaps are those of pandas, with which the recipient will read rows."""
+    sheet, missing = table.sheets[0], table.sources[0].read.missing
+    column = table.parts(name)[0]
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    cells = pd.Series(distinct, column.index[~column.duplicated()], name=name)
+    if cells.dtype != "str":
+        numbers = parse_numbers(cells, ".", missing)[0]
+        texts = numbers.map(number_name, na_action="ignore")
+    else:
+        is_plain = sheet.separator == "," and not sheet.stated_decimal
+        mark = "." if is_plain else sheet.decimals[column.name]
+        numbers = parse_numbers(cells, mark, missing)[0]
+        numbers = numbers.fillna(cells.str.lower().map(TRUTHS).astype(float))
+        is_gap = is_among(cells, gaps) if ignoring_case else cells.isin(gaps)
+        texts = cells.mask(is_gap | is_among(cells, missing))
+    return Cells.read(numbers.to_numpy(float), texts).take(codes)
