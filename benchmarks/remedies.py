@@ -33,8 +33,9 @@ from heteromia.adapters.registry import adapter_for
 from heteromia.auditing.settings import AuditSettings
 from heteromia.auditing.subjects import inputs
 from heteromia.auditing.subjects.recipe_file import load_recipe
+from heteromia.releasing import procedure
 from heteromia.releasing.likeness import likeness
-from heteromia.releasing.methods import ROUNDS
+from heteromia.releasing.methods import ROUNDS, proved
 from heteromia.releasing.methods.copy import COPY, PLAIN_COPY
 from heteromia.releasing.own_model import in_memory
 from heteromia.releasing.recipes import Calibrated, Copy, Refit
@@ -49,6 +50,12 @@ TOTALS = {
 }
 
 
+def released(*arguments, **keywords):
+    """Without the proved round, which would end most searches, and has benchmarks/proof.py."""
+    procedure.ROUNDS = [methods for methods in ROUNDS if proved.proved not in methods]
+    return heteromia.release(*arguments, limit=LIMIT, **keywords)
+
+
 def defaults():
     X, y = stroke.patients()
     sides = X[:SIDE], y[:SIDE], X[SIDE : 2 * SIDE], y[SIDE : 2 * SIDE]
@@ -58,7 +65,7 @@ def defaults():
         KNeighborsClassifier(),
     ):
         start = time.perf_counter()
-        found = heteromia.release(model.fit(*sides[:2]), *sides, limit=LIMIT)
+        found = released(model.fit(*sides[:2]), *sides)
         print(f"\n{type(model).__name__}, {time.perf_counter() - start:.0f} s: {found}")
         for audit in filter(None, (found.original, found.audit)):
             print(
@@ -141,7 +148,7 @@ def one_sample(seed):
     members, others, fresh = ((X[n : n + 1_000], y[n : n + 1_000]) for n in (0, 1_000, 2_000))
     model = DecisionTreeClassifier(random_state=seed).fit(*members)
     with TemporaryDirectory() as folder:
-        found = heteromia.release(model, *members, *others, limit=LIMIT, workers=1, out=folder)
+        found = released(model, *members, *others, workers=1, out=folder)
         row = {"original": found.original.verdict.decision, "released": found.model is not None}
         if found.model is None:
             return row | {"which": found.summary[:120]}

@@ -9,6 +9,8 @@ import skops.io
 
 from heteromia.auditing.settings import AuditSettings
 from heteromia.auditing.subjects import inputs
+from heteromia.releasing import procedure
+from heteromia.releasing.methods import proved
 from heteromia.releasing.own_model import in_memory
 from heteromia.releasing.writing import Writer
 
@@ -36,6 +38,12 @@ def patients(rows, seed=0):
         "died": (time <= end) * 1,
     }
     return X, pd.DataFrame(outcomes)
+
+
+def without_the_proved_round(monkeypatch):
+    """It would end most searches before the other stand-ins are tried."""
+    rounds = [each for each in procedure.ROUNDS if proved.proved not in each]
+    monkeypatch.setattr(procedure, "ROUNDS", rounds)
 
 
 def writer_of(model, X, y, events=None, **settings):

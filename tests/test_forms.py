@@ -111,7 +111,17 @@ def test_the_release_form_shows_each_candidate_as_a_task(server):
         tasks = posted(server, "task_runs", {"flow_run_id": {"any_": [run]}})
         return {task["name"] for task in tasks}
 
-    wait_until(lambda: {"check the lists", "try own model", "try copy", "report"} <= names())
+    wait_until(lambda: {"check the lists", "try own model", "try proved", "report"} <= names())
+
+
+@pytest.mark.slow
+def test_the_release_form_proves_one_from_the_members_alone(server):
+    X, y = families.cohort(600)
+    X.assign(ill=y["ill"]).to_csv("in.csv", index=False)
+    state = trigger(release_flow, members="in.csv", label="ill", proof=True)
+    assert Path(state.result(), "equation.csv").is_file()
+    shown = str(artifacts(server, str(state.state_details.flow_run_id)))
+    assert "PROVED" in shown and "in the run folder only" in shown
 
 
 @pytest.mark.slow

@@ -74,7 +74,7 @@ def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path, monkey
     follow(examples, tmp_path / "env/bin")
     check_the_paper_preset(heteromia.load_run("paper"))
     assert json.loads(Path("audit/audit.json").read_text())["verdict"]["decision"] == "fail"
-    assert Path("release/model.skops").is_file()
+    assert json.loads(Path("release/release.json").read_text())["proof"]["auc"] <= 0.65
     assert heteromia.load_run("federation").decision == "fail"
 
 

@@ -20,6 +20,7 @@ import pytest
 import statsmodels.formula.api as smf
 from catboost import CatBoostClassifier
 from lifelines import CoxPHFitter
+from releasing import without_the_proved_round
 from sklearn import compose, ensemble, linear_model, metrics, neighbors, preprocessing, tree
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -56,6 +57,7 @@ def small_copies(monkeypatch):
         monkeypatch.setitem(settings, "learning_rate", 0.4)
     monkeypatch.setattr(copies, "_FEWEST_ROWS", 500)
     monkeypatch.setattr(original, "secret_order", lambda rows: rng(0).permutation(rows))
+    without_the_proved_round(monkeypatch)
 
 
 def fitted(model, label="ill", features=X):

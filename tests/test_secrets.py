@@ -9,6 +9,7 @@ import families
 import numpy as np
 import pandas as pd
 import pytest
+from releasing import without_the_proved_round
 from sklearn import ensemble, linear_model, metrics, neighbors, tree
 from sklearn.base import clone
 from support import page_of
@@ -225,7 +226,9 @@ def test_the_weights_are_those_of_a_logistic_regression():
 
 
 @pytest.mark.slow
-def test_a_released_copy_keeps_the_secret():
+def test_a_released_copy_keeps_the_secret(monkeypatch):
+    without_the_proved_round(monkeypatch)
+
     def train(X, y, seed):
         return clone(XGBOOST).fit(X, y)
 

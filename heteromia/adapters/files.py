@@ -26,7 +26,7 @@ from heteromia.runtime.limits import MODEL_BYTES
 _USUAL_TYPES = re.compile(
     r"""collections\.OrderedDict | functools\.partial | builtins\.object
     | numpy\.(dtype | number | integer | floating | object_ | log | log1p | exp | expm1 | sqrt)
-    | numpy\.(clip | digitize | interp | nan_to_num | prod)
+    | numpy\.(asarray | clip | digitize | interp | nan_to_num | prod | strings\.strip)
     | xgboost\.(core\.Booster | sklearn\.XGB(RF)?(Classifier|Regressor))
     | lightgbm\.(basic\.Booster | sklearn\.LGBM(Classifier|Regressor))
     | imblearn\.(pipeline\.Pipeline

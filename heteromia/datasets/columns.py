@@ -17,7 +17,7 @@ from heteromia.reading.numbers import DASHES, MISSING, is_among
 from heteromia.runtime import limits
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
+DATE = (
     r"(?:\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}-(?:0\d|1[0-2])"
     rf"|\d{{1,2}}[- ]{_MONTH}[-, ]+\d{{2,4}}|{_MONTH}[- ](?:\d{{1,2}},? )?\d{{2,4}}"
     r"|\d{1,2}:\d{2}(?::\d{2})?)(?:[t ,].*)?"
@@ -219,7 +219,7 @@ def _are_days(values: Floats) -> bool:
 def _why_not_categorical(text: pd.Series, numbers: int) -> str:
     if text.empty:
         return LeftOut.EMPTY
-    if text.head(1000).str.lower().str.fullmatch(_DATE).mean() > 0.8:
+    if text.head(1000).str.lower().str.fullmatch(DATE).mean() > 0.8:
         return LeftOut.DATE
     counts = Counter(text.map(category_key) if len(text) < 10_000 else text)
     distinct, is_prose = len(counts), text.head(1000).str.count(" ").mean() >= 3

@@ -1,12 +1,13 @@
 """Whose rows are whose. Membership belongs to a person, however many rows they have."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from heteromia.arrays import Ints
-from heteromia.datasets.columns import category_key, present
+from heteromia.datasets.columns import category_key, id_key, present
 from heteromia.datasets.joined import Cells
 
 _WHO = (
@@ -26,6 +27,14 @@ def person_codes(cells: Cells, case_sensitive: bool = False) -> pd.Series:
     key = str if case_sensitive else category_key
     codes = pd.factorize(present(cells).map(key, na_action="ignore"))[0]
     return pd.Series(np.where(codes < 0, np.nan, codes), cells.text.index)
+
+
+def exact_ids(column: pd.Series) -> Any:
+    """As texts, or None, each from its own cell. 7 and 7.0 are one, and ab and AB are two."""
+    cells = zip(column.to_numpy(object), column.isna(), strict=True)
+    return np.array(
+        [None if is_gap else id_key(str(cell)) or None for cell, is_gap in cells], object
+    )
 
 
 def is_named_like_person(name: object) -> bool:

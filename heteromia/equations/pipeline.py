@@ -27,6 +27,8 @@ class Layout:
     """Those that it will be given, in order, and last any follow-up time."""
     is_by_position: bool = False
     takes_other_columns: bool = False
+    tidies_cells: bool = False
+    """It takes a number of any type, and a word with spaces round it."""
 
     def model_of(self, equation: Equation) -> Any:
         from sklearn.pipeline import Pipeline
@@ -79,6 +81,8 @@ class Layout:
             return [], [*plain]
         blocks = [*_blocks(factors_of(self.terms))]
         factors = [factor for _, own in blocks for factor in own]
+        if self.tidies_cells:
+            blocks = [(_chain(None, [*_tidying(own[0]), maker]), own) for maker, own in blocks]
         makers = [
             (f"factors{number}", maker, [*map(self._key, columns_of([tuple(own)]))])
             for number, (maker, own) in enumerate(blocks)
@@ -122,6 +126,17 @@ def _blocks(factors: list[Factor]) -> Iterator[tuple[Any, list[Factor]]]:
     for factor in factors:
         if factor not in plain and factor.form != "level":
             yield _chain(factor.fill, _functions(factor)), [factor]
+
+
+def _tidying(factor: Factor) -> list[Any]:
+    from sklearn.preprocessing import FunctionTransformer
+    from sklearn.utils import check_array
+
+    if isinstance(factor.at, str):
+        as_text = FunctionTransformer(np.asarray, kw_args={"dtype": "str"})
+        return [as_text, FunctionTransformer(np.strings.strip)]
+    any_number = {"dtype": "float64", "ensure_all_finite": False}
+    return [FunctionTransformer(check_array, kw_args=any_number)]
 
 
 def _chain(fill: Any, steps: list[Any]) -> Any:

@@ -4,8 +4,7 @@ Only this file sees the records, and every answer goes through the account. Two 
 neighbours if one is the other with one more person, and all of that person's rows.
 """
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import sqrt
 from zlib import crc32
@@ -22,6 +21,8 @@ from heteromia.runtime.limits import SMALLEST_GROUP
 
 LABEL = None
 """Stands for the label among the columns' names."""
+_Counts = tuple[Floats, dict[Name, float]]
+"""Of a column's bins and then its gaps; and of its names."""
 
 
 @dataclass(frozen=True)
@@ -77,23 +78,51 @@ class Members:
         """Of some columns: numbers between the edges given, or by name if there are none.
 
         One row of each person is counted, in one place for each column. So the sensitivity is
-        √columns. The bins are there whoever the members are, and all are given. A name is there
-        only because someone has it, so it is given only if its count is over the threshold.
+        √columns.
         """
         exact = [_counted(self._cells(column), edges) for column, edges in asked.items()]
-        sensitivity = sqrt(len(asked))
+        return dict(
+            zip(asked, self._noisy(exact, sqrt(len(asked)), share, risk_share), strict=True)
+        )
+
+    def further_names(
+        self, known: Mapping[str, Collection[Name]], share: float, risk_share: float
+    ) -> dict[str, Histogram]:
+        """Of these columns, besides those that are known (Gopi et al. 2020).
+
+        A person whose one row has m such names adds 1 / √m to each. So the sensitivity is 1.
+        """
+        names = [self._cells(column).names for column in known]
+        is_new = np.array(
+            [
+                [name is not None and name not in seen for name in own]
+                for own, seen in zip(names, known.values(), strict=True)
+            ],
+            bool,
+        )
+        weights = 1 / np.sqrt(is_new.sum(axis=0).clip(1))
+        exact = [
+            (np.zeros(1), _totals(own[rows], weights[rows]))
+            for own, rows in zip(names, is_new, strict=True)
+        ]
+        return dict(zip(known, self._noisy(exact, 1, share, risk_share), strict=True))
+
+    def _noisy(
+        self, exact: Sequence[_Counts], sensitivity: float, share: float, risk_share: float
+    ) -> Iterator[Histogram]:
+        """The bins are there whoever the members are, and all are given. A name is there only
+        because someone has it, so it is given only if its count is over the threshold.
+        """
         every_count = np.concatenate([[*fixed, *names.values()] for fixed, names in exact])
         noisy = iter(self.account.noisy(every_count, sensitivity, share).tolist())
         deviation = self.account.deviation(sensitivity, share)
-        threshold = self.account.naming_threshold(deviation, len(asked), risk_share)
+        threshold = self.account.naming_threshold(deviation, len(exact), risk_share)
         threshold = max(threshold, 2 * SMALLEST_GROUP)  # at a high limit, the proof asks for less
-        found = {}
-        for column, (fixed, names) in zip(asked, exact, strict=True):
+        for fixed, names in exact:
             *bins, gaps = (next(noisy) for _ in fixed)
             counts = {name: next(noisy) for name in names}
             common = {name: count for name, count in counts.items() if count > threshold}
-            found[column] = Histogram(np.array(bins), gaps, common, deviation, threshold)
-        return found
+            yield Histogram(np.array(bins), gaps, common, deviation, threshold)
 
     def gradients(self, encodings: Sequence[Encoding], outcome: Outcome) -> "Gradients":
         """Each row's features and target come from its own cells, and from earlier answers."""
@@ -157,31 +186,37 @@ def _answers(family: Family, sums: Floats) -> Floats:
 def _by_person(records: Records) -> tuple[Floats, Ints]:
     """Each row's weight, which is 1 over its person's rows; and the row that stands for each.
 
-    That row is picked by the person's own id, so nobody else has a say in it. The first would not
-    do, as it is often a first visit.
+    That row is picked by the person's own id and cells, so neither another person nor the order of
+    the rows has a say in it.
     """
     weights = np.ones(len(records.label.names))
     if records.persons is None:
         return weights, np.arange(len(weights))
     rows_of: dict[str, list[int]] = {}
-    for row, person in enumerate(records.persons):
-        rows_of.setdefault(person, []).append(row)
+    for row in np.argsort(records.row_hashes(by_spelling=True)).tolist():
+        rows_of.setdefault(records.persons[row], []).append(row)
     picked = []
     for person, rows in rows_of.items():
         weights[rows] = 1 / len(rows)
         picked.append(rows[crc32(person.encode(errors="replace")) % len(rows)])
-    return weights, np.array(picked, int)
+    return weights, np.sort(np.array(picked, int))
 
 
-def _counted(cells: Cells, edges: Floats | None) -> tuple[Floats, dict[Name, int]]:
-    """The counts of the bins and then the gaps; and of the names, sorted. A cell is in just one."""
+def _counted(cells: Cells, edges: Floats | None) -> _Counts:
+    """A cell is in just one place."""
     is_binned = ~np.isnan(cells.numbers) & (edges is not None)
     bins: Ints = np.empty(0, int)
     if edges is not None:
-        bins = np.bincount(
-            np.searchsorted(edges, cells.numbers[is_binned]), minlength=len(edges) + 1
-        )
-    names = Counter(cells.names[~is_binned])
-    gaps = names.pop(None, 0)
-    in_order = sorted(names, key=lambda name: (isinstance(name, str), name))
-    return np.append(bins, gaps).astype(float), {name: names[name] for name in in_order}
+        places = np.searchsorted(edges, cells.numbers[is_binned])
+        bins = np.bincount(places, minlength=len(edges) + 1)
+    is_named = ~is_binned & pd.notna(cells.names)
+    gaps = np.sum(~is_binned & ~is_named)
+    return np.append(bins, gaps) * 1.0, _totals(cells.names[is_named], np.ones(is_named.sum()))
+
+
+def _totals(names: Iterable[Name], weights: Floats) -> dict[Name, float]:
+    """Sorted, so that their order says nothing of the rows'."""
+    totals: dict[Name, float] = {}
+    for name, weight in zip(names, weights.tolist(), strict=True):
+        totals[name] = totals.get(name, 0.0) + weight
+    return dict(sorted(totals.items(), key=lambda pair: (isinstance(pair[0], str), pair[0])))

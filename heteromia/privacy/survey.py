@@ -10,10 +10,10 @@ from heteromia.privacy.members import Histogram, Members
 from heteromia.privacy.records import Name
 from heteromia.reading.numbers import NOT_A_NUMBER
 
-_FINER_SHARE = 0.03
+_WORDS_SHARE, _FINER_SHARE = 0.09, 0.03
 _FINER_LOOKS = 2
-RISK_SHARE = 0.2
-"""For each look, of which there are two more at the label."""
+RISK_SHARE = 1 / 6
+"""For each of at most four looks here, and two at the label."""
 _MAGNITUDES = np.array(
     [float(f"{digits}e{power}") for power in range(-12, 16) for digits in (1, 1.5, 2, 3, 4, 5, 7)]
 )
@@ -48,9 +48,17 @@ class Numbers:
         """Its points and their counts, with the people who were not seen put just beyond them."""
         counts, (first, last) = self.counts.copy(), np.flatnonzero(self.counts)[[0, -1]]
         beyond = {max(first - 1, 0): first, min(last + 1, len(counts) - 1): last}
-        ends = [end for end, seen in beyond.items() if self.grid[seen] and not self.are_codes]
+        ends = [
+            end
+            for end, seen in beyond.items()
+            if abs(self.grid[end] - self.grid[seen]) < abs(self.grid[seen]) and not self.are_codes
+        ]
         counts[ends] += np.clip(unseen / 2, 0.001 * counts.sum(), 0.05 * counts.sum())
         return self.grid[counts > 0], counts[counts > 0]
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        return len(self.points) <= 2 and bool(np.isin(self.points, _CODES).all())
 
     @property
     def are_codes(self) -> bool:
@@ -68,16 +76,21 @@ def survey(
     asked = dict.fromkeys(columns, _edges(_GRID))
     first = members.histograms(asked, share, RISK_SHARE)
     found: dict[str | None, Surveyed] = {}
-    mixed: list[str] = []
+    unseen = {}
     for column, histogram in first.items():
-        found[column] = numbers = _numbers(histogram, _GRID)
+        found[column] = numbers = _numbers(histogram, _GRID, people)
         if column is not None and not _is_of_numbers(histogram, numbers, people):
             found[column] = histogram.names
-            if len(numbers.points):  # such as the stages 1, 2, 3a and 3b
-                mixed.append(column)
+            unseen[column] = people - histogram.gaps - sum(histogram.names.values())
+    # They have rarer words, or numbers among their words, as the stages 1, 2, 3a and 3b do.
+    if unseen := {name: n for name, n in unseen.items() if n > histogram.threshold}:
+        known = {column: first[column].names for column in unseen}
+        for column, further in members.further_names(known, _WORDS_SHARE, RISK_SHARE).items():
+            shared_among = np.sqrt(1 + (sum(unseen.values()) - unseen[column]) / people)
+            more = {name: shared_among * count for name, count in further.names.items()}
+            found[column] = known[column] | more
     for _ in range(_FINER_LOOKS):
-        found |= _finer(members, found, mixed, people)
-        mixed = []
+        found |= _finer(members, found, people)
     return found, histogram.threshold
 
 
@@ -89,7 +102,7 @@ def _is_of_numbers(histogram: Histogram, numbers: Numbers, people: float) -> boo
 
 
 def _finer(
-    members: Members, found: dict[str | None, Surveyed], mixed: list[str], people: float
+    members: Members, found: dict[str | None, Surveyed], people: float
 ) -> dict[str | None, Surveyed]:
     """Years, or a pH, all fall on one or two points of the first grid.
 
@@ -100,7 +113,7 @@ def _finer(
         for column, numbers in found.items()
         if isinstance(numbers, Numbers) and len(numbers.points) and not numbers.are_codes
     }
-    deviation = members.account.deviation(np.sqrt(len(measured) + len(mixed)), _FINER_SHARE)
+    deviation = members.account.deviation(np.sqrt(len(measured)), _FINER_SHARE)
     grids = {
         column: _split(numbers.grid, is_heavy)
         for column, numbers in measured.items()
@@ -111,11 +124,11 @@ def _finer(
         for column, numbers in measured.items()
         if not numbers.points.any() and numbers.unseen(people) > numbers.deviation
     }
-    asked = {column: _edges(grid) for column, grid in grids.items()} | dict.fromkeys(mixed)
+    asked = {column: _edges(grid) for column, grid in grids.items()}
     answers = members.histograms(asked, _FINER_SHARE, RISK_SHARE) if asked else {}
-    finer: dict[str | None, Surveyed] = {column: answers[column].names for column in mixed}
+    finer: dict[str | None, Surveyed] = {}
     for column, grid in grids.items():
-        numbers = _numbers(answers[column], grid)
+        numbers = _numbers(answers[column], grid, people)
         if numbers.counts.sum() > 0.8 * measured[column].counts.sum():
             finer[column] = _with_the_rest(numbers, measured[column])
     return finer
@@ -152,18 +165,24 @@ def _edges(grid: Floats) -> Floats:
     return (grid[1:] + grid[:-1]) / 2
 
 
-def _numbers(histogram: Histogram, grid: Floats) -> Numbers:
+def _numbers(histogram: Histogram, grid: Floats, people: float) -> Numbers:
     """A stray point, far from all the people, would spoil the column's scale.
 
     So points are kept in runs, which must be sure as a whole. Only 0 and 1 may stand alone.
     """
     scores = histogram.bins / histogram.deviation
-    is_kept = _in_sure_runs(np.minimum(scores - _SOME, _SURE)) & (scores > _SOME / 2)
+    # Zeros say nothing of the tiniest numbers, which are their neighbours on the grid.
+    gains = np.where(grid == 0, -_SURE, np.minimum(scores - _SOME, _SURE))
+    is_kept = _in_sure_runs(gains) & (scores > _SOME / 2) | (grid == 0) & (scores > _SURE)
     is_kept |= np.isin(grid, (0, 1)) & (scores > _LIKELY) & is_kept.any()
     gaps = histogram.gaps * (histogram.gaps > 2.5 * histogram.deviation)
-    return Numbers(
-        grid, histogram.bins * is_kept, gaps + sum(histogram.names.values()), histogram.deviation
+    gaps += sum(histogram.names.values())
+    codes = Numbers(
+        grid, histogram.bins * (is_kept & (scores > _LIKELY)), gaps, histogram.deviation
     )
+    if codes.are_codes and codes.unseen(people) < _LIKELY * histogram.deviation:
+        return codes  # what lies between them is noise
+    return Numbers(grid, histogram.bins * is_kept, gaps, histogram.deviation)
 
 
 def _in_sure_runs(gains: Floats) -> Mask:

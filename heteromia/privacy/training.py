@@ -57,9 +57,15 @@ def train(members: Members, task: ProvedTask | None) -> Trained | TooFew:
             return TooFew("outcomes", people, labels.threshold)
 
     # What the survey cannot see is lost to the model, so it gets more where people are few.
-    share = float(np.clip(11 / strength, 0.08, 0.45))
+    share = float(np.clip(11 / strength, 0.08, 0.38))
     columns = [*members.columns, *([] if classes else [LABEL])]
     found, threshold = survey(members, columns, people, share)
+    if not (task or classes) and isinstance(label := found[LABEL], Numbers) and label.is_yes_or_no:
+        classes = {
+            float(at): count for at, count in zip(label.grid, label.counts, strict=True) if count
+        }
+        if len(classes) < 2:
+            return TooFew("outcomes", people, threshold)
     if not (target := _classes(classes) if classes else _number(found[LABEL])):
         return TooFew("outcomes", people, threshold)
     pieces = min(sqrt(strength / 7), _MOST_PIECES, _MOST_PIECES_IN_ALL / len(found))
@@ -72,9 +78,8 @@ def train(members: Members, task: ProvedTask | None) -> Trained | TooFew:
         return TooFew("values", people, threshold)
 
     outcome, loss = target
-    variances = np.concatenate([each.variances for each in encodings])
     gradients = members.gradients(encodings, outcome)
-    intercepts, slopes = Descent(gradients, account, loss, variances, people, strength).fit()
+    intercepts, slopes = Descent(gradients, account, loss, encodings, people, strength).fit()
     coefficients = block_diag(*(each.basis for each in encodings)) @ slopes
     intercepts = intercepts - np.concatenate([each.centre for each in encodings]) @ coefficients
     equation = Equation(
@@ -108,8 +113,8 @@ def _classes(counts: dict[Name, float]) -> tuple[Outcome, Loss]:
         counts = dict(sorted(counts.items(), key=lambda pair: str(plain(pair[0]))))
     shares = np.array([*counts.values()]) / sum(counts.values())
     if len(shares) == 2:
-        return Outcome("logistic", [*counts]), Loss(np.diff(np.log(shares)), shares.prod(), 0.38, 1)
-    return Outcome("multinomial", [*counts]), Loss(np.log(shares), 0.6 * shares.max(), 0.46, 1.2)
+        return Outcome("logistic", [*counts]), Loss(np.diff(np.log(shares)), shares.prod(), 0.45, 1)
+    return Outcome("multinomial", [*counts]), Loss(np.log(shares), 0.6 * shares.max(), 0.52, 1.2)
 
 
 def _number(found: Surveyed) -> tuple[Outcome, Loss] | None:
@@ -119,4 +124,6 @@ def _number(found: Surveyed) -> tuple[Outcome, Loss] | None:
     centre = float(np.average(points, weights=weights))
     spread = sqrt(np.average(np.square(points - centre), weights=weights))
     ends = centre - _FURTHEST * spread, centre + _FURTHEST * spread
-    return Outcome("linear", (), centre, spread, ends), Loss(np.zeros(1), 1, 0.5, 2, unit=4)
+    return Outcome("linear", (), centre, spread, ends), Loss(
+        np.zeros(1), 1, 0.5, 2, saturation=0, unit=4
+    )

@@ -41,7 +41,7 @@ def is_among(text: pd.Series, spellings: Iterable[str]) -> pd.Series:
 
 def _bare(text: pd.Series) -> pd.Series:
     """Without currency and percent signs, or the spaces and apostrophes that group digits."""
-    if not text.str.contains(r"[^0-9A-Za-z_.,+-]|\d-$").any():
+    if not text.str.contains(r"[^0-9A-Za-z_.,+-]|[\d.,]-$").any():
         return text
     if (is_wide := text.str.contains("[０-９]")).any():
         text = text.mask(is_wide, text.str.normalize("NFKC"))
@@ -106,6 +106,16 @@ def settle_decimals(
         else:
             decimals[name] = None
     return decimals
+
+
+def commoner_mark(cells: pd.DataFrame) -> str | None:
+    """The decimal mark that more cells of the whole table show, so that no one cell decides."""
+    lead = 0
+    for _, column in cells.select_dtypes("str").items():
+        text = _bare(column[column.str.contains(r"\d[.,]|[.,]\d")])
+        point, comma = (text.str.fullmatch(pattern) for pattern in _PATTERNS.values())
+        lead += int(point.sum() - comma.sum())
+    return "." if lead > 0 else "," if lead < 0 else None
 
 
 def _marks_shown(text: pd.Series) -> set[str]:

@@ -60,11 +60,20 @@ class Sheet:
         return message
 
 
-def read_sheet(source: Source, wanted: Sequence[str] = (), raw: bytes | None = None) -> Sheet:
-    """Read a source. `wanted` names columns that help to find the header and the worksheet."""
+def read_sheet(
+    source: Source,
+    wanted: Sequence[str] = (),
+    raw: bytes | None = None,
+    always_labels: bool = False,
+) -> Sheet:
+    """Read a source. `wanted` names columns that help to find the header and the worksheet.
+
+    With `always_labels`, a code is read as its value label whatever the column's other values are.
+    """
     try:
         content = unpack(fetch(source) if raw is None else raw, source.read.member)
-        return replace(_by_format(content, source.read, wanted), stated_decimal=source.read.decimal)
+        sheet = _by_format(content, source.read, wanted, always_labels)
+        return replace(sheet, stated_decimal=source.read.decimal)
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
 
@@ -73,12 +82,14 @@ def frame_sheet(frame: pd.DataFrame) -> Sheet:
     return Sheet(typed.typed_cells(frame), "DataFrame")
 
 
-def _by_format(content: bytes, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
+def _by_format(
+    content: bytes, options: ReadOptions, wanted: Sequence[str], always_labels: bool
+) -> Sheet:
     if content.startswith(b"PAR1"):
         return Sheet(typed.read_parquet(content), "Parquet")
     for kind, mark in typed.STATISTICAL_MARKS.items():
         if mark.match(content):
-            cells, notes = typed.read_statistical(content, kind, options.encoding)
+            cells, notes = typed.read_statistical(content, kind, options.encoding, always_labels)
             return Sheet(cells, kind, notes)
     if content.startswith(_WORKBOOK_MARKS):
         found = read_worksheet(unpack(content, None), options.sheet, wanted)

@@ -40,7 +40,7 @@ def _for_iconv(encoding: str) -> str:
 
 
 def read_statistical(
-    content: bytes, kind: str, encoding: str | None
+    content: bytes, kind: str, encoding: str | None, always_labels: bool = False
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The cells, with value labels in place of codes and missing-value codes missing; and notes."""
     import pyreadstat
@@ -66,7 +66,7 @@ def read_statistical(
     scales = []
     for name, labels in about.variable_value_labels.items():
         words = frame[name].map(labels)
-        if 2 * words.nunique() > frame[name].nunique():
+        if always_labels or 2 * words.nunique() > frame[name].nunique():
             frame[name] = words.astype(object).fillna(frame[name])
         elif words.notna().any():  # a scale with named ends, or a measurement with a few codes
             frame[name] = frame[name].mask(is_among(words.astype("str"), NOT_A_NUMBER))
@@ -108,7 +108,13 @@ def read_json(text: str) -> pd.DataFrame:
     check_width(width)
     _check_cells(width * len(records), len(text))
     try:
-        return typed_cells(pd.json_normalize(list(records.values()))).set_axis(list(records))
+        frame = pd.json_normalize(list(records.values()))
+        for name in (name for name in frame if frame[name].dtype.kind == "f"):
+            if frame[name].abs().max() >= _EXACT:  # a gap made floats of them, and ids would merge
+                exact = [record.get(name) for record in records.values()]
+                if all(isinstance(each, int | None) for each in exact) and any(exact):
+                    frame[name] = pd.Series(exact, dtype=object).map(str, na_action="ignore")
+        return typed_cells(frame).set_axis(list(records))
     except (UnicodeError, OverflowError):
         raise InputError("it holds half a character, or a number too large to use.") from None
 

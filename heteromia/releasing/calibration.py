@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,20 +42,27 @@ def calibrated(recipe: Train, X: Any, y: Any, seed: int) -> Any:
     link = "classes" if model.task == "classes" else "poisson" if is_poisson else "linear"
     labels = np.asarray(y)
     wanted = 1.0 * (labels[:, None] == model.classes) if model.classes else 1.0 * labels[:, None]
-    scores = _scores(model, X, link, model)
+    # In an equation and a copy, the numbers themselves are changed, and no step is added.
+    is_copy = getattr(recipe, "makes_up_its_rows", False)
+    takes_a_step = not (is_copy or hasattr(steps_of(model.model)[-1], MARK))
+    is_clipped = takes_a_step and hasattr(model.model, "predict_proba")
+    scores_of = partial(_scores, link=link, classes=model.classes, is_clipped=is_clipped)
+    scores = scores_of(model, X)
     standard, spread = _standardised(scores)
     slope = 0.0
     with suppress(ValueError):
-        held_out = _held_out_scores(
-            recipe, X, y, wanted, seed, lambda half, rows: _scores(half, rows, link, model)
-        )
+        held_out = _held_out_scores(recipe, X, y, wanted, seed, scores_of)
         slope = _best(_LOSSES[link], held_out, wanted)[0]
     # Half of the rows may be too few for the recipe. Then only the mean is mended.
     if slope < _NO_SLOPE * spread:
         slope = spread
     shifts = _best(_LOSSES[link], standard, wanted, slope)[1:]
     slope /= spread
-    return _with(model, X, y, slope, shifts - slope * scores.mean(axis=0))
+    shifts = shifts - slope * scores.mean(axis=0)
+    shifts = np.diff(shifts) if len(shifts) == 2 else shifts
+    if takes_a_step:
+        return _followed_by_a_step(model, X, y, slope, shifts)
+    return _rescaled(model, slope, shifts)
 
 
 def _held_out_scores(
@@ -80,12 +88,12 @@ def can_be_calibrated(model: Adapter) -> bool:
     return isinstance(model, ScikitLearn) and model.task != "survival"
 
 
-def _scores(model: Adapter, X: Any, link: str, whole: Adapter) -> Floats:
+def _scores(model: Adapter, X: Any, link: str, classes: list[Any], is_clipped: bool) -> Floats:
     if link != "classes":
         predictions = model.predictions(X).reshape(-1, 1)
         return np.log(predictions) if link == "poisson" else predictions
-    logs = Classes(whole.classes).predict(model, X, None, None)
-    if _takes_a_step(whole.model) and hasattr(whole.model, "predict_proba"):
+    logs = Classes(classes).predict(model, X, None, None)
+    if is_clipped:
         logs = np.log(np.exp(logs).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
     return np.asarray(logs - logs.mean(axis=1, keepdims=True))
 
@@ -114,17 +122,8 @@ def _best(
     return numbers(optimize.minimize(mean_loss, np.zeros(1 + y.shape[1]), tol=1e-7).x)
 
 
-def _takes_a_step(model: Any) -> bool:
-    """In an equation and a copy, the numbers themselves are changed instead."""
-    last = steps_of(model)[-1]
-    return not (hasattr(last, MARK) or "copy" in getattr(model, "named_steps", ()))
-
-
-def _with(model: Adapter, X: Any, y: Any, slope: float, shifts: Floats) -> Any:
-    shifts = np.diff(shifts) if len(shifts) == 2 else shifts
+def _rescaled(model: Adapter, slope: float, shifts: Floats) -> Any:
     last = steps_of(model.model)[-1]
-    if _takes_a_step(model.model):
-        return _followed_by_a_step(model, X, y, slope, shifts)
     if hasattr(last, MARK):
         last.coef_ = slope * last.coef_
         last.intercept_ = slope * last.intercept_ + shifts.reshape(np.shape(last.intercept_))

@@ -24,7 +24,6 @@ from heteromia.releasing.methods import ROUNDS
 from heteromia.releasing.original import Original
 from heteromia.releasing.writing import Writer
 from heteromia.runtime.cluster import open_pool
-from heteromia.store import proofs
 
 RECIPE = "recipe.py"
 Step = Callable[[str, Callable[[], Any]], Any]
@@ -145,8 +144,6 @@ class _Searcher:
             self._original.request, model=str(self._folder / file), train=f"{recipe}:train"
         )
         hashes = {name: sha256(each) for name, each in attempt.files.items()}
-        if request := proofs.request_of(hashes[file]):
-            proofs.hand_out(request)
         with quietly():
             likeness = self._trier.likeness_of(attempt)
         released = Released(tried, audit, hashes, likeness, again.as_command())

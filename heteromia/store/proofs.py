@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from heteromia.datasets.persons import exact_ids
 from heteromia.equations.spelling import R, term_from
 from heteromia.equations.terms import Equation
 from heteromia.errors import InputError
@@ -38,10 +39,8 @@ class Entry:
     columns: list[str]
     """With the label's name."""
     persons: str | None
-    """From `sizes_of`. None if each row counted as a person."""
+    """From `unit_of`. None if each row counted as a person."""
     hashes: dict[str, str] = field(default_factory=dict)
-    is_handed_out: bool = False
-    """A stand-in that was not chosen has told nobody anything."""
     made: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
     def as_json(self) -> str:
@@ -52,41 +51,41 @@ class Entry:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        try:
-            stored = json.loads((folder / _ENTRY).read_text(encoding="utf-8"))
-            if "terms" not in (outcome := stored.pop("outcome")):
-                return cls(outcome=TooFew(**outcome), **stored)
-            outcome["terms"] = [*map(term_from, outcome["terms"])]
-            outcome |= {name: np.array(outcome[name]) for name in ("coefficients", "intercepts")}
-            return cls(outcome=Equation(**outcome), **stored)
-        except (OSError, ValueError, KeyError, TypeError):
-            raise _damaged(folder / _ENTRY) from None
+        stored = _stored_entry(folder)
+        if "terms" not in (outcome := stored.pop("outcome")):
+            return cls(outcome=TooFew(**outcome), **stored)
+        outcome["terms"] = [*map(term_from, outcome["terms"])]
+        outcome |= {name: np.array(outcome[name]) for name in ("coefficients", "intercepts")}
+        return cls(outcome=Equation(**outcome), **stored)
 
 
-def sizes_of(persons: Any) -> str:
-    """A hash of how many rows each person has, by which an audit knows the same unit again."""
-    sizes = np.sort(pd.Series(persons).value_counts().to_numpy("int64"))
-    return hashlib.sha256(sizes.tobytes()).hexdigest()
+def unit_of(persons: Any) -> str:
+    """A hash of the ids and their numbers of rows, by which an audit knows the same persons."""
+    ids = sorted(filter(None, exact_ids(pd.Series(persons, dtype=object))))
+    return hashlib.sha256(json.dumps(ids).encode()).hexdigest()
 
 
-Made = tuple[Entry, Mapping[str, bytes]]
+def once(
+    request: str, train: Callable[[], Entry], files_of: Callable[[Equation], Mapping[str, bytes]]
+) -> tuple[Entry, dict[str, bytes], bool]:
+    """What was made for this request, its files, and whether that was before now.
 
-
-def once(request: str, make: Callable[[], Made]) -> tuple[Entry, dict[str, bytes], bool]:
-    """What was made for this request, and whether that was before now.
-
-    It is on the disk before anyone sees it, so no interruption can earn a second try.
+    The entry is on the disk before anything is made of it, so no failure can earn a second try.
+    The files are made from the entry as it is read back: in memory, a category is the very object
+    that its first member had, and skops would show which objects are the same.
     """
     folder = private_folder(_FOLDER) / request
     with FileLock(folder.with_suffix(".lock")):
         if not (is_repeated := (folder / _ENTRY).exists()):
-            entry, files = make()
+            write_text(folder / _ENTRY, train().as_json())
+        entry = Entry.read(folder)
+        if isinstance(entry.outcome, Equation) and not entry.hashes:
+            files = files_of(entry.outcome)
             hashes = {name: hashlib.sha256(each).hexdigest() for name, each in files.items()}
             for name, content in files.items():
                 with replacing(folder / hashes[name]) as scratch:
                     scratch.write_bytes(content)
-            write_text(folder / _ENTRY, replace(entry, hashes=hashes).as_json())
-    entry = Entry.read(folder)
+            write_text(folder / _ENTRY, (entry := replace(entry, hashes=hashes)).as_json())
     return entry, {name: _stored(folder / each) for name, each in entry.hashes.items()}, is_repeated
 
 
@@ -96,26 +95,28 @@ def request_of(file_sha256: str) -> str | None:
     return next((each.name for each in folders if (each / _ENTRY).exists()), None)
 
 
-def hand_out(request: str) -> None:
-    """From now on, it counts on the pages of the others."""
-    folder = home() / _FOLDER / request
-    write_text(folder / _ENTRY, replace(Entry.read(folder), is_handed_out=True).as_json())
-
-
 def guarantee_of(request: str, persons: Any = None) -> Guarantee | None:
     """None if it does not protect these `persons`, who are given for each member's row."""
-    entries = {p.parent.name: Entry.read(p.parent) for p in (home() / _FOLDER).glob(f"*/{_ENTRY}")}
-    own = entries.pop(request)
-    has_repeats = persons is not None and pd.Series(persons).duplicated().any()
-    if has_repeats and sizes_of(persons) != own.persons:
-        return None
+    own = Entry.read(home() / _FOLDER / request)
+    if persons is not None:
+        is_theirs = unit_of(persons) == own.persons if own.persons else pd.Series(persons).is_unique
+        if not is_theirs:
+            return None
+    folders = (path.parent for path in (home() / _FOLDER).glob(f"*/{_ENTRY}"))
+    entries = [_stored_entry(folder) for folder in folders if folder.name != request]
     columns = {*map(fold, own.columns)}
     others = [
-        OtherProof(each.made, each.mu, not columns.isdisjoint(map(fold, each.columns)))
-        for each in sorted(entries.values(), key=lambda each: each.made)
-        if each.is_handed_out
+        OtherProof(each["made"], each["mu"], not columns.isdisjoint(map(fold, each["columns"])))
+        for each in sorted(entries, key=lambda each: each["made"])
     ]
     return Guarantee(Proof.of(own.mu), own.persons is not None, own.made, others)
+
+
+def _stored_entry(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / _ENTRY).read_text(encoding="utf-8")))
+    except (OSError, ValueError):
+        raise _damaged(folder / _ENTRY) from None
 
 
 def _stored(path: Path) -> bytes:

@@ -26,7 +26,8 @@ def rounded(equation: Equation) -> Equation:
 
 
 def model_of(equation: Equation, columns: Sequence[str], is_by_position: bool) -> Any:
-    layout = Layout(equation.family, equation.terms, columns, is_by_position, not is_by_position)
+    how = {"takes_other_columns": not is_by_position, "tidies_cells": True}
+    layout = Layout(equation.family, equation.terms, columns, is_by_position, **how)
     return layout.model_of(equation)
 
 

@@ -72,7 +72,7 @@ def _task_of(model: Adapter | None) -> str | None:
 
 def _read(request: AuditRequest, path: str) -> Joined:
     source = request.source(path)
-    return Joined([source], [read_sheet(source, [request.label or ""])])
+    return Joined([source], [read_sheet(source, [request.label or ""], always_labels=True)])
 
 
 def _columns(
@@ -94,7 +94,8 @@ def _columns(
         person = table.find("person column", request.person)
     dropped = [table.find("column to drop", name) for name in request.drop or ()]
     others = [name for name in (label, site, person, *dropped) if name]
-    columns = [*table.names]
+    # A column without a name is there only if someone has a value in it.
+    columns = [name for name in table.names if not name.startswith("Unnamed: ")]
     if model and model.columns:
         columns = names_and_columns(model, table, others, ())[1]
         others = [name for name in others if name != site]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -59,7 +60,6 @@ def prove(job: Job) -> tuple[ProvedRelease, dict[str, bytes]]:
     members, settings = job.members, job.settings
     assert settings.limit
     request, entry, files, is_repeated = registered(members, job.task, settings.limit)
-    proofs.hand_out(request)
     guarantee = proofs.guarantee_of(request)
     assert guarantee
     sides = {"members": members, "non-members": job.non_members}
@@ -92,39 +92,21 @@ def registered(
     if not columns:
         raise InputError("There is no column left to predict from.")
 
-    def make() -> proofs.Made:
+    def spend() -> proofs.Entry:
         announce("Training with a proof")
         account = Account(mu_for(limit))
         with threadpool_limits(1):  # on a busy machine, more threads only wait
             found = train(Members(records, account), task)
         outcome = found if isinstance(found, TooFew) else rounded(found.equation)
         names = [*columns, *filter(None, [table.label_name])]
-        persons = None if records.persons is None else proofs.sizes_of(records.persons)
-        entry = proofs.Entry(account.spent_mu, outcome, found.people, names, persons)
-        if isinstance(outcome, TooFew):
-            return entry, {}
-        return entry, files_of(outcome, columns, table.is_by_position)
+        persons = None if records.persons is None else proofs.unit_of(records.persons)
+        return proofs.Entry(account.spent_mu, outcome, found.people, names, persons)
 
     settings = json.dumps([columns, table.is_by_position, task, float(limit)])
-    request = hashlib.sha256(settings.encode() + _row_hashes(records).tobytes()).hexdigest()
-    return request, *proofs.once(request, make)
-
-
-def _row_hashes(records: Records) -> Any:
-    """Sorted, since the same rows in another order are the same request."""
-    parts = []
-    for cells in (records.label, *records.columns.values()):
-        is_named = np.isnan(cells.numbers)
-        parts.append(pd.util.hash_array(np.where(is_named, 0.0, cells.numbers)))
-        parts[-1][is_named] = _hashes_of_names(cells.names[is_named])
-    if records.persons is not None:
-        parts.append(_hashes_of_names(records.persons))
-    table = pd.DataFrame(dict(enumerate(parts)))
-    return np.sort(pd.util.hash_pandas_object(table, index=False).to_numpy())
-
-
-def _hashes_of_names(names: Any) -> Any:
-    return pd.util.hash_array(np.array([*map(ascii, names)], object))
+    rows = np.sort(records.row_hashes(by_spelling=False))  # in any order, they are the same request
+    request = hashlib.sha256(settings.encode() + rows.tobytes()).hexdigest()
+    write = partial(files_of, columns=columns, is_by_position=table.is_by_position)
+    return request, *proofs.once(request, spend, write)
 
 
 def _performance(equation: Equation, records: Records, among: Any) -> Performance:

@@ -127,7 +127,8 @@ def _for_the_owner(found: ProvedRelease) -> Iterator[Block]:
     )
     yield Table.of("performance", "How well it predicts", caption, rows, is_private=True)
     if unused := [quoted(name) for name in found.columns if name not in found.made.columns]:
-        yield f"Not used, as too few members share or differ in their values: {listed(unused, 20)}."
+        why = "as they hold dates, or too few members share or differ in their values"
+        yield f"Not used, {why}: {listed(unused, 20)}."
     if found.is_repeated:
         yield "This request was made before. These are the same files, and nothing more was spent."
 

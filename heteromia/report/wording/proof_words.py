@@ -13,7 +13,8 @@ TERMS = (
 )
 NOT_COVERED = (
     "what is true of people in general, which any useful model tells; the columns' names; any "
-    "other model, table or figure about these people"
+    "other model, table or figure about these people; that their table has not changed, if the "
+    "same files are sent again"
 )
 
 
@@ -58,9 +59,10 @@ def _together(guarantee: Guarantee, limit: float) -> str:
 
     def with_them(some: Sequence[OtherProof]) -> str:
         auc = guarantee.together_with(some).auc
-        return f"at most {bound(auc)}{', which is over the limit' * (auc > limit)}"
+        is_likely_over = auc > limit and all(each.shares_a_column for each in some)
+        return f"at most {bound(auc)}{', which is over the limit' * is_likely_over}"
 
-    text = f"The register here has {counted(len(others), 'other proved release')}."
+    text = f"The register here has {counted(len(others), 'other proved release')}, sent or not."
     if 0 < len(related) < len(others):
         text += (
             f" For someone who is in this one and in the {len(related)} with a column of the same "
