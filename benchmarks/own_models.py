@@ -139,5 +139,6 @@ if __name__ == "__main__":
         if number in chosen or not chosen:
             with TemporaryDirectory() as folder:
                 os.chdir(folder)
+                os.environ["HETEROMIA_HOME"] = f"{folder}/home"  # keeps tries out of your register
                 print(f"{number}. {name}: {released(*case)}", flush=True)
                 os.chdir("/")

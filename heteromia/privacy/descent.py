@@ -16,7 +16,7 @@ _REACH, _LIKELY_BIAS = 1.5, 0.3
 _MOMENTUM = 0.8
 _RIDGE, _SMALL_EFFECT = 2.0, 0.05
 _FEWEST_STEPS, _MOST_STEPS = 20, 500
-_OVERFIT, _MOST_OVERFIT = 0.8, 0.3
+_OVERFIT, _MOST_OVERFIT = 0.8, 0.4
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,12 @@ class Descent:
     def _rate(self) -> float:
         return float(1 / (self.loss.curvature * (1 + self.variances.sum() / 2)))
 
+    @property
+    def _calibration_noise(self) -> float:
+        """In an intercept."""
+        deviation = self.account.deviation(_REACH * self.loss.large_error, _CALIBRATION_SHARE)
+        return deviation / self.people / self.loss.curvature
+
     def _ridges(self, slopes: Floats) -> Floats:
         """For each feature. A group with a small effect is mostly noise, and is held back more."""
         squares = np.bincount(self._groups, self.variances * np.square(slopes).mean(axis=1))
@@ -118,7 +124,7 @@ class Descent:
             path.append([spread, *intercepts])
         after = np.mean(path[_CALIBRATION_STEPS // 3 :], axis=0)
         # Where its own noise is larger than the bias is likely to be, it is mostly not heeded.
-        noise = self.account.deviation(clip, _CALIBRATION_SHARE) / self.people / self.loss.curvature
+        noise = self._calibration_noise
         after = before + (after - before) / (1 + self.loss.unit * (noise / _LIKELY_BIAS) ** 2)
         return after[1:], max(after[0], 0.3 * before[0])
 
@@ -132,9 +138,12 @@ class Descent:
     def _overfit(self, spread: float, ridges: Floats) -> float:
         """By which the slope is too steep for new people: it goes with the degrees of freedom over
         the model's χ² (van Houwelingen and le Cessie 1990). Stopping early acts as a further ridge.
+
+        The slope's own noise adds to it.
         """
         curvatures = self.loss.curvature * self.variances
         ridges = ridges + 2 * (1 - _MOMENTUM) / (self._rate * self._steps)
         freedom = float((curvatures / (curvatures + ridges)).sum())
         chi_square = self.people * self.loss.curvature * spread**2 / self._flatness(spread)
-        return min(_MOST_OVERFIT, _OVERFIT * freedom / chi_square)
+        noise = self._calibration_noise * self._flatness(spread) / spread
+        return min(_MOST_OVERFIT, _OVERFIT * freedom / chi_square + 3 * noise**2)
