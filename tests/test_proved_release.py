@@ -146,7 +146,7 @@ def test_a_file_as_people_save_it_is_the_same_request_as_its_frame(answer):
     table = X.assign(ill=Y["ill"] == 1, smokes=X["age"] % 3 == 0, lab=X["lab"].round(2))
     table = table.assign(**{"dose mg": X["dose mg"].round(1).mask(X["age"] > 80)})
     table.sample(frac=1, random_state=0).to_csv("eu.csv", sep=";", decimal=",", index=False)
-    table.to_parquet("in.parquet")
+    table.iloc[:, ::-1].to_parquet("in.parquet")
     proved(table.drop(columns="ill"), table["ill"], out="python")
     for file in ("in.csv", "eu.csv", "in.parquet"):
         found = answer(*words(table, f"from-{file}", file), "--seed", len(file))

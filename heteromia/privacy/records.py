@@ -87,7 +87,8 @@ class Records:
 
     def row_hashes(self, by_spelling: bool) -> NDArray[np.uint64]:
         """Each is of that row's own cells and id."""
-        parts = [cells.hashes(by_spelling) for cells in (self.label, *self.columns.values())]
+        columns = (self.columns[name] for name in sorted(self.columns))
+        parts = [cells.hashes(by_spelling) for cells in (self.label, *columns)]
         parts += [] if self.persons is None else [_hashes(self.persons)]
         table = pd.DataFrame(dict(enumerate(parts)))
         return np.asarray(pd.util.hash_pandas_object(table, index=False))

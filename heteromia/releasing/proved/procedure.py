@@ -102,7 +102,7 @@ def registered(
         persons = None if records.persons is None else proofs.unit_of(records.persons)
         return proofs.Entry(account.spent_mu, outcome, found.people, names, persons)
 
-    settings = json.dumps([columns, table.is_by_position, task, float(limit)])
+    settings = json.dumps([sorted(columns), table.is_by_position, task, float(limit)])
     rows = np.sort(records.row_hashes(by_spelling=False))  # in any order, they are the same request
     request = hashlib.sha256(settings.encode() + rows.tobytes()).hexdigest()
     write = partial(files_of, columns=columns, is_by_position=table.is_by_position)
