@@ -139,6 +139,9 @@ class Reading(BaseModel):
         default="", title="Column names", description="If there is no header. With commas."
     )
     missing: str = Field(default="", title="Missing values", description="Such as -9. With commas.")
+    quotes: str = Field(
+        default="", title="Quotes", description="marks, if they enclose cells; or text."
+    )
 
 
 ReadField = Annotated[Reading, form_field("Read settings", "Each is detected when left empty.")]

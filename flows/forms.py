@@ -14,6 +14,7 @@ from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
     AUTO,
     PRESETS,
+    SEVERAL_COLUMNS,
     AttacksField,
     ByField,
     CompareField,
@@ -188,6 +189,20 @@ def own_dataset_flow(
     largest: LargestField = 0,
     note: NoteField = "",
     sharing: SharingField = "auto",
+    text: Annotated[str, form_field("Text columns", SEVERAL_COLUMNS)] = "",
+    image: Annotated[str, form_field("Image columns", f"Of paths. {SEVERAL_COLUMNS}")] = "",
+    encoder: Annotated[
+        str,
+        form_field(
+            "Encoder",
+            "For those: an ONNX model's folder, or its Hugging Face name, to download. Empty: "
+            "hashed words, and thumbnails.",
+        ),
+    ] = "",
+    all_roles: Annotated[
+        bool,
+        form_field("All roles", "Every order of the sites as target, attacker and third party."),
+    ] = False,
 ) -> Ending:
     """The same tables and report for a table of your own. Add a schedule to watch it over time."""
     if not data:
@@ -206,10 +221,13 @@ def own_dataset_flow(
         read=read_settings(read),
         kinds=kinds,
         sha256=sha256,
+        text=parse_list(text),
+        image=parse_list(image),
+        encoder=encoder or None,
     )
     keys: dict[str, Any] = {"preset": preset, "seeds": seeds, "leakage_limit": leakage_limit}
     keys |= {"name": name or card.name, "datasets": [card], "attacks": attacks, "ratios": ratios}
-    keys |= {"models": models, "strict_limit": strict_limit, "by": by}
+    keys |= {"models": models, "strict_limit": strict_limit, "by": by, "all_roles": all_roles}
     keys |= {"each_target": each_target, "largest": largest, "note": note, "sharing": sharing}
     return _run(
         "", runs_folder, workers, dask, compare_with_previous, roles=own_roles(data, roles), **keys
@@ -220,9 +238,13 @@ show_after(
     own_dataset_flow,
     at_least="label",
     each_target="site",
-    largest="each_target",
+    all_roles="each_target",
+    largest="all_roles",
     person="drop",
-    models="person",
+    text="person",
+    image="text",
+    encoder="image",
+    models="encoder",
     strict_limit="leakage_limit",
     sharing="strict_limit",
     by="sharing",

@@ -16,7 +16,7 @@ from heteromia.report.charts.plots import load_matplotlib
 from heteromia.runtime.progress import announce
 from heteromia.store.ingest import cards_of
 from heteromia.study.definition import Study
-from heteromia.tasks.data import ingest, validate
+from heteromia.tasks.data import encode, ingest, validate
 from heteromia.tasks.publishing import compare_with_previous, publish_artifacts, report
 from heteromia.tasks.trials import (
     aggregate,
@@ -39,6 +39,7 @@ def study_flow(study: Study, options: Options) -> Ending:
         announce("Reading and validating")
         tables = ingest.map(cards_of(study), cache, unmapped(study)).result()
         checks = validate.map(tables, cache, pool).result()
+        tables = [encode(each, cache) if each.table.to_encode else each for each in tables]
         experiment = Experiment(study, tables, cache, pool)
         results = reuse(experiment, draft) or _fan_out(experiment, draft)
         announce("Writing the report")

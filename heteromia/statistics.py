@@ -48,6 +48,19 @@ def auc_variance(members: Floats, non_members: Floats) -> float:
     return float(sum(side.var(ddof=1) / len(side) for side in sides))
 
 
+def weighted_auc(scores: Floats, is_member: Mask, weights: Floats) -> tuple[float, float]:
+    """The AUC where each pair counts by its weights' product; and DeLong's variance likewise."""
+    values, places = np.unique(scores, return_inverse=True)
+    shares = weights / np.where(is_member, weights[is_member].sum(), weights[~is_member].sum())
+    members, others = (
+        np.bincount(places, shares * side, len(values)) for side in (is_member, ~is_member)
+    )
+    beaten, beating = others.cumsum() - others / 2, 1 - members.cumsum() + members / 2
+    found = float(members @ beaten)
+    own = np.where(is_member, beaten[places], beating[places])
+    return found, float(np.square(shares * (own - found)).sum())
+
+
 def change_variance(before: tuple[Floats, Floats], after: tuple[Floats, Floats]) -> float:
     """The same for the difference of two AUCs on the same members and non-members."""
     changes = (

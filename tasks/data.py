@@ -10,7 +10,7 @@ from heteromia.datasets import validation
 from heteromia.datasets.card import Card
 from heteromia.runtime.cache import Cache
 from heteromia.runtime.pool import Pool
-from heteromia.store.ingest import Ingested, ingest_card
+from heteromia.store.ingest import Ingested, encoded, ingest_card
 from heteromia.study.definition import Study
 from heteromia.tasks.stage import stage
 from heteromia.tasks.wording import in_form_words
@@ -39,3 +39,9 @@ def validate(table: Ingested, cache: Path, pool: Pool) -> int:
 
     with _ONE_AT_A_TIME:
         return Cache(cache).get("validation", table.path.name, check)
+
+
+@stage("encode {table.card.name}")
+def encode(table: Ingested, cache: Path) -> Ingested:
+    """Text and images to numbers. The cache has them by their content and their encoder's."""
+    return encoded(table, Cache(cache))

@@ -31,7 +31,7 @@ _MODEL_FORMATS = (
 )
 READ = (
     "A read setting, if detection fails: separator, decimal, encoding, sheet, member, header_row, "
-    "names or missing."
+    "names, missing or quotes."
 )
 
 

@@ -13,6 +13,7 @@ from heteromia.auditing.checkpoints import Checkpoints
 from heteromia.auditing.checks import controls
 from heteromia.auditing.checks.label_columns import columns_made_from_labels
 from heteromia.auditing.checks.members import has_its_members
+from heteromia.auditing.checks.overlap import corrected
 from heteromia.auditing.examined import examined, sha256
 from heteromia.auditing.file_check import FileCheck, check_model, remakes_of
 from heteromia.auditing.measuring import Measured, measure
@@ -85,6 +86,12 @@ def audit_sample(
 
     if any(isinstance(each, kinds.WrongLists) for each in mismatches) and has_its_members(remakes):
         mismatches = [each for each in mismatches if not isinstance(each, kinds.WrongLists)]
+
+    if direct:
+        scored = sample.records.assign(**direct.scores)
+        evidence = corrected(direct.evidence, scored, target.features, target.labels, settings.seed)
+        shown = direct = replace(direct, evidence=evidence)
+        basis = check.rehearsal or direct
 
     stopped_early = runner.reference_count < settings.reference_models
     settings = replace(settings, reference_models=runner.reference_count)

@@ -5,9 +5,11 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from heteromia.arrays import Floats
@@ -20,10 +22,11 @@ from heteromia.datasets.persons import rarest_classes
 from heteromia.distance.measure import Measurement
 from heteromia.distance.names import Distance
 from heteromia.errors import InputError, Skip
+from heteromia.evaluation.correction import Correction
 from heteromia.evaluation.groups import LABEL, SITE, with_named
 from heteromia.evaluation.scores import Samples
 from heteromia.evaluation.verdict import Verdict, judge
-from heteromia.evaluation.views import AttackFailed, run_attack, view_for
+from heteromia.evaluation.views import AttackFailed, TrainedTarget, run_attack, view_for
 from heteromia.models.classifiers import classifier_of
 from heteromia.models.observed import FirstRounds, References
 from heteromia.models.recipe import Model
@@ -155,9 +158,32 @@ class Experiment:
             raise Skip(found)
         return found
 
+    def third_party_distance(self, trial: Trial) -> float:
+        """From the target, where both are the table's own sites."""
+        own = trial.scenario
+        if own.split != "natural" or not own.roles.third_party:
+            return nan
+        key = (
+            self.datasets[own.dataset].digest,
+            sorted([(own.roles.target,), own.roles.third_party]),
+        )
+        found = self._computed("distance", key, work.heterogeneity, trial, "wasserstein", 1, True)
+        return nan if isinstance(found, str) else found.distance
+
+    def correction(self, trial: Trial, ratio: float) -> Correction:
+        """It never sees the model, so all the models that take the same features share it."""
+
+        def compute() -> Correction:
+            trained, blind = self.trained(trial), self.scores(trial, "blind", ratio)
+            records = TrainedTarget(trained.target.features, trained.target.labels, np.empty(0))
+            return self.pool.call(work.correction, records, trained.rows, blind, ratio, trial.seed)
+
+        key = self._key(trial, trial.scenario.model.encoding, ratio)
+        return self.cache.get("correction", key, compute)
+
     def scores(self, trial: Trial, name: str, ratio: float) -> Floats:
         """`ratio` is the third-party share among the non-members that the attack learns from."""
-        attack, code = self.plan.named[name], self.users_code.get(name)
+        attack, code = self.plan.named.get(name) or built_in()[name], self.users_code.get(name)
         style, ratio = attack.reference_style, ratio if "known" in attack.needs else 0.0
         count = style and self.study.reference_models
         # These attacks of ours score a row alike whichever site of a consortium is the target.

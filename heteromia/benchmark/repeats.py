@@ -28,7 +28,10 @@ class Kept:
 
 def _key(experiment: Experiment) -> object:
     tables = [each.path.name for each in experiment.tables]  # which cover their files and cards
-    return experiment.study.model_dump_json(), tables, [*experiment.users_code.values()]
+    numbers = [
+        each.digest for each in experiment.datasets.values()
+    ]  # and these, images and encoders
+    return experiment.study.model_dump_json(), tables, numbers, [*experiment.users_code.values()]
 
 
 def keep(results: Results, draft: Path) -> None:

@@ -99,6 +99,7 @@ class Results:
                 "sha256": each.sha256,
                 "rows": len(each.table.frame),
                 "features": each.table.features,
+                "encoded": {name: column.about() for name, column in each.table.encoded.items()},
                 "left_out": each.table.left_out,
                 "sites": each.table.counts(each.table.site),
                 "classes": each.table.counts(each.table.label),

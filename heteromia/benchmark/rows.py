@@ -37,6 +37,8 @@ def cell_rows(experiment: Experiment, cell: Cell) -> Iterator[ResultRow | Failur
     rows, model, utility = trained.rows.by_person(), trial.scenario.model, _utility(trained)
     members, non_members = rows.challenge(cell.ratio)
     names = experiment.plan.attacks[trial.scenario][cell.ratio]
+    correction, compared = experiment.correction(trial, cell.ratio), rows.compared(cell.ratio)[0]
+    third_party_distance = experiment.third_party_distance(trial)
     for name, knowledge in product(names, experiment.study.knowledge):
         known_ratio = cell.ratio if knowledge == "informed" else 0.0
         try:
@@ -60,6 +62,9 @@ def cell_rows(experiment: Experiment, cell: Cell) -> Iterator[ResultRow | Failur
             control=experiment.plan.named[name].is_control,
             epsilon=model.epsilon or np.nan,
             delta=model.delta if model.epsilon else np.nan,
+            auc_corrected=correction.auc(found[compared])[0],
+            overlap=correction.overlap,
+            third_party_distance=third_party_distance,
         )
 
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from heteromia.arrays import Floats, generator, person_means
+from heteromia.arrays import Floats, first_rows, generator, person_means, sklearn_seed
 from heteromia.attacks.protocol import ReferenceStyle
 from heteromia.datasets.encoding import Dataset
 from heteromia.distance.measure import Measurement, measure
 from heteromia.distance.names import Distance
 from heteromia.errors import Skip
+from heteromia.evaluation.correction import Correction, correction_for
 from heteromia.evaluation.references import train_references
 from heteromia.evaluation.scores import Scores
 from heteromia.evaluation.views import Knowledge, TrainedTarget
@@ -127,13 +128,24 @@ def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int
     )
 
 
+def correction(
+    target: TrainedTarget, rows: Partition, blind: Floats, ratio: float, seed: int
+) -> Correction:
+    """For the members against the non-members of this challenge, as `rows.compared` has them."""
+    people, is_member = rows.by_person().compared(ratio)
+    firsts = people if rows.persons is None else first_rows(rows.persons)[people]
+    records = target.features[firsts], target.labels[firsts], is_member
+    own_seed = sklearn_seed(generator(seed, "correction"))
+    return correction_for(*records, person_means(blind, rows.persons)[people], own_seed)
+
+
 def heterogeneity(
-    dataset: Dataset, trial: Trial, metric: Distance, shuffles: int
+    dataset: Dataset, trial: Trial, metric: Distance, shuffles: int, of_third_party: bool = False
 ) -> Measurement | str:
-    """Between the target and the attacker; or why there is none, which is worth caching too."""
+    """Between the target and the attacker, or the third party. Or why there is none."""
     dataset, parties = split(dataset, trial)
     try:
-        sides = parties.target, parties.attacker
+        sides = parties.target, parties.third_party if of_third_party else parties.attacker
         return measure(dataset.by_person(), *sides, metric=metric, permutations=shuffles)
     except Skip as reason:
         return str(reason)

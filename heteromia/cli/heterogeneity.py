@@ -5,11 +5,14 @@ from typing import Annotated
 from heteromia.cli.shared import (
     AtLeast,
     Drop,
+    EncoderName,
+    ImageColumns,
     Json,
     Label,
     Person,
     Read,
     Site,
+    TextColumns,
     argument,
     flag,
     read_settings,
@@ -25,6 +28,9 @@ def command(
     site: Site = None,
     person: Person = None,
     drop: Drop = None,
+    text: TextColumns = None,
+    image: ImageColumns = None,
+    encoder: EncoderName = None,
     read: Read = None,
     metric: Annotated[
         str, flag("NAME", "wasserstein, hellinger, bhattacharyya, symmetric-kl or authors.")
@@ -48,6 +54,9 @@ def command(
         site=site,
         person=person,
         drop=drop,
+        text=text,
+        image=image,
+        encoder=encoder,
         read=read_settings(read),
     )
     with progress_bar("Reading the table"):

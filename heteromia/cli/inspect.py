@@ -5,12 +5,15 @@ from typing import Annotated
 from heteromia.cli.shared import (
     AtLeast,
     Drop,
+    EncoderName,
+    ImageColumns,
     Json,
     Label,
     Person,
     Read,
     Site,
     Text,
+    TextColumns,
     argument,
     flag,
     read_settings,
@@ -26,13 +29,18 @@ def command(
     site: Site = None,
     person: Person = None,
     drop: Drop = None,
+    text: TextColumns = None,
+    image: ImageColumns = None,
+    encoder: EncoderName = None,
     read: Read = None,
     card: Annotated[Text, flag("CARD.yaml", "Write a starting card here.")] = None,
     json: Json = False,
 ) -> None:
+    from heteromia.cli.progress import progress_bar
     from heteromia.datasets.card import card_for
     from heteromia.datasets.inspection import describe, starting_card
     from heteromia.datasets.table import read_table
+    from heteromia.encoders.columns import with_encodings
     from heteromia.runtime.files import strict_json, user_path
     from heteromia.runtime.folders import check_writable
 
@@ -43,18 +51,22 @@ def command(
         site=site,
         person=person,
         drop=drop,
+        text=text,
+        image=image,
+        encoder=encoder,
         read=read_settings(read),
     )
     table = read_table(given)
-    found = describe(table)
+    with progress_bar("Reading the table"):
+        found = describe(with_encodings(table, given))
     if card:
         path = user_path(card).resolve()
-        text = starting_card(table, given, path.parent)
+        content = starting_card(table, given, path.parent)
         if path.exists():
             raise InputError(f"{card} exists already. Choose another name for the card.")
         check_writable(path.parent)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        path.write_text(content, encoding="utf-8")
     if json:
         print(strict_json(found))
         return
@@ -69,6 +81,8 @@ def command(
             f"{c['missing']:,}",
             f"mean {c['mean']:.6g}"
             if "mean" in c
+            else f"{c['numbers']:,} numbers ({c['encoder']})"
+            if "encoder" in c
             else c.get("reason") or listed(c.get("categories", []), 5),
         ]
         for c in found["columns"]

@@ -9,6 +9,8 @@ from heteromia.cli.shared import (
     AtLeast,
     By,
     Drop,
+    EncoderName,
+    ImageColumns,
     Label,
     Note,
     Person,
@@ -16,6 +18,7 @@ from heteromia.cli.shared import (
     Repeated,
     Site,
     Text,
+    TextColumns,
     argument,
     flag,
     read_settings,
@@ -63,12 +66,18 @@ def command(
     site: Site = None,
     person: Person = None,
     drop: Drop = None,
+    text: TextColumns = None,
+    image: ImageColumns = None,
+    encoder: EncoderName = None,
     read: Read = None,
     target: Annotated[Text, flag("SITE", "The site under attack, if not the largest.")] = None,
     attacker: Annotated[Repeated, flag("SITE", "The attacker's site. May be repeated.")] = None,
     third_party: Annotated[Repeated, flag("SITE", "Of other non-members. May be repeated.")] = None,
     each_target: Annotated[
         bool, switch("--each-target", "One federation of all sites, each attacked in turn.")
+    ] = False,
+    all_roles: Annotated[
+        bool, switch("--all-roles", "Every order of the sites as target, attacker and third party.")
     ] = False,
     largest: Annotated[int | None, flag("N", "Keep only the N largest sites.")] = None,
     out: Annotated[Text, flag("DIR", "The run folder, if not a new one under runs/.")] = None,
@@ -93,6 +102,7 @@ def command(
 
     settings: dict[str, Any] = {"attacks": parse_list(attacks), "ratios": parse_list(ratios)}
     table: dict[str, Any] = {"label": label, "at_least": at_least, "site": site, "drop": drop}
+    table |= {"text": text, "image": image, "encoder": encoder}
     table["person"], settings["models"] = person, model or None
     roles = {"target": target, "attacker": attacker, "third_party": third_party}
     if data:
@@ -106,6 +116,7 @@ def command(
     settings |= {"leakage_limit": leakage_limit, "strict_limit": strict_limit, "by": by or None}
     settings |= {
         "each_target": each_target or None,
+        "all_roles": all_roles or None,
         "largest": largest,
         "note": note,
         "sharing": sharing,

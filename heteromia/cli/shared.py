@@ -30,6 +30,11 @@ AtLeast = Annotated[float | None, flag("N", "Cut a numeric label in two: below N
 Site = Annotated[Text, flag("COL", "The column that says where a row comes from.")]
 Person = Annotated[Text, flag("COL", "The column that says whose row it is, if one has several.")]
 Drop = Annotated[Repeated, flag("COL", "Leave a column out. May be repeated.")]
+TextColumns = Annotated[Repeated, flag("COL", "A column of text. May be repeated.")]
+ImageColumns = Annotated[Repeated, flag("COL", "A column of images' paths. May be repeated.")]
+EncoderName = Annotated[
+    Text, flag("NAME", "For those: an ONNX model's folder, or its Hugging Face name, to download.")
+]
 By = Annotated[Repeated, flag("COL", "Break leakage down by this column too. May be repeated.")]
 Out = Annotated[Text, flag("DIR", "Write a report here.")]
 Note = Annotated[Text, flag("TEXT", "For the page to sign, such as the project and who asked.")]

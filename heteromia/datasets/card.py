@@ -13,7 +13,9 @@ from heteromia.runtime.files import user_path
 from heteromia.settings import Settings, as_list
 
 BUNDLED = ("students", "heart")
-Kind = Literal["numeric", "categorical", "ignored"]
+Kind = Literal["numeric", "categorical", "text", "image", "embedding", "ignored"]
+ENCODED: tuple[Kind, ...] = ("text", "image", "embedding")
+"""The kinds of column of which each cell becomes many numbers."""
 
 
 class Column(Settings):
@@ -29,6 +31,19 @@ class Column(Settings):
     case_sensitive: bool = False
     reason: str = ""
     """Why an ignored column is left out, for the report."""
+    encoder: str | None = None
+    """For text or images: a Hugging Face name, or a folder with an ONNX model."""
+
+    @model_validator(mode="after")
+    def _encodes_text_or_images(self) -> Self:
+        if self.encoder and self.kind not in ("text", "image"):
+            raise ValueError("an `encoder` goes with `kind: text` or `kind: image`")
+        return self
+
+    def beside(self, folder: Path) -> Self:
+        if not (self.encoder and (path := folder / user_path(self.encoder)).is_dir()):
+            return self
+        return self.model_copy(update={"encoder": str(path)})
 
 
 class Label(Settings):
@@ -121,7 +136,9 @@ class Card(Settings):
         return [source.model_copy(update={"read": next(reads)}) for source in self.source]
 
     def beside(self, folder: Path) -> Self:
-        return self.model_copy(update={"source": [each.beside(folder) for each in self.source]})
+        columns = {name: rule.beside(folder) for name, rule in self.columns.items()}
+        sources = [each.beside(folder) for each in self.source]
+        return self.model_copy(update={"source": sources, "columns": columns})
 
 
 def is_card_path(name: str) -> bool:
@@ -161,6 +178,9 @@ def card_for(
     read: dict[str, Any] | None = None,
     kinds: dict[str, Kind] | None = None,
     sha256: str | None = None,
+    text: list[str] | None = None,
+    image: list[str] | None = None,
+    encoder: str | None = None,
 ) -> Card:
     """The card for a table or card named on a command line or form, with those settings on top."""
     if is_card_path(data) or (data in BUNDLED and not Path(data).is_file()):
@@ -185,7 +205,13 @@ def card_for(
         given["roles"] = Roles.parse(chosen).over(Roles.parse(given.get("roles", {})))
     given["drop"] = [*given.get("drop", []), *(drop or [])]
     given["read"] = given.get("read", {}) | (read or {})
-    for name, kind in (kinds or {}).items():
-        columns = given.setdefault("columns", {})
+    kinds = (kinds or {}) | dict.fromkeys(text or (), "text") | dict.fromkeys(image or (), "image")
+    columns = given.setdefault("columns", {})
+    for name, kind in kinds.items():
         columns[name] = columns.get(name, {}) | {"kind": kind}
+    to_encode = [rule for rule in columns.values() if rule.get("kind") in ("text", "image")]
+    if encoder and not to_encode:
+        raise InputError("--encoder needs a column to encode: give --text or --image.")
+    for rule in to_encode if encoder else ():
+        rule["encoder"] = encoder
     return Card.parse(given).beside(Path.cwd())

@@ -94,7 +94,7 @@ def _giveaways(table: Table) -> list[str]:
     unnamed = table.of_few_people(table.site)
     for name in table.features if len(sample) >= 20 else []:
         if sample[name].dtype == "str":
-            continue  # fails validation
+            continue  # it is yet to be encoded, or fails validation
         if table.label:
             truth, guess = _predict(sample[name], sample[table.label])
             if _removes_most_error(truth, guess):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from heteromia.arrays import Floats
-from heteromia.datasets.card import Column, Kind
+from heteromia.datasets.card import ENCODED, Column, Kind
 from heteromia.datasets.joined import Cells, rows_of
 from heteromia.errors import InputError
 from heteromia.names import ID_NAME, fold, quoted
@@ -23,6 +23,7 @@ DATE = (
     r"|\d{1,2}:\d{2}(?::\d{2})?)(?:[t ,].*)?"
 )
 
+_LIST_OF_NUMBERS = r"\[[-+\d.eE ]+(,[-+\d.eE ]+)+\]"
 _POSITIVE = r"(?i)[1-4]?\++|\+/?-|±|\(\+\)|pos(itive?)?"
 _PERSON_NAME = re.compile(r"(?i)name|^nom$|nombre|e-?mail|phone|address")
 _DATE_NAME = re.compile(
@@ -131,6 +132,12 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
     kind = rule.kind or ("categorical" if rule.categories else None)
     if kind == "ignored":
         return kind, rule.reason or LeftOut.BY_CARD, cells.text
+    if kind in ENCODED or (kind is None and _are_embeddings(cells.text)):
+        return (
+            kind or "embedding",
+            "",
+            cells.text if cells.text.dtype == "str" else present(cells).fillna(""),
+        )
     if kind == "numeric" or rule.min is not None or rule.max is not None:
         # A declared column keeps its stray words, so that validation fails and names their rows.
         as_read = cells.numbers.map(repr, na_action="ignore").mask(cells.stray, "not a number")
@@ -163,6 +170,15 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
     if kind is None and numbers > strays > 0:
         notes.append(f"Column {name} mixes numbers and words, and was read as categories.")
     return "categorical", "", to_categories(text, rule, notes)
+
+
+def _are_embeddings(text: pd.Series) -> bool:
+    """Lists of numbers of one length. Lists of codes are whole numbers, and of any length."""
+    first = text.head(100)
+    if first.dtype != "str" or not first.str.fullmatch(_LIST_OF_NUMBERS).mean() > 0.8:
+        return False
+    is_even = first.str.count(",").value_counts(normalize=True).max() > 0.8
+    return bool(is_even and first.str.contains(r"\.\d*[1-9]").any())
 
 
 def _why_not_numeric(numbers: pd.Series) -> str:

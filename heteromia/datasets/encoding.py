@@ -25,6 +25,12 @@ Style = Literal["standardised", "unscaled", "integers"]
 class Feature:
     name: str
     categories: tuple[str, ...] | None = None
+    part: int | None = None
+    """Its place among the numbers of a column that was encoded."""
+
+    @property
+    def title(self) -> str:
+        return self.name if self.part is None else f"{self.name}_{self.part}"
 
     @property
     def width(self) -> int:
@@ -66,7 +72,7 @@ class Dataset:
         codes = np.nan_to_num(self.values, nan=-1)
         return pd.DataFrame(
             {
-                column.name: pd.Series(
+                column.title: pd.Series(
                     pd.Categorical.from_codes(codes[:, i].astype(int), column.categories)
                 ).astype(text)
                 if column.categories
@@ -141,28 +147,42 @@ def check_trainable(table: Table) -> None:
 def to_dataset(table: Table) -> Dataset:
     check_trainable(table)
     frame = table.frame
-    values = np.empty((len(frame), len(table.features)), order="F")
-    columns = []
-    for position, name in enumerate(table.features):
-        if frame[name].dtype == "category":
-            values[:, position] = frame[name].cat.codes.where(frame[name].notna())
-            columns.append(Feature(name, tuple(frame[name].cat.categories)))
+    columns = [feature for name in table.features for feature in _features_of(table, name)]
+    values = np.empty((len(frame), len(columns)), order="F")
+    for position, column in enumerate(columns):
+        cells = frame[column.name]
+        if column.part is not None:
+            encoded = table.encoded.get(column.name)
+            values[:, position] = encoded.vectors[:, column.part] if encoded else 0
+        elif cells.dtype == "category":
+            values[:, position] = cells.cat.codes.where(cells.notna())
         else:
             # Text here is a stray word in a numeric column, which validation reports.
-            values[:, position] = pd.to_numeric(frame[name], errors="coerce")
-            columns.append(Feature(name))
+            values[:, position] = pd.to_numeric(cells, errors="coerce")
     sites = frame[table.site].cat.codes.to_numpy(int) if table.site else np.zeros(len(frame), int)
     persons = pd.factorize(frame[table.person])[0] if table.person else None
+    labels, repeated = frame[table.label].cat.codes.to_numpy(np.int64), repeated_records(table)
+    if table.encoded:  # two texts or files may be the same record to a model
+        repeated = twins(pd.DataFrame(values).assign(label=labels), persons)
     return Dataset(
         values=values,
         columns=tuple(columns),
-        labels=frame[table.label].cat.codes.to_numpy(np.int64),
+        labels=labels,
         classes=tuple(frame[table.label].cat.categories),
         sites=sites if persons is None else main_sites(sites, persons),
         site_names=tuple(frame[table.site].cat.categories) if table.site else (),
-        repeated=repeated_records(table).to_numpy(),
+        repeated=repeated.to_numpy(),
         persons=persons,
     )
+
+
+def _features_of(table: Table, name: str) -> list[Feature]:
+    """Until a column is encoded, one feature stands for it. That is enough to plan a study."""
+    if name in table.to_encode:
+        width = table.encoded[name].vectors.shape[1] if name in table.encoded else 1
+        return [Feature(name, part=part) for part in range(width)]
+    cells = table.frame[name]
+    return [Feature(name, tuple(cells.cat.categories) if cells.dtype == "category" else None)]
 
 
 def check_size(table: Table) -> None:
@@ -170,6 +190,7 @@ def check_size(table: Table) -> None:
     width = int(frame[table.features].isna().any().sum()) + sum(
         len(kind.categories) if kind == "category" else 1 for kind in frame.dtypes[table.features]
     )
+    width += sum(each.vectors.shape[1] - 1 for each in table.encoded.values())
     if width > limits.ENCODED_FEATURES or width * len(frame) > limits.VALUES:
         raise InputError(
             f"{quoted(table.name)} encodes to {len(frame):,} rows of {width:,} features; the "

@@ -42,6 +42,8 @@ def _column(table: Table, name: str) -> dict[str, Any]:
     if name in table.left_out:
         return about | {"missing": table.empty_cells[name], "reason": table.left_out[name]}
     values = table.frame[name]
+    if name in table.encoded:
+        return about | {"missing": int((values == "").sum())} | table.encoded[name].about()
     about |= {"missing": int(values.isna().sum())}
     if values.dtype == "category":
         return about | {"categories": list(values.cat.categories)}

@@ -1,12 +1,15 @@
 """A card's sources as one typed table."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from heteromia.datasets.card import Card, Column, Kind
+from heteromia.arrays import Floats
+from heteromia.datasets.card import ENCODED, Card, Column, Kind
 from heteromia.datasets.columns import LeftOut, doubt_about, present, to_categories, type_feature
 from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.datasets.labels import to_classes
@@ -19,10 +22,27 @@ from heteromia.runtime import limits
 
 
 @dataclass(frozen=True)
+class Encoded:
+    """A column of text, images or embeddings as numbers."""
+
+    vectors: Floats
+    """(rows, numbers)"""
+    kind: Kind
+    encoder: str
+    encoder_sha256: str | None = None
+    content_sha256: str | None = None
+    """Of the distinct texts, or of the images' files."""
+
+    def about(self) -> dict[str, object]:
+        described = {name: value for name, value in vars(self).items() if name != "vectors"}
+        return described | {"numbers": self.vectors.shape[1]}
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     frame: pd.DataFrame
-    """Features, label and site, as floats and categoricals, indexed by (file, row)."""
+    """Features, label and site, by (file, row): floats, categoricals, and text to encode."""
     label: str | None
     site: str | None
     kinds: dict[str, Kind]
@@ -42,6 +62,12 @@ class Table:
     """The name, rows and persons of each column that looks like a person's id, and repeats."""
     private_notes: list[str] = field(default_factory=list)
     """Those of the notes that may name a class or site of a few people."""
+    encoded: dict[str, Encoded] = field(default_factory=dict)
+    """Empty until the columns `to_encode` have been."""
+
+    @property
+    def to_encode(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind in ENCODED]
 
     @property
     def features(self) -> list[str]:
@@ -100,6 +126,8 @@ def _typed(card: Card, joined: Joined) -> Table:
         raise InputError(f"Column {quoted(label)} cannot be both the label and the site.")
     if person and person in (label, site):
         raise InputError(f"Column {quoted(person)} cannot be the person and the label or site.")
+    if roles := [n for n in (label, site, person) if n in rules and rules[n].kind in ENCODED]:
+        raise InputError(f"Column {quoted(roles[0])} is the label, site or person, so no feature.")
     notes = joined.notes
     typed: dict[str, pd.Series] = {}
     kinds: dict[str, Kind] = {}
@@ -119,7 +147,7 @@ def _typed(card: Card, joined: Joined) -> Table:
         if name in dropped and name not in (label, site):
             kinds[name], left_out[name] = "ignored", LeftOut.DROPPED
             continue
-        cells = joined.cells(name, rule.missing, is_name=name == site)
+        cells = joined.cells(name, rule.missing, is_name=name == site or rule.kind in ENCODED)
         if card.label and name == label:
             typed[name] = to_classes(cells, card.label, rule, notes)
         elif name == site:
@@ -130,7 +158,7 @@ def _typed(card: Card, joined: Joined) -> Table:
             if reason:
                 left_out[name] = reason
             else:
-                typed[name] = values
+                typed[name] = _with_folders(values, joined) if kinds[name] == "image" else values
             if kinds[name] == "numeric" and (cells.stray.any() or doubt_about(cells.numbers)):
                 doubtful.append(name)
         is_cut = card.label and name == label and card.label.at_least is not None
@@ -150,6 +178,19 @@ def _typed(card: Card, joined: Joined) -> Table:
     empty |= {name: joined.count(name, _is_empty) for name in left_out}
     about = kinds, left_out, read_as, notes, empty, doubtful
     return Table(card.name, frame, label, site, *about, person, repeated_ids)
+
+
+def _with_folders(paths: pd.Series, joined: Joined) -> pd.Series:
+    """An image's path is taken from the folder of the file that lists it."""
+    folders = {
+        file: Path.cwd() if source.is_url else Path(source.path).parent
+        for file, source in zip(joined.files, joined.sources, strict=True)
+    }
+    whole = [
+        path and str(folders[file] / os.path.expanduser(path.replace("\\", "/")))  # noqa: PTH111
+        for (file, _), path in paths.items()
+    ]
+    return pd.Series(whole, paths.index, "str", paths.name)
 
 
 def largest_sites(table: Table, count: int) -> Table:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from heteromia.datasets.card import Card, Column
+from heteromia.datasets.card import Card, Column, Kind
 from heteromia.datasets.columns import category_key
 from heteromia.datasets.joined import rows_of
 from heteromia.datasets.table import Table, as_numbers
 from heteromia.errors import InputError, match_name
 from heteromia.names import listed, quoted
+from heteromia.runtime import limits
 
 _LARGEST = 1e30  # beyond this a float32 network overflows
 _RULES_AT_ONCE = 100  # the library's cost grows with the square of a suite's size
@@ -86,6 +87,9 @@ def _suite(table: Table, card: Card, expect: Any) -> tuple[pd.DataFrame, list[_R
     ]
     for name in table.features:
         column, rule = keys[name], declared.get(name, Column())
+        if name in table.to_encode:
+            rules.append(_Rule(name, *_length_rule(column, table.kinds[name], expect)))
+            continue
         is_numeric = table.kinds[name] == "numeric"
         rules += [
             _Rule(name, says, expectation)
@@ -136,6 +140,14 @@ def _role_rules(
         fewest = (1 - rule.max_missing) * (len(table.frame) + table.empty_cells[role])
         enough = expect.ExpectTableRowCountToBeBetween(min_value=math.ceil(fewest - 1e-9))
         yield f"be missing in at most {100 * rule.max_missing:g}% of rows", enough
+
+
+def _length_rule(column: str, kind: Kind, expect: Any) -> tuple[str, Any]:
+    lengths = expect.ExpectColumnValueLengthsToBeBetween
+    if kind == "text":
+        says = f"have at most {limits.TEXT_CHARACTERS:,} characters"
+        return says, lengths(column=column, max_value=limits.TEXT_CHARACTERS)
+    return f"have its {kind} in every row", lengths(column=column, min_value=1)
 
 
 def _between(column: Any, rule: Column, expect: Any) -> tuple[str, Any]:

@@ -17,6 +17,7 @@ from heteromia.datasets.encoding import Style, to_dataset
 from heteromia.datasets.table import read_table, type_table
 from heteromia.distance.measure import Measurement, measure
 from heteromia.distance.names import Distance
+from heteromia.encoders.columns import with_encodings
 from heteromia.errors import InputError, Skip, match_name
 from heteromia.names import quoted
 from heteromia.reading.sheets import frame_sheet
@@ -34,6 +35,9 @@ def heterogeneity(
     metric: str = "wasserstein",
     standardise: bool = True,
     permutations: int = 199,
+    text: list[str] | None = None,
+    image: list[str] | None = None,
+    encoder: str | None = None,
 ) -> pd.DataFrame:
     """Measure how far apart a table's sites are, for each pair of them.
 
@@ -47,6 +51,10 @@ def heterogeneity(
         standardise: Whether each column is first scaled to the same spread.
         permutations: How often the two sites' rows are shuffled, to find the distance that chance
             alone gives.
+        text: Columns of text.
+        image: Columns of images' paths.
+        encoder: For those, an ONNX model's folder or Hugging Face name. By default, hashed words
+            and thumbnails.
 
     Returns:
         A row for each pair of sites, `a` and `b`. It has their `distance`, the `noise_floor` that
@@ -64,15 +72,18 @@ def heterogeneity(
         raise InputError(f"permutations must be from 1 to 100,000, not {permutations}.")
     is_frame = isinstance(data, pd.DataFrame)
     named = partial(card_for, label=label, site=site, person=person, drop=drop)
-    if isinstance(data, Card) and (label or site or person or drop):
-        warn("A Card has its own label, site, person and drop; these are not used.", stacklevel=2)
+    named = partial(named, text=text, image=image, encoder=encoder)
+    if isinstance(data, Card) and (label or site or person or drop or text or image or encoder):
+        warn(
+            "A Card has its own label, site, person and columns; these are not used.", stacklevel=2
+        )
     card = data if isinstance(data, Card) else named("DataFrame" if is_frame else str(data))
     table = type_table(card, [frame_sheet(data)]) if is_frame else read_table(card)
     if card.columns or card.sites or card.classes:
         from heteromia.datasets.validation import validate
 
         validate(table, card)
-    dataset = to_dataset(table).by_person()
+    dataset = to_dataset(with_encodings(table, card)).by_person()
     if not 2 <= len(dataset.site_names) <= limits.COMPARED_SITES:
         raise InputError(
             f"Heterogeneity needs a site column (--site) with 2 to {limits.COMPARED_SITES} sites; "

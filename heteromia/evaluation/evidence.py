@@ -10,6 +10,7 @@ import pandas as pd
 from heteromia import statistics
 from heteromia.arrays import Ints, person_means
 from heteromia.datasets.persons import main_sites
+from heteromia.evaluation.correction import Overlap
 from heteromia.evaluation.groups import Population, group_table
 from heteromia.evaluation.metrics import measure
 from heteromia.evaluation.scores import Samples, Scores
@@ -19,6 +20,7 @@ from heteromia.splits.partition import Group
 Holdings = Mapping[str, str]
 """For each attack that needs the file, what else its attacker holds: "file-alone" or "file"."""
 FPRS = {"tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
+CORRECTED = ["auc_corrected", "auc_corrected_low", "auc_corrected_high"]
 _REVERSED = 0.01
 """A two-sided level, so a test at 0.5% that the model does better on the non-members."""
 
@@ -34,6 +36,8 @@ class Evidence:
     """The plainest attack's AUC, if it is surely under 0.5."""
     by_holding: dict[str, Verdict] = field(default_factory=dict)
     """Where the file was attacked: the verdicts of "answers", "file-alone" and "file" apart."""
+    overlap: Overlap | None = None
+    """Of the two sides, once `table` has been given its corrected AUCs."""
 
     @classmethod
     def of_non_members(
@@ -131,4 +135,4 @@ def _row(attack: str, scores: Scores, samples: Samples) -> dict[str, str | float
     for name, fpr in FPRS.items():
         row[name] = statistics.tpr_at_fpr(members, others, fpr)
         row[f"{name}_low"], row[f"{name}_high"] = statistics.tpr_interval(members, others, fpr)
-    return row | asdict(found)
+    return row | asdict(found) | dict.fromkeys(CORRECTED, np.nan)

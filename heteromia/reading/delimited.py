@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+
 from heteromia.errors import InputError
 
 Row = tuple[int, list[str]]
@@ -20,6 +22,8 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 
 def cell_text(value: object) -> str:
     """A typed value as a text file would hold it."""
+    if isinstance(value, np.ndarray):  # whose own text would lose digits, and most of a long one
+        return f"[{', '.join(map(str, value))}]"
     if not isinstance(value, float):
         return str(value)
     text = str(int(value)) if value.is_integer() else repr(float(value))
@@ -68,14 +72,44 @@ def _evenness(lines: list[str], separator: str) -> float:
     return max(split.values()) / len(widths) if split else 0.0
 
 
-def _reader(lines: Iterable[str], separator: str) -> Any:
+def _reader(lines: Iterable[str], separator: str, **dialect: Any) -> Any:
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
 
 
-def split_rows(raw: bytes, encoding: str, separator: str) -> Iterator[Row]:
-    reader = _reader(chain(_lines(raw, encoding), [_END]), separator)
+def quotes_are_text(raw: bytes, encoding: str, separator: str) -> bool:
+    """Whether each line is a row, and quotes that were taken for marks would join some of them."""
+    if b'"' not in raw or separator == " ":
+        return False
+    widths, lines, with_quotes = set(), 0, 0
+    for line in filter(str.strip, _lines(raw, encoding)):
+        widths.add(line.count(separator))
+        lines, with_quotes = lines + 1, with_quotes + ('"' in line)
+        if len(widths) > 1 or widths == {0}:
+            return False
+
+    def rows(**dialect: Any) -> int | None:
+        try:
+            filled = filter(str.strip, _lines(raw, encoding))
+            return sum(1 for _ in _reader(filled, separator, **dialect))
+        except csv.Error:
+            return None
+
+    if 2 * with_quotes > lines or rows() == lines:
+        return False
+    if rows(strict=True) is not None:
+        raise InputError(
+            f'it has {lines:,} lines of one width, and fewer rows if its quotes (") enclose cells. '
+            "Set the read setting `quotes` to text, or to marks."
+        )
+    return True
+
+
+def split_rows(raw: bytes, encoding: str, separator: str, has_marks: bool = True) -> Iterator[Row]:
+    """Without `has_marks`, a quote is a character like any other."""
+    quoting = csv.QUOTE_MINIMAL if has_marks else csv.QUOTE_NONE
+    reader = _reader(chain(_lines(raw, encoding), [_END]), separator, quoting=quoting)
     line = 1
     try:
         for cells in reader:
@@ -86,7 +120,8 @@ def split_rows(raw: bytes, encoding: str, separator: str) -> Iterator[Row]:
             if reader.line_num > line and _hides_rows(cells, separator):
                 raise InputError(
                     f'row {line} opens a quote (") that swallows the rows up to '
-                    f"{reader.line_num}. Remove or double the stray quotes."
+                    f"{reader.line_num}. Remove or double the stray quotes, or set the read "
+                    "setting `quotes` to text."
                 )
             if not (line == 1 and _EXCEL_HINT.match(separator.join(cells))):
                 yield line, cells

@@ -22,6 +22,8 @@ class ReadOptions(Settings):
     header_row: int | None = Field(default=None, ge=1)
     names: Texts = []
     missing: Texts = []
+    quotes: Literal["marks", "text"] | None = None
+    """Whether they enclose cells, or are part of the text."""
 
     @field_validator("separator")
     @classmethod

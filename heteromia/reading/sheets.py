@@ -13,7 +13,7 @@ from heteromia.arrays import Floats, Mask
 from heteromia.errors import InputError
 from heteromia.names import quoted
 from heteromia.reading import decoding, typed
-from heteromia.reading.delimited import detect_separator, quotes_na, split_rows
+from heteromia.reading.delimited import detect_separator, quotes_are_text, quotes_na, split_rows
 from heteromia.reading.fetching import fetch, unpack
 from heteromia.reading.layout import lay_out
 from heteromia.reading.numbers import parse_numbers, plain_numbers, settle_decimals
@@ -113,6 +113,12 @@ def _text(content: bytes, encoding: str, options: ReadOptions, wanted: Sequence[
     if re.match(r'(\[\s*)*\{\s*"', start):
         return Sheet(typed.read_json(content.decode(encoding).lstrip("\ufeff")), "JSON records")
     separator = options.separator or detect_separator(content, encoding)
-    cells, notes, is_sure = lay_out(split_rows(content, encoding, separator), options, wanted)
+    are_text = (
+        options.quotes == "text"
+        if options.quotes
+        else quotes_are_text(content, encoding, separator)
+    )
+    rows = split_rows(content, encoding, separator, has_marks=not are_text)
+    cells, notes, is_sure = lay_out(rows, options, wanted)
     description = f"text, {codecs.lookup(encoding).name}, separator {separator!r}"
     return Sheet(cells, description, notes, is_sure, separator, quotes_na=quotes_na(content))

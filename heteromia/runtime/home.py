@@ -13,6 +13,7 @@ _NO_TELEMETRY = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "FLWR_TELEMETRY_ENABLED": "0",
     "GX_ANALYTICS_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
     "ORT_DISABLE_TELEMETRY": "1",
 }
 _FOLDERS = ("cache", "compiled", "prefect", "proofs", "running", "runs")

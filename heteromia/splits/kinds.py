@@ -192,7 +192,10 @@ def hidden_column(dataset: "Dataset", split: str) -> str | None:
         return None
     if len(dataset.columns) < 2:
         raise InputError(f"The split {split} hides its column, which leaves no feature.")
-    return match_name("column", parameter, [column.name for column in dataset.columns])
+    found = match_name("column", parameter, dict.fromkeys(each.name for each in dataset.columns))
+    if any(each.name == found and each.part is not None for each in dataset.columns):
+        raise InputError(f"The split {split} needs a column of numbers or categories.")
+    return found
 
 
 def split_rows(dataset: "Dataset", split: str, roles: "Assignment", seed: int) -> Parties:

@@ -72,6 +72,12 @@ class Partition:
         non_members = self._mix(Group.HELD_OUT, Group.THIRD_PARTY, ratio)
         return self.positions(Group.MEMBER)[: len(non_members)], non_members
 
+    def compared(self, ratio: float) -> tuple[Ints, Mask]:
+        """Positions of all the members and of that challenge's non-members, and who is which."""
+        members, non_members = self.positions(Group.MEMBER), self.challenge(ratio)[1]
+        positions = np.sort(np.concatenate([members, non_members]))
+        return positions, self.groups[positions] == Group.MEMBER
+
     def known(self, ratio: float) -> tuple[Ints, Mask]:
         """Positions that the attacker learns from, and whether each is a member."""
         if self.persons is not None:

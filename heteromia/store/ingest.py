@@ -1,9 +1,11 @@
 """Ingested tables: a card's sources, typed and kept as Parquet."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +17,7 @@ from heteromia.datasets.encoding import check_trainable
 from heteromia.datasets.groupings import grouping_in
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.table import Table, largest_sites, read_sheets, type_table
+from heteromia.encoders.columns import with_encodings
 from heteromia.errors import InputError
 from heteromia.names import fold, quoted
 from heteromia.reading.fetching import fetch
@@ -76,6 +79,13 @@ def ingest_card(card: Card, cache: Cache, study: Study | None = None) -> Ingeste
         for name, codes, groups in columns:
             ingested.groupings[name] = pd.Categorical.from_codes(codes, groups)
     return ingested
+
+
+def encoded(ingested: Ingested, cache: Cache) -> Ingested:
+    """With its text, images and embeddings as numbers."""
+    found = copy.copy(ingested)
+    found.table = with_encodings(ingested.table, ingested.card, partial(cache.get, "encoding"))
+    return found
 
 
 def _group_columns(

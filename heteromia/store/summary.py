@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from heteromia.evaluation.correction import widened
 from heteromia.evaluation.metrics import Metrics
 from heteromia.statistics import t_above
 from heteromia.store.tables import SCENARIO, Utility
@@ -43,4 +44,21 @@ def over_seeds(frame: pd.DataFrame, keys: list[str], values: list[str]) -> pd.Da
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    return over_seeds(results, CELL + _CARRIED, [name for name in RATES if name in results])
+    summary = over_seeds(results, CELL + _CARRIED, [name for name in RATES if name in results])
+    return summary.join(_corrected(results)) if "auc_corrected" in results else summary
+
+
+def _corrected(results: pd.DataFrame) -> pd.DataFrame:
+    """Null unless most seeds have one. Its interval has room for what the weights miss."""
+    keys, name = CELL + _CARRIED, "auc_corrected"
+    found = over_seeds(results, keys, [name])
+    changes = results.assign(change=results["auc"] - results[name])
+    changes = changes.groupby(keys, dropna=False, sort=False)["change"]
+    margin = np.maximum(found[f"{name}_high"] - found[name], found[name] - found[f"{name}_low"])
+    margin = widened(margin, changes.mean().to_numpy())
+    auc = found[name].where(2 * changes.count().to_numpy() > found["seeds"])
+    ends = {
+        f"{name}_low": (auc - margin).clip(lower=0),
+        f"{name}_high": (auc + margin).clip(upper=1),
+    }
+    return pd.DataFrame({name: auc} | ends)

@@ -14,6 +14,7 @@ from typing import Any, Literal, Self, get_args, get_origin
 import pandas as pd
 
 from heteromia.distance.measure import Measurement
+from heteromia.evaluation.correction import Overlap
 from heteromia.evaluation.groups import GroupRow
 from heteromia.evaluation.metrics import Metrics
 from heteromia.evaluation.risk import RiskRow
@@ -67,6 +68,10 @@ class ResultRow:
     control: bool
     epsilon: float
     delta: float
+    auc_corrected: float
+    """Older runs lack it, and the rest."""
+    overlap: Overlap
+    third_party_distance: float
 
 
 @dataclass(frozen=True, slots=True)

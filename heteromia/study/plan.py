@@ -22,6 +22,10 @@ from heteromia.study.definition import Study, Variation
 
 THIRD_PARTY_SHARES = "third-party shares above 0"
 """What a gap says was skipped, where there is no third party."""
+_NO_FDI = (
+    "it is about features that someone could know of a person, and an encoder's numbers are none. "
+    "The other columns alone would understate it"
+)
 
 
 @dataclass(frozen=True)
@@ -157,6 +161,11 @@ def make_plan(study: Study, datasets: Mapping[str, Dataset], cards: Mapping[str,
                 )
         if position == 0 and study.fdi.enabled:
             plan.with_fdi = [s for s in plan.attacks if s.has_main_roles and s.has_main_model]
+    for name, dataset in datasets.items():
+        is_encoded = any(column.part is not None for column in dataset.columns)
+        if is_encoded and any(scenario.dataset == name for scenario in plan.with_fdi):
+            plan.skipped.append(Gap(name, "FDI", _NO_FDI))
+            plan.with_fdi = [scenario for scenario in plan.with_fdi if scenario.dataset != name]
     plan.skipped = list(dict.fromkeys(plan.skipped))
     if not plan.attacks:
         raise nothing_to_run(plan.skipped)

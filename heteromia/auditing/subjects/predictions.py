@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from heteromia import statistics
 from heteromia.arrays import Floats, Ints
+from heteromia.auditing.checks.overlap import corrected
 from heteromia.auditing.checks.shift import different_shares, share_gap
 from heteromia.auditing.examined import read_with_hashes
 from heteromia.auditing.records import against_non_members, check_sides
 from heteromia.auditing.settings import AuditSettings
+from heteromia.auditing.subjects.fitted_columns import plain_columns
 from heteromia.auditing.subjects.origins import (
     ids_differing_in_case,
     persons_in,
@@ -37,6 +40,7 @@ from heteromia.evaluation.concerns import (
     WeakAttacks,
 )
 from heteromia.evaluation.evidence import one_row_each
+from heteromia.evaluation.sample import as_numbers
 from heteromia.models.observed import margins
 from heteromia.names import fold
 from heteromia.reading.options import Source
@@ -81,6 +85,8 @@ def audit_predictions(
     scores = output_scores(saved.log_probabilities, saved.labels)
     records = records.assign(**scores, id=records["row"])
     measured = against_non_members(records, [*scores], groupings)
+    features = _features(table, _other_columns(table, saved, (site, person)))
+    measured = corrected(measured, records, features, saved.labels, settings.seed)
     columns = [shown(table, name) for name in saved.score_columns]
     return Assessment(
         table=measured.table,
@@ -111,18 +117,27 @@ def _reversed_classes(table: Joined, saved: Predictions) -> Iterator[Concern]:
         yield ReversedClasses(backwards, columns, shown(table, saved.label_column))
 
 
+def _other_columns(table: Joined, saved: Predictions, used: tuple[str | None, ...]) -> list[str]:
+    """Those that are about the person, and not from the model."""
+    return [
+        name
+        for name in table.names
+        if name not in (*used, saved.label_column, *saved.score_columns)
+        and not (is_named_like_person(name) or _FROM_THE_MODEL.search(name))
+        and fold(name) not in MEMBER_NAMES
+    ]
+
+
+def _features(table: Joined, names: list[str]) -> Floats:
+    usable = [name for name in names if not why_left_out(table.cells(name, is_name=True))]
+    return as_numbers(plain_columns(table, usable)) if usable else np.empty((len(table.index), 0))
+
+
 def _unused_differences(
     table: Joined, saved: Predictions, records: pd.DataFrame, used: tuple[str | None, ...]
 ) -> Iterator[Concern]:
     one_each = one_row_each(records).index
-    for name in table.names:
-        if (
-            name in (*used, saved.label_column)
-            or is_named_like_person(name)
-            or fold(name) in MEMBER_NAMES
-            or _FROM_THE_MODEL.search(name)
-        ):
-            continue
+    for name in _other_columns(table, saved, used):
         cells = table.cells(name, is_name=True)
         values = cells.text if cells.stray.any() else cells.numbers
         if values.nunique() > 50:

@@ -27,6 +27,7 @@ def audit_json(audit: Assessment, voice: Voice) -> dict[str, Any]:
         "limit": decision and decision.limit,
         "placebo": audit.placebo and asdict(audit.placebo),
         "against_non_members": measured and asdict(measured.verdict),
+        "overlap": measured and measured.overlap and asdict(measured.overlap),
         "rehearsal": rehearsal and rehearsal.table.to_dict("records"),
         "examined": asdict(audit.examined),
         "blockers": [

@@ -27,6 +27,7 @@ from heteromia.report.documents.document import (
 )
 from heteromia.report.documents.folder import write_csv, write_decision, write_report
 from heteromia.report.documents.status import Status
+from heteromia.report.wording import overlap_words
 from heteromia.report.wording.discretion import audit_for_outsiders
 from heteromia.report.wording.file_words import contents_table, part_rows, parts_table
 from heteromia.report.wording.group_names import group_name
@@ -76,11 +77,15 @@ def _details(audit: Assessment, voice: Voice) -> Iterator[Block]:
         if audit.rehearsal:
             title += " against the non-members"
             note += " The verdict does not rest on these."
+        if overlap := audit.measured.overlap:
+            why = overlap.obstacle and overlap_words.why_none(overlap.obstacle)
+            note += f" There is no corrected AUC, as {why}." if why else f" {overlap_words.MEANING}"
         yield _attacks("attacks", title, note, audit.measured.table, by_site)
 
 
 def _attacks(key: str, title: str, note: str, table: pd.DataFrame, by_site: bool) -> Table:
     sited = {"Membership AUC": "auc_membership", "Site AUC": "auc_site"} if by_site else {}
+    is_corrected = table["auc_corrected"].notna().any()
     rows = [
         {
             "Attack": row["attack"],
@@ -92,6 +97,7 @@ def _attacks(key: str, title: str, note: str, table: pd.DataFrame, by_site: bool
             for n, fpr in FPRS.items()
         }
         | {heading: show.number(row[name]) for heading, name in sited.items()}
+        | ({"Corrected AUC": show.interval(row, "auc_corrected")} if is_corrected else {})
         for row in table.to_dict("records")
     ]
     caption = (

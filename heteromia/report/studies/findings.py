@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from heteromia.names import counted
+from heteromia.names import counted, listed, quoted
 from heteromia.report.documents import formats as show
 from heteromia.report.studies.choice import choice, compared_models
 from heteromia.report.studies.limits import weakness
@@ -25,6 +25,7 @@ def findings(selection: Selection) -> Iterator[str]:
             "Gaps. All below rests on the rest."
         )
     yield from run.manifest.get("warnings", ())
+    yield from _on_top_of_encoders(selection)
     for dataset in selection.figured:
         yield from (f"{dataset}: {text}" for text in _sentences(selection, dataset) if text)
     for dataset in run.manifest["datasets"]:
@@ -32,6 +33,18 @@ def findings(selection: Selection) -> Iterator[str]:
             yield f"{dataset}: no cell has results, so nothing can be said about it; see Gaps."
     if len(selection.datasets) > len(selection.figured):
         yield "The other datasets' verdicts are in the table of that name."
+
+
+def _on_top_of_encoders(selection: Selection) -> Iterator[str]:
+    for dataset, about in selection.run.manifest["datasets"].items():
+        if encoded := about.get("encoded"):
+            columns = listed(
+                f"{quoted(name)} ({each['encoder']})" for name, each in encoded.items()
+            )
+            yield (
+                f"{dataset}: only the model on top of the encoder is attacked, for {columns}. "
+                "Nothing here says what an encoder gives away about its own training data."
+            )
 
 
 def _sentences(selection: Selection, dataset: str) -> list[str | None]:
@@ -92,6 +105,12 @@ def _site_recognition(selection: Selection, dataset: str) -> str:
         sentence += (
             " A blind attack that never sees the model gets "
             f"{show.percent(blind.iloc[0]['accuracy'])}%."
+        )
+    if pd.notna(high.get("auc_corrected")):
+        sentence += (
+            f" Corrected for the sites, its AUC of {show.number(high['auc'])} is "
+            f"{show.interval(high, 'auc_corrected')}; the true one is "
+            f"{show.number(high['auc_membership'])}."
         )
     return sentence
 

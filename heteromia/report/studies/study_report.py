@@ -9,7 +9,7 @@ import yaml
 from heteromia.evaluation.assessment import Part
 from heteromia.fdi.settings import BenchmarkFdi
 from heteromia.models.recipe import Model
-from heteromia.names import counted, listed
+from heteromia.names import counted, listed, quoted
 from heteromia.report.documents.document import (
     Block,
     Bullets,
@@ -22,6 +22,7 @@ from heteromia.report.documents.document import (
 from heteromia.report.documents.folder import write_decision, write_report
 from heteromia.report.studies import (
     consortium_section,
+    correction_section,
     fdi_section,
     heterogeneity_section,
     leakage_section,
@@ -80,6 +81,7 @@ def study_document(run: Run, voice: Voice = COMMAND) -> Document:
 def _studys_sections(selection: Selection) -> list[Section]:
     return [
         section("tables", "The two tables", tables_section.blocks(selection)),
+        section("correction", "Correcting for the sites", correction_section.blocks(selection)),
         section("leakage", "Leakage", leakage_section.blocks(selection)),
         section("groups", "Who is exposed", who_section.blocks(selection)),
         section("heterogeneity", "Heterogeneity", heterogeneity_section.blocks(selection)),
@@ -99,7 +101,10 @@ def _consortiums_sections(selection: Selection) -> list[Section]:
             *consortium_section.attacks_and_accuracy(selection),
         ],
         ("records", "Records at risk"): [*who_section.records(selection), of_model],
-        ("tables", "Non-members from elsewhere"): tables_section.third_party_blocks(selection),
+        ("tables", "Non-members from elsewhere"): [
+            *tables_section.third_party_blocks(selection),
+            *correction_section.blocks(selection),
+        ],
     }
     if study["distances"]:
         folded["heterogeneity", "Heterogeneity"] = heterogeneity_section.blocks(selection)
@@ -168,7 +173,16 @@ def _data_quality(run: Run) -> Iterator[Block]:
                 else ""
             )
         )
-        yield Bullets(about["warnings"][:30])
+        yield Bullets([*_encoders(about), *about["warnings"][:30]])
+
+
+def _encoders(about: dict[str, Any]) -> Iterator[str]:
+    for name, each in about.get("encoded", {}).items():
+        digest = f", SHA-256 {each['encoder_sha256']}" if each["encoder_sha256"] else ""
+        yield (
+            f"The {each['kind']} column {quoted(name)} is {counted(each['numbers'], 'number')} a "
+            f"row ({each['encoder']}{digest})."
+        )
 
 
 def _sizes(about: dict[str, Any], kind: str) -> str:
