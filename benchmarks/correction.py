@@ -1,7 +1,7 @@
 """The corrected AUC and the blind control: `python benchmarks/correction.py FOLDER [PART...]`.
 
 FOLDER holds stroke-trial, uci-student, uci-adult and uci-sentences. The parts are pairs and blind.
-The second downloads Xenova/all-MiniLM-L6-v2. No setting was chosen on these pairs of sites.
+The second downloads Xenova/all-MiniLM-L6-v2.
 """
 
 import sys

@@ -122,7 +122,7 @@ def _text_inputs(tokenizer_file: Path | None) -> Any:
     # Its own would pad each text to a fixed length, and cut it short.
     cut = {"max_length": limits.TEXT_TOKENS, "strategy": "LongestFirst", "stride": 0}
     settings |= {"padding": None, "truncation": cut | {"direction": "Right"}}
-    tokenizer = _library("tokenizers").Tokenizer.from_str(json.dumps(settings))
+    tokenizer = _library("tokenizers").Tokenizer.from_str(json.dumps(settings)).compile()
 
     def inputs(texts: Sequence[str]) -> dict[str, Any]:
         tokens = [tokenizer.encode(text).ids or [pad] for text in texts]

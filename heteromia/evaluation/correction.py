@@ -17,12 +17,13 @@ from heteromia.arrays import Floats, Mask
 from heteromia.attacks.blind import forest_votes, linear_votes, stacked, standardised
 
 Obstacle = Literal["no-overlap", "blind-not-at-chance", "no-features"]
-_LEFT_OVER = 0.25
-"""The share of a correction by which it may be off, as the weights are estimates."""
-_LARGEST_ODDS = 8
-_MOST_SEPARATION, _FEWEST_PEOPLE = 0.95, 10
+_LEFT_OVER, _UNSEEN = 0.25, 0.01
+"""The weights are estimates. So a correction may be off by this share of itself, and this AUC."""
+_LARGEST_ODDS = 3
+_LEAST_COVERED, _FEWEST_PEOPLE = 0.5, 10
+"""The members' mean weight; and each side's effective number."""
 _CLASSES_WITH_PRODUCTS = 3
-_OFF_CHANCE, _SURELY = 0.04, 2.5
+_OFF_CHANCE, _SURELY = 0.1, 2.5
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Correction:
 
 def widened(margin: Any, correction: Any) -> Any:
     """Half the width of an interval, with room for what the weights miss."""
-    return np.hypot(margin, _LEFT_OVER * correction)
+    return np.hypot(margin, _LEFT_OVER * np.abs(correction) + _UNSEEN)
 
 
 def correction_for(
@@ -59,22 +60,31 @@ def correction_for(
 ) -> Correction:
     """A row for each person. `labels` are class numbers, or standardised outcomes.
 
-    The weights are checked on a blind attack that they did not use: by `blind`, the scores of one
-    that learnt from other people, or else by a learner of another kind.
+    `blind` are the scores of a blind attack that learnt from other people. With weights that did not
+    use it, it must be near chance. Without one, a learner of another kind is that check.
     """
-    outcomes = _outcomes(labels)
-    odds = np.exp(_log_odds(features, outcomes, is_member, seed).clip(-30, 30))
-    weights = np.minimum(odds, _LARGEST_ODDS) / np.where(is_member, odds, 1)
-    separation = statistics.auc(odds[is_member], odds[~is_member])
-    people = min(np.square(w.sum()) / (w @ w) for w in (weights[is_member], weights[~is_member]))
-    if separation > _MOST_SEPARATION or people < _FEWEST_PEOPLE:
-        return Correction(is_member, weights, Overlap(separation, "no-overlap"))
+    outcomes, everyone = _outcomes(labels), np.arange(len(labels))
+    votes, ease = _votes(features, outcomes, is_member, seed)
+    odds = checked = stacked(votes, everyone, is_member, besides=ease)
     if blind is None:
         blind = _neighbours_votes(standardised(np.column_stack([features, outcomes])), is_member)
-    auc, variance = statistics.weighted_auc(blind, is_member, weights)
-    is_off = abs(auc - 0.5) > max(_OFF_CHANCE, _SURELY * np.sqrt(variance))
-    overlap = Overlap(separation, "blind-not-at-chance" if is_off else None)
-    return Correction(is_member, weights, overlap)
+    else:  # an attack that learns as it does would find what it finds
+        odds = stacked(np.column_stack([votes, blind]), everyone, is_member, besides=ease)
+    weights = _weights(odds, is_member)
+    people = min(np.square(w.sum()) / (w @ w) for w in (weights[is_member], weights[~is_member]))
+    auc, variance = statistics.weighted_auc(blind, is_member, _weights(checked, is_member))
+    obstacle: Obstacle | None = None
+    if weights[is_member].mean() < _LEAST_COVERED or people < _FEWEST_PEOPLE:
+        obstacle = "no-overlap"
+    elif abs(auc - 0.5) > max(_OFF_CHANCE, _SURELY * np.sqrt(variance)):
+        obstacle = "blind-not-at-chance"
+    separation = statistics.auc(odds[is_member], odds[~is_member])
+    return Correction(is_member, weights, Overlap(separation, obstacle))
+
+
+def _weights(log_odds: Floats, is_member: Mask) -> Floats:
+    odds = np.exp(log_odds.clip(-30, 30))
+    return np.asarray(np.minimum(odds, _LARGEST_ODDS) / np.where(is_member, odds, 1))
 
 
 def _outcomes(labels: Any) -> Floats:
@@ -86,8 +96,8 @@ def _outcomes(labels: Any) -> Floats:
     return np.asarray(1.0 * (labels[:, None] == commonest[: 1 if len(classes) == 2 else None]))
 
 
-def _log_odds(features: Floats, outcomes: Floats, is_member: Mask, seed: int) -> Floats:
-    """Each record's, by learners that did not see it.
+def _votes(features: Floats, outcomes: Floats, is_member: Mask, seed: int) -> tuple[Floats, Floats]:
+    """On each record, by learners that did not see it; and its ease.
 
     Most attacks score how easy a record is. So the sides are also matched on that, as a ridge
     regression of the outcome on all the other records has it.
@@ -101,7 +111,7 @@ def _log_odds(features: Floats, outcomes: Floats, is_member: Mask, seed: int) ->
     outcome = outcomes[:, 0]
     guessed = linear_votes(scaled, everyone, outcome, seed)
     ease = np.column_stack([outcome, guessed, outcome * guessed])
-    return stacked(np.column_stack(votes), everyone, is_member, besides=ease)
+    return np.column_stack(votes), ease
 
 
 def _neighbours_votes(records: Floats, is_member: Mask) -> Floats:
