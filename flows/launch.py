@@ -36,6 +36,9 @@ def run(
     site: str | None = None,
     person: str | None = None,
     drop: list[str] | None = None,
+    text: list[str] | None = None,
+    image: list[str] | None = None,
+    encoder: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     workers: int = 0,
@@ -54,6 +57,10 @@ def run(
         site: Its column that says where a row comes from.
         person: Its column that says whose row it is, if one person can have several.
         drop: Its columns to leave out.
+        text: Its columns of text.
+        image: Its columns of images' paths.
+        encoder: For those, an ONNX model's folder or Hugging Face name. By default, hashed words
+            and thumbnails.
         out: The run folder. By default, a new one under `runs/`.
         overwrite: Whether an earlier run in `out` may be replaced.
         workers: How many processes compute. 0 means one for each core.
@@ -78,14 +85,13 @@ def run(
     """
     with ExitStack() as stack:
         standby = stack.enter_context(standing_by())
+        columns: dict[str, Any] = {"label": label, "site": site, "person": person, "drop": drop}
+        columns |= {"text": text, "image": image, "encoder": encoder}
         if data is not None:
-            path = "data" if isinstance(data, pd.DataFrame) else str(data)
-            card = card_for(path, label=label, site=site, person=person, drop=drop)
+            card = card_for("data" if isinstance(data, pd.DataFrame) else str(data), **columns)
             settings["datasets"] = [card]
-        elif label or site or person or drop:
-            raise InputError(
-                "`label`, `site`, `person` and `drop` need `data`, which is not given."
-            )
+        elif given := [name for name, value in columns.items() if value]:
+            raise InputError(f"`{given[0]}` describes a table, so it needs `data`.")
         if isinstance(study, Study):
             study = anchored(study.with_settings(settings), Path.cwd())
         else:

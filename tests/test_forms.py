@@ -16,6 +16,7 @@ from prefect import flow
 from prefect.utilities.callables import parameter_schema
 from sklearn.neighbors import KNeighborsClassifier
 from support import TINY, artifacts, patients, posted, study_file, wait_until
+from test_encoders import reviews, text_encoder
 
 import heteromia
 from heteromia.errors import InputError
@@ -122,6 +123,18 @@ def test_the_release_form_proves_one_from_the_members_alone(server):
     assert Path(state.result(), "equation.csv").is_file()
     shown = str(artifacts(server, str(state.state_details.flow_run_id)))
     assert "PROVED" in shown and "in the run folder only" in shown
+
+
+@pytest.mark.slow
+def test_the_form_encodes_text_in_a_task_of_its_own(server):
+    reviews().to_csv("t.csv", index=False)
+    form = {"data": "t.csv", "label": "label", "site": "site", "text": "review", "ratios": "0,1"}
+    state = trigger(own_dataset_flow, **form, encoder=text_encoder(), preset="quick", seeds=1)
+    run, about = str(state.state_details.flow_run_id), heteromia.load_run(state.result()).manifest
+    assert len(about["datasets"]["t"]["encoded"]["review"]["encoder_sha256"]) == 64
+    assert "Table 2" in str(artifacts(server, run))
+    wanted = {"flow_run_id": {"any_": [run]}}
+    wait_until(lambda: "encode t" in {each["name"] for each in posted(server, "task_runs", wanted)})
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ import heteromia
 pytestmark = pytest.mark.slow
 OPTIONAL = (
     *("xgboost", "lightgbm", "catboost", "statsmodels", "lifelines", "sksurv", "imblearn"),
-    *("onnx", "onnxruntime", "skl2onnx"),
+    *("onnx", "onnxruntime", "skl2onnx", "tokenizers", "huggingface_hub"),
 )
 
 

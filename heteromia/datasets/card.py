@@ -205,7 +205,11 @@ def card_for(
         given["roles"] = Roles.parse(chosen).over(Roles.parse(given.get("roles", {})))
     given["drop"] = [*given.get("drop", []), *(drop or [])]
     given["read"] = given.get("read", {}) | (read or {})
-    kinds = (kinds or {}) | dict.fromkeys(text or (), "text") | dict.fromkeys(image or (), "image")
+    kinds = (
+        (kinds or {})
+        | dict.fromkeys(as_list(text), "text")
+        | dict.fromkeys(as_list(image), "image")
+    )
     columns = given.setdefault("columns", {})
     for name, kind in kinds.items():
         columns[name] = columns.get(name, {}) | {"kind": kind}

@@ -1,6 +1,5 @@
 """A card's sources as one typed table."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from heteromia.names import counted, fold, listed, quoted
 from heteromia.reading.numbers import MISSING, is_among
 from heteromia.reading.sheets import Sheet, read_sheet
 from heteromia.runtime import limits
+from heteromia.runtime.files import user_path
 
 
 @dataclass(frozen=True)
@@ -180,16 +180,18 @@ def _typed(card: Card, joined: Joined) -> Table:
     return Table(card.name, frame, label, site, *about, person, repeated_ids)
 
 
+def image_path(written: str, folder: Path) -> str:
+    """A table that was made on Windows has backslashes."""
+    return str(folder / user_path(written.replace("\\", "/")))
+
+
 def _with_folders(paths: pd.Series, joined: Joined) -> pd.Series:
     """An image's path is taken from the folder of the file that lists it."""
     folders = {
         file: Path.cwd() if source.is_url else Path(source.path).parent
         for file, source in zip(joined.files, joined.sources, strict=True)
     }
-    whole = [
-        path and str(folders[file] / os.path.expanduser(path.replace("\\", "/")))  # noqa: PTH111
-        for (file, _), path in paths.items()
-    ]
+    whole = [path and image_path(path, folders[file]) for (file, _), path in paths.items()]
     return pd.Series(whole, paths.index, "str", paths.name)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from heteromia.datasets.card import Card, Column
 from heteromia.datasets.joined import Joined
 from heteromia.datasets.persons import is_named_like_person, person_codes
-from heteromia.datasets.table import type_table
+from heteromia.datasets.table import image_path, type_table
 from heteromia.reading.fetching import held_in_memory
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import Sheet, frame_sheet
@@ -37,6 +38,8 @@ def frame_as_source(
         cells[name] = _numbered(sheet, card, name)
     if table.person:
         cells[table.person] = _numbered(sheet, card, table.person)
+    for name in (name for name in table.to_encode if table.kinds[name] == "image"):
+        cells[name] = [path and image_path(path, Path.cwd()) for path in cells[name]]
     path, content = (
         home() / "cache/frame" / f"{frame_digest(cells, '')[:40]}.parquet",
         cells.to_parquet(),
@@ -44,7 +47,9 @@ def frame_as_source(
     if keep:
         with replacing(shared_folder() / "frame" / path.name) as scratch:
             scratch.write_bytes(content)
-    columns = {name: Column(kind="ignored", reason=why) for name, why in left_out.items()}
+    columns = card.columns | {
+        name: Column(kind="ignored", reason=why) for name, why in left_out.items()
+    }
     with held_in_memory(str(path), content):
         yield card.model_copy(update={"source": [Source(path=str(path))], "columns": columns})
 
