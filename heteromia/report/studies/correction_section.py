@@ -111,7 +111,7 @@ def _tracking(selection: Selection, dataset: str) -> Iterator[Block]:
         f"{counted(len(pairs), 'pair')} of {found.sites} sites, the rank correlation is {figure}. "
         f"Its interval allows for pairs that share a site. {says}",
         Axis("Heterogeneity between target and third party"),
-        Axis("Gain in AUC from third-party non-members"),
+        Axis("Gain in AUC"),
         [
             Series("pairs of sites", pairs["distance"], pairs["gain"], line=""),
             Series(
