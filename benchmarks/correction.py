@@ -118,7 +118,7 @@ def pairs():
         print(
             f"At a share of {ratio}: mean error {errors[0]:.3f} as measured, and {errors[1]:.3f} "
             f"corrected. {covered.sum()} of {len(rows)} studies' intervals cover the truth, and "
-            f"{truths.between(seeds['low'], seeds['high']).mean():.0%} of {len(seeds)} single seeds'."
+            f"{truths.between(seeds['low'], seeds['high']).mean():.0%} of {len(seeds)} seeds'."
         )
 
 

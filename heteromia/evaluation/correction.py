@@ -60,8 +60,8 @@ def correction_for(
 ) -> Correction:
     """A row for each person. `labels` are class numbers, or standardised outcomes.
 
-    `blind` are the scores of a blind attack that learnt from other people. With weights that did not
-    use it, it must be near chance. Without one, a learner of another kind is that check.
+    `blind` are the scores of a blind attack that learnt from other people. With weights that did
+    not use it, it must be near chance. Without one, a learner of another kind is that check.
     """
     outcomes, everyone = _outcomes(labels), np.arange(len(labels))
     votes, ease = _votes(features, outcomes, is_member, seed)
