@@ -90,7 +90,7 @@ def _weights(log_odds: Floats, is_member: Mask) -> Floats:
 def _outcomes(labels: Any) -> Floats:
     """The outcome, or a column for each class, the commonest first."""
     if labels.dtype.kind == "f":
-        return labels[:, None]
+        return np.asarray(labels[:, None])
     classes, counts = np.unique(labels, return_counts=True)
     commonest = classes[np.argsort(-counts, kind="stable")]
     return np.asarray(1.0 * (labels[:, None] == commonest[: 1 if len(classes) == 2 else None]))
