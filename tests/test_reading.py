@@ -249,7 +249,7 @@ def test_a_socks_proxy_for_other_hosts_is_no_obstacle(web, monkeypatch, scheme):
 
 
 def test_rows_are_never_lost_quietly():
-    with pytest.raises(InputError, match="swallows the rows up to 4"):
+    with pytest.raises(InputError, match="`quotes` to text"):
         read(b'x,outcome,hospital\n",a,N\n1,b,N\n",a,N\n')
     assert len(read(b"op,outcome,hospital\nPartial,a,N\nTotal,b,N\nTotal,a,N\n").frame) == 3
     assert len(read(b"op,outcome,hospital\n1,a,N\n2,b,N\nTotal,a,N\n").frame) == 2

@@ -47,10 +47,12 @@ def forest_votes(records: Floats, known: Ints, is_member: Mask, seed: int) -> Fl
     return np.asarray(votes / np.maximum(voters, 1))
 
 
-def standardised(records: Floats) -> Floats:
+def standardised(records: Floats, by: Ints | slice = slice(None)) -> Floats:
+    """By the mean and the spread of these rows."""
     records = records.astype(float)
-    spreads = np.where(np.ptp(records, axis=0) > 0, records.std(axis=0), 1)
-    return np.asarray(((records - records.mean(axis=0)) / spreads).clip(-_FURTHEST, _FURTHEST))
+    own = records[by]
+    spreads = np.where(np.ptp(own, axis=0) > 0, own.std(axis=0), 1)
+    return np.asarray(((records - own.mean(axis=0)) / spreads).clip(-_FURTHEST, _FURTHEST))
 
 
 def linear_votes(records: Floats, known: Ints, wanted: Floats | Mask, seed: int) -> Floats:
@@ -107,7 +109,7 @@ def stacked(
 def score(view: View, rng: np.random.Generator) -> Floats:
     classes = np.eye(view.labels.max() + 1)[view.labels]
     records, seed = np.column_stack([view.features, classes]).astype(np.float32), sklearn_seed(rng)
-    scaled = standardised(records)
+    scaled = standardised(records, view.known)
 
     def votes_of(known: Ints, is_member: Mask) -> Floats:
         by_trees = forest_votes(records, known, is_member, seed)

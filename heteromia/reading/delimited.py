@@ -96,7 +96,8 @@ def quotes_are_text(raw: bytes, encoding: str, separator: str) -> bool:
         except csv.Error:
             return None
 
-    if 2 * with_quotes > lines or rows() == lines:
+    # One stray quote is a slip, and a file that quotes most of its lines means them as marks.
+    if not 1 < with_quotes <= lines / 2 or rows() == lines:
         return False
     if rows(strict=True) is not None:
         raise InputError(
@@ -127,7 +128,10 @@ def split_rows(raw: bytes, encoding: str, separator: str, has_marks: bool = True
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error:
-        raise InputError(f'row {line} opens a quote (") that is never closed.') from None
+        raise InputError(
+            f'row {line} opens a quote (") that is never closed. Mend it, or set the read setting '
+            "`quotes` to text."
+        ) from None
 
 
 def _hides_rows(cells: list[str], separator: str) -> bool:

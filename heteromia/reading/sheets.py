@@ -120,5 +120,7 @@ def _text(content: bytes, encoding: str, options: ReadOptions, wanted: Sequence[
     )
     rows = split_rows(content, encoding, separator, has_marks=not are_text)
     cells, notes, is_sure = lay_out(rows, options, wanted)
+    if are_text and not options.quotes:
+        notes = (*notes, "Its quotes enclose no cells, and were read as part of the text.")
     description = f"text, {codecs.lookup(encoding).name}, separator {separator!r}"
     return Sheet(cells, description, notes, is_sure, separator, quotes_na=quotes_na(content))
