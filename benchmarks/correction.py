@@ -154,8 +154,9 @@ def blind():
         ("sentences", dataset_of("uci-sentences", columns=encoder), ("amazon", "yelp", "imdb")),
     ):
         roles = Assignment(target, (attacker,), (third,))
+        seeds = 4 * SEEDS if name == "Heart" else SEEDS  # its challenges have only 100 people
         for split, ratio in (("natural", 0.5), ("natural", 1), ("uniform", 0)):
-            jobs = (delayed(blind_seed)(dataset, split, roles, ratio, s) for s in range(SEEDS))
+            jobs = (delayed(blind_seed)(dataset, split, roles, ratio, s) for s in range(seeds))
             means = 100 * pd.DataFrame(Parallel(-1)(jobs)).mean()
             print(f"{name}, {split}, a share of {ratio}:", means.round(1).to_dict(), flush=True)
 

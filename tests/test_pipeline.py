@@ -74,10 +74,10 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
         a["type"] for a in artifacts(server, found.manifest["flow_run"])
     }
     released = heteromia.load_run(ROOT / "tests/fixtures/format-1/run")
+    added = ["test_auroc", "risk", "redraw", "ceiling", "third_party_distance"]
+    added += ["auc_corrected", "separation", "obstacle"]
     for name in ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed", "scores"):
-        now = getattr(found, name).dtypes.drop(
-            ["test_auroc", "risk", "redraw", "ceiling"], errors="ignore"
-        )
+        now = getattr(found, name).dtypes.drop(added, errors="ignore")
         pd.testing.assert_series_equal(now, getattr(released, name).dtypes)
     before = (found.folder / "report.html").read_bytes()
     (found.folder / "report.html").unlink()
@@ -164,9 +164,8 @@ def test_results_depend_on_neither_workers_nor_other_cells_nor_the_cache():
     pd.testing.assert_frame_equal(grown.scores, fresh.scores, check_exact=True)
     assert len(small.results.merge(grown.results)) == len(small.results) == 4
     assert cache.usage(cache.shared_folder())["target"][0] == 2
-    assert (
-        grown.manifest["computed"] == fresh.manifest["computed"] - 7
-    )  # a target, its references, its file, 3 scores, 1 distance
+    # A target, its references, its file, 4 scores, 1 correction and 2 distances were there.
+    assert grown.manifest["computed"] == fresh.manifest["computed"] - 10
 
 
 def undated(found):
