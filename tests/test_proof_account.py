@@ -226,6 +226,16 @@ def test_one_more_person_moves_nothing_by_more_than_its_sensitivity(label, has_p
     assert largest[0] > 0.999
 
 
+def test_a_gap_in_a_category_column_respells_nobody_else():
+    bands = pd.cut(pd.Series([30, 50, None]), [0, 40, 60])
+    ids = pd.Series(pd.Categorical.from_codes([0, 1, -1], [2**60 + 1, 2**60 + 2]))
+    without, within = (
+        in_memory(pd.DataFrame({"age": bands[:rows]}), bands[:rows], ids[:rows]).records
+        for rows in (2, 3)
+    )
+    assert [*without.row_hashes(True)] == [*within.row_hashes(True)[:2]]
+
+
 def planted_auc(runs):
     """One patient is ill, and has the largest value of eight columns that tell nothing else."""
     rng = np.random.default_rng(0)

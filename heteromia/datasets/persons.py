@@ -31,7 +31,7 @@ def person_codes(cells: Cells, case_sensitive: bool = False) -> pd.Series:
 
 def exact_ids(column: pd.Series) -> Any:
     """As texts, or None, each from its own cell. 7 and 7.0 are one, and ab and AB are two."""
-    cells = zip(column.to_numpy(object), column.isna(), strict=True)
+    cells = zip(column.astype(object), column.isna(), strict=True)
     return np.array(
         [None if is_gap else id_key(str(cell)) or None for cell, is_gap in cells], object
     )

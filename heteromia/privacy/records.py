@@ -36,7 +36,8 @@ class Cells:
         if column.dtype.kind in "iufb":
             numbers = _tidy(column.to_numpy(float, na_value=np.nan))
             return cls(numbers, np.full(len(column), None))
-        values = column.to_numpy(object)
+        # to_numpy(object) would make floats of all its whole numbers if one row had a gap.
+        values = column.astype(object).to_numpy()
         numbers = _tidy(np.array([*map(_number, values)], float))
         names = np.array([*map(_name, values)], object)
         if column.dtype != "category":
