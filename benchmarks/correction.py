@@ -87,7 +87,8 @@ def one_seed(dataset, name, seed):
     members, held_out = (scores[rows.positions(each)] for each in (Group.MEMBER, Group.HELD_OUT))
     for ratio in (0, 1):
         blind = scores_of("blind", trained, ratio, seed)
-        correction = work.correction(trained.target, rows, blind, ratio, seed)
+        records = trained.target.features, trained.target.labels, rows
+        correction = work.correction(*records, blind, ratio, seed)
         corrected, low, high = correction.auc(scores[rows.compared(ratio)[0]])
         found.append(
             dict.fromkeys([*CELL, "made_sites", "main_roles", "main_model", "control"], "")

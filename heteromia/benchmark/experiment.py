@@ -9,7 +9,6 @@ from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from heteromia.arrays import Floats
@@ -26,7 +25,7 @@ from heteromia.evaluation.correction import Correction
 from heteromia.evaluation.groups import LABEL, SITE, with_named
 from heteromia.evaluation.scores import Samples
 from heteromia.evaluation.verdict import Verdict, judge
-from heteromia.evaluation.views import AttackFailed, TrainedTarget, run_attack, view_for
+from heteromia.evaluation.views import AttackFailed, run_attack, view_for
 from heteromia.models.classifiers import classifier_of
 from heteromia.models.observed import FirstRounds, References
 from heteromia.models.recipe import Model
@@ -175,8 +174,8 @@ class Experiment:
 
         def compute() -> Correction:
             trained, blind = self.trained(trial), self.scores(trial, "blind", ratio)
-            records = TrainedTarget(trained.target.features, trained.target.labels, np.empty(0))
-            return self.pool.call(work.correction, records, trained.rows, blind, ratio, trial.seed)
+            records = trained.target.features, trained.target.labels, trained.rows
+            return self.pool.call(work.correction, *records, blind, ratio, trial.seed)
 
         key = self._key(trial, trial.scenario.model.encoding, ratio)
         return self.cache.get("correction", key, compute)

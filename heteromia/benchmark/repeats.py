@@ -28,9 +28,8 @@ class Kept:
 
 def _key(experiment: Experiment) -> object:
     tables = [each.path.name for each in experiment.tables]  # which cover their files and cards
-    numbers = [
-        each.digest for each in experiment.datasets.values()
-    ]  # and these, images and encoders
+    # The numbers also cover what no table's file does: its images, and its encoders.
+    numbers = [each.digest for each in experiment.datasets.values()]
     return experiment.study.model_dump_json(), tables, numbers, [*experiment.users_code.values()]
 
 

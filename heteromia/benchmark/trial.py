@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from heteromia.arrays import Floats, first_rows, generator, person_means, sklearn_seed
+from heteromia.arrays import Floats, Ints, first_rows, generator, person_means, sklearn_seed
 from heteromia.attacks.protocol import ReferenceStyle
 from heteromia.datasets.encoding import Dataset
 from heteromia.distance.measure import Measurement, measure
@@ -129,12 +129,12 @@ def references(dataset: Dataset, trial: Trial, style: ReferenceStyle, count: int
 
 
 def correction(
-    target: TrainedTarget, rows: Partition, blind: Floats, ratio: float, seed: int
+    features: Floats, labels: Ints, rows: Partition, blind: Floats, ratio: float, seed: int
 ) -> Correction:
     """For the members against the non-members of this challenge, as `rows.compared` has them."""
     people, is_member = rows.by_person().compared(ratio)
     firsts = people if rows.persons is None else first_rows(rows.persons)[people]
-    records = target.features[firsts], target.labels[firsts], is_member
+    records = features[firsts], labels[firsts], is_member
     own_seed = sklearn_seed(generator(seed, "correction"))
     return correction_for(*records, person_means(blind, rows.persons)[people], own_seed)
 

@@ -161,9 +161,11 @@ def to_dataset(table: Table) -> Dataset:
             values[:, position] = pd.to_numeric(cells, errors="coerce")
     sites = frame[table.site].cat.codes.to_numpy(int) if table.site else np.zeros(len(frame), int)
     persons = pd.factorize(frame[table.person])[0] if table.person else None
-    labels, repeated = frame[table.label].cat.codes.to_numpy(np.int64), repeated_records(table)
+    labels = frame[table.label].cat.codes.to_numpy(np.int64)
     if table.encoded:  # two texts or files may be the same record to a model
         repeated = twins(pd.DataFrame(values).assign(label=labels), persons)
+    else:
+        repeated = repeated_records(table)
     return Dataset(
         values=values,
         columns=tuple(columns),

@@ -76,14 +76,14 @@ def survey(
     asked = dict.fromkeys(columns, _edges(_GRID))
     first = members.histograms(asked, share, RISK_SHARE)
     found: dict[str | None, Surveyed] = {}
-    unseen = {}
+    threshold, unseen = next(iter(first.values())).threshold, {}  # all columns have the same
     for column, histogram in first.items():
         found[column] = numbers = _numbers(histogram, _GRID, people)
         if column is not None and not _is_of_numbers(histogram, numbers, people):
             found[column] = histogram.names
             unseen[column] = people - histogram.gaps - sum(histogram.names.values())
     # They have rarer words, or numbers among their words, as the stages 1, 2, 3a and 3b do.
-    if unseen := {name: n for name, n in unseen.items() if n > histogram.threshold}:
+    if unseen := {name: n for name, n in unseen.items() if n > threshold}:
         known = {column: first[column].names for column in unseen}
         for column, further in members.further_names(known, _WORDS_SHARE, RISK_SHARE).items():
             shared_among = np.sqrt(1 + (sum(unseen.values()) - unseen[column]) / people)
@@ -91,7 +91,7 @@ def survey(
             found[column] = known[column] | more
     for _ in range(_FINER_LOOKS):
         found |= _finer(members, found, people)
-    return found, histogram.threshold
+    return found, threshold
 
 
 def _is_of_numbers(histogram: Histogram, numbers: Numbers, people: float) -> bool:

@@ -87,11 +87,7 @@ def settle_decimals(
     if stated:
         return dict.fromkeys(texts, stated)
     plain = {name: marks for name in texts if (marks := _plain_marks(texts[name])) is not None}
-    marked = {
-        name: _bare(text[text.str.contains(r"\d[.,]|[.,]\d")])
-        for name, text in texts.items()
-        if name not in plain
-    }
+    marked = {name: _with_a_mark(text) for name, text in texts.items() if name not in plain}
     shown = plain | {name: _marks_shown(text) for name, text in marked.items()}
     in_file = set().union(*shown.values())
     decimals: dict[str, str | None] = dict.fromkeys(plain, ".")
@@ -108,11 +104,15 @@ def settle_decimals(
     return decimals
 
 
+def _with_a_mark(text: pd.Series) -> pd.Series:
+    return _bare(text[text.str.contains(r"\d[.,]|[.,]\d")])
+
+
 def commoner_mark(cells: pd.DataFrame) -> str | None:
     """The decimal mark that more cells of the whole table show, so that no one cell decides."""
     lead = 0
     for _, column in cells.select_dtypes("str").items():
-        text = _bare(column[column.str.contains(r"\d[.,]|[.,]\d")])
+        text = _with_a_mark(column)
         point, comma = (text.str.fullmatch(pattern) for pattern in _PATTERNS.values())
         lead += int(point.sum() - comma.sum())
     return "." if lead > 0 else "," if lead < 0 else None

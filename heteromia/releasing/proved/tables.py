@@ -50,8 +50,8 @@ def person_among(names: Collection[str]) -> str | None:
     return alike[0] if alike else None
 
 
-def in_memory(X: Any, y: Any, persons: Any = None, person_column: str | None = None) -> Table:
-    """A column of X that is named like a person's id is no feature."""
+def in_memory(X: Any, y: Any, persons: Any = None) -> Table:
+    """If `persons` is a column of X, that column is no feature."""
     if sparse.issparse(X):
         X = X.toarray()
     if np.ndim(X) != 2 or not np.shape(X)[1]:
@@ -64,6 +64,7 @@ def in_memory(X: Any, y: Any, persons: Any = None, person_column: str | None = N
     if X.columns.has_duplicates or "" in X:
         raise InputError("Each column needs a name of its own.")
     label, ids = _one_a_row(y, len(X), "y"), None
+    person_column = None
     if persons is not None:
         own_name = getattr(persons, "name", None)
         ids = exact_ids(_one_a_row(persons, len(X), "persons"))

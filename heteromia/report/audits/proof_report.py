@@ -17,6 +17,7 @@ from heteromia.equations.terms import Equation
 from heteromia.evaluation.proved import ProvedRelease
 from heteromia.names import counted, listed, quoted
 from heteromia.privacy.training import TooFew
+from heteromia.report.audits.release_page import file_hashes
 from heteromia.report.audits.release_report import RESULT, TRIED_COLUMNS
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Block, Document, Facts, Table, section
@@ -83,7 +84,7 @@ def page(found: ProvedRelease, voice: Voice) -> Facts:
             "Next": "The same request gives the same answer. Any other is a further try.",
             "Made": made,
         }
-        return Facts({heading: text for heading, text in answers.items() if text}, "undecided")
+        return Facts.of(answers, "undecided", is_proved=False)
     send = f"Send only {listed(found.hashes)} and this page."
     if found.sharing == "answers":
         send = "Keep those files behind your service, and send only this page."
@@ -91,7 +92,7 @@ def page(found: ProvedRelease, voice: Voice) -> Facts:
         "Decision": proof_words.claim(guarantee),
         "Note": found.note or "",
         "Released": summary(found, voice),
-        "SHA-256": " ".join(f"{name}: {digest}." for name, digest in found.hashes.items()),
+        "SHA-256": file_hashes(found.hashes),
         **proof_words.findings(guarantee, found.limit, found.person_column),
         "Left out": (
             "Rows without a label or an id, and any class, category or value that too few members "
@@ -102,7 +103,7 @@ def page(found: ProvedRelease, voice: Voice) -> Facts:
         "Made": made,
         "Terms": proof_words.TERMS,
     }
-    return Facts({heading: text for heading, text in answers.items() if text}, "pass", True)
+    return Facts.of(answers, "pass", is_proved=True)
 
 
 def _metric(found: ProvedRelease) -> str:
@@ -159,7 +160,7 @@ def _register(found: ProvedRelease) -> Table:
         }
         for each in guarantee.others
     ]
-    caption = "A try that released nothing counts for the little that it spent."
+    caption = "Every try counts for what it spent, whether or not it was sent."
     return Table.of("register", "The others in the register", caption, rows)
 
 
@@ -170,13 +171,14 @@ def terminal_summary(found: ProvedRelease, voice: Voice) -> list[Block]:
 def document(found: ProvedRelease, voice: Voice) -> Document:
     equation = [_equation(found.made)] if isinstance(found.made, Equation) else []
     sections = [
-        section("summary", "Summary", [page(found, voice)]),
+        section("summary", "Summary", [first := page(found, voice)]),
         section("performance", "For the owner alone", _for_the_owner(found)),
         section("equation", "The equation", equation),
         section("register", "Other proved releases", [_register(found)]),
     ]
-    status = Status.PROVED if found.file else Status.UNDECIDED
-    return Document("Model release", "Which model can leave the building?", sections, [status])
+    return Document(
+        "Model release", "Which model can leave the building?", sections, [Status(first.stamp)]
+    )
 
 
 def tried_frame(found: ProvedRelease) -> pd.DataFrame:

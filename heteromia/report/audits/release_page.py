@@ -82,6 +82,10 @@ def fate(tried: Tried) -> str:
     return _FATES[tried.fate]
 
 
+def file_hashes(hashes: dict[str, str]) -> str:
+    return " ".join(f"{name}: {digest}." for name, digest in hashes.items())
+
+
 def summary(search: Search, voice: Voice) -> str:
     if search.released:
         return f"{search.released.file} is {_what_it_is(search, search.released)}"
@@ -115,7 +119,7 @@ def release_page(search: Search, voice: Voice) -> Facts:
     caveat = _CHOICE_NOT_PROVED if parts.is_proved else _NO_GUARANTEE
     findings = {
         heading: f"{summary(search, voice)} {caveat}",
-        "SHA-256": " ".join(f"{name}: {digest}." for name, digest in released.hashes.items()),
+        "SHA-256": file_hashes(released.hashes),
         **parts.findings,
         "Tried": f"{tried}.{ranked}",
     }

@@ -96,6 +96,11 @@ class Facts:
     outcome: Outcome | None = None
     is_proved: bool = False
 
+    @classmethod
+    def of(cls, answers: Mapping[str, str], outcome: Outcome | None, is_proved: bool) -> Self:
+        """Without the headings that have nothing to say."""
+        return cls({heading: text for heading, text in answers.items() if text}, outcome, is_proved)
+
     @property
     def stamp(self) -> str:
         """A pass on evidence must not look like one with a proof."""

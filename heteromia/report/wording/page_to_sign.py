@@ -62,8 +62,7 @@ def page_to_sign(parts: Parts) -> Facts:
         "Analysed": parts.analysed,
         "Terms": _TERMS,
     }
-    filled = {heading: text for heading, text in answers.items() if text}
-    return Facts(filled, parts.outcome, parts.is_proved)
+    return Facts.of(answers, parts.outcome, parts.is_proved)
 
 
 def _at_very_high_risk(counts: Sequence[RiskRow], outcome: Outcome | None) -> str:
