@@ -1,4 +1,4 @@
-"""One contract for every family of model, and the faults of models as they arrive."""
+"""Models as they arrive, and their faults. test_adapter_contract.py has what all must do."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ import pytest
 import sklearn
 import skops.io
 from catboost import CatBoostClassifier
-from families import FAMILIES, Fitted, audit_words, cohort
+from families import Fitted, audit_words, cohort
 from lightgbm import LGBMClassifier
 from sklearn import (
     calibration,
@@ -33,7 +33,7 @@ from support import TINY, patients
 from xgboost import XGBClassifier
 
 import heteromia
-from heteromia.adapters import equations, registry
+from heteromia.adapters import registry
 from heteromia.adapters.files import open_model
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_for, all_adapters
@@ -43,82 +43,15 @@ pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignor
 X, Y = cohort(400)
 QUICK = {"sharing": "answers", "reference_models": 4, "workers": 1, "attacks": ["loss", "lira"]}
 FLAGS = ["--sharing", "answers", "--reference-models", 4, "--attacks", "loss,lira"]
-every_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda each: each.__name__)
 
 
 def opened(name):
     return open_model(name, Path(name).read_bytes()).adapter
 
 
-def answers_of(adapter, rows):
-    if adapter.task == "survival":
-        return adapter.cumulative_hazards(rows, np.full(len(rows), 30.0))
-    found = adapter.probabilities(rows) if adapter.task == "classes" else adapter.predictions(rows)
-    return found.reshape(len(rows), -1)[:, -1]
-
-
 def audited(model, features=X, labels=Y["ill"], **settings):
     sides = features[:200], labels[:200], features[200:], labels[200:]
     return heteromia.audit(model, *sides, **QUICK | settings)
-
-
-@every_family
-def test_a_file_answers_as_its_library_does_and_a_refit_starts_afresh(family):
-    fitted = family(X[:200], Y[:200], leaky=True)
-    adapter, files = opened(fitted.file), {*Path().rglob("*")}
-    own = answers_of(adapter, X.iloc[:, ::-1])
-    np.testing.assert_allclose(own, fitted.answers(X), rtol=1e-4, atol=1e-5)
-    assert bool(adapter.forgotten) == bool(fitted.train)
-    if fitted.train:
-        return
-    labels = Y[fitted.label][200:]
-    if fitted.label == "days":
-        labels = pd.DataFrame({"time": labels, "event": Y["died"][200:] == 1})
-    # Two models of different members must give the same refit, since it keeps nothing of either.
-    other = opened(family(X[100:300], Y[100:300], leaky=True).file)
-    first, second = (
-        answers_of(adapter_for(each.refit(X[200:], labels, np.random.default_rng(0))), X)
-        for each in (adapter, other)
-    )
-    np.testing.assert_allclose(first, second, rtol=1e-6)
-    assert not np.allclose(first, own)
-    np.testing.assert_array_equal(answers_of(adapter, X), own)
-    assert {*Path().rglob("*")} == files
-
-
-def test_the_contract_covers_every_adapter():
-    kinds = set()
-    for family in FAMILIES:
-        fitted = family(X[:200], Y[:200], leaky=False)
-        kinds |= {type(opened(fitted.file)), type(adapter_for(fitted.model))}
-    assert kinds == {*all_adapters()} - {*equations.ADAPTERS}  # test_equations.py has those
-
-
-@pytest.mark.slow
-@every_family
-@pytest.mark.parametrize(("leaky", "members", "noise"), [(True, 200, 60), (False, 700, 0)])
-def test_a_leaky_model_fails_and_a_smooth_one_does_not(family, leaky, members, noise, cli):
-    features, outcomes = cohort(2 * members, noise=noise)
-    fitted = family(features[:members], outcomes[:members], leaky)
-    words = audit_words(fitted, features, outcomes, members)
-    files = {*Path().glob("*")}
-    status, out, err = cli(
-        *words,
-        "--sharing",
-        "answers",
-        "--reference-models",
-        16,
-        "--limit",
-        0.6 if leaky else 0.65,
-        "--json",
-    )
-    found = json.loads(out or pytest.fail(err))
-    assert found["verdict"]["decision"] in (["fail"] if leaky else ["pass", "undecided"])
-    assert status == (found["verdict"]["decision"] != "pass")
-    assert not {"weak-attacks", "unlike-references"} & {each["code"] for each in found["blockers"]}
-    metric = {"ill": "auroc", "cost": "r2", "days": "concordance"}[fitted.label]
-    assert found["utility"]["metric"] == metric
-    assert {*Path().glob("*")} - {Path("home").resolve(), Path("home")} == files - {Path("home")}
 
 
 def test_lightgbm_reads_alike_as_an_estimator_a_booster_and_a_text_file(answer):
