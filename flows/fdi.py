@@ -87,10 +87,10 @@ def fdi_flow(
         float,
         form_field("An attack's accuracy", "From 0 to 1, at the smallest K, to compare. 0: none."),
     ] = 0.0,
-    user: Annotated[str, form_field("User column", "Whose row it is. Empty: by its name.")] = "",
+    user: Annotated[str, form_field("User column", "Whose row it is, if in doubt.")] = "",
     feature: Annotated[
         str,
-        form_field("Feature column", "Of a long table, such as a diagnosis. Empty: by its name."),
+        form_field("Feature column", "Of a long table, such as a diagnosis, if in doubt."),
     ] = "",
     weight: Annotated[
         str,
@@ -100,7 +100,8 @@ def fdi_flow(
     ] = "",
 ) -> Ending:
     """How many users can be picked out of a table by their features alone."""
-    history = history or load_card("students").source[0].path
+    if not history:
+        history, layout = load_card("students").source[0].path, "wide"
     settings: dict[str, Any] = {
         "k": parse_list(k),
         "metric": metric,

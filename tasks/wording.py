@@ -21,7 +21,7 @@ _ADVICE = re.compile(
     | (^|(?<=\.\ ))(?P<place>[\w.]+):\ (?=[A-Za-z])
     | give\ (it|its|the\ column)\ `kind(:\ (?P<kind>\w+))?`(\ in\ the\ card)?
     | (?P<python>\ \(\w+=[\w=\ ]*\))
-    | `heteromia\ inspect\ FILE`\ lists\ them | ;\ see\ `heteromia\ inspect`""",
+    | ;\ see\ `heteromia\ inspect`""",
     re.VERBOSE,
 )
 
@@ -52,7 +52,7 @@ def in_form_words(message: str) -> str:
             kinds = [found["kind"]] if found["kind"] else ["numeric", "categorical"]
             return "list it under " + " or ".join(f"“{titles[kind]}”" for kind in kinds)
         if "heteromia inspect" in text and not text.startswith("'"):
-            return "Check it against the file's header" if "FILE" in text else ""
+            return ""
         return text
 
     return _ADVICE.sub(reworded, message) if titles else message

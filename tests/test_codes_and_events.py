@@ -44,7 +44,7 @@ def test_a_table_of_events_is_read_by_the_columns_named_or_asks_for_them(answer,
     assert found["top_k"][0]["measured"] == pytest.approx(0.1)
     how = {"keep": 1, "k": 1, "metric": "cosine", "user": "PATIENT", "feature": "CODE"}
     weighted = heteromia.inferability(table, table, weight="ADMISSION", **how)
-    assert "weight 'ADMISSION'" in " ".join(weighted.notes)
+    assert "weighted by 'ADMISSION'" in weighted.reading
 
 
 @pytest.mark.parametrize("codes", [["0389", "389", "42"], ["250.1", "250.10", "42"]])

@@ -26,7 +26,9 @@ def top_1(answer):
     def call(table, *flags, index=False):
         table.to_csv("t.csv", index=index)
         found = answer("fdi", "t.csv", "--keep", 1, "--k", 1, *flags)
-        return round(found["top_k"][0]["measured"], 9), " ".join(found["notes"])
+        return round(found["top_k"][0]["measured"], 9), " ".join(
+            [found["reading"], *found["notes"]]
+        )
 
     return call
 
@@ -56,18 +58,16 @@ def test_what_inspect_leaves_out_is_left_out_unless_included(top_1):
     [
         {"timestamp": SECONDS},
         {"t": SECONDS * 1000},
-        {"time": SECONDS % 9999},
         {"when": pd.to_datetime(SECONDS, unit="s")},
         {"visit_id": np.arange(120) ** 2},
         {"rating": 4, "timestamp": SECONDS},
-        {"timestamp": SECONDS, "stars": 4},
     ],
     ids=" ".join,
 )
 def test_a_time_or_an_identifier_is_no_weight(top_1, extra):
     rate, notes = top_1(VISITS.assign(**extra), "--metric", "cosine")
     assert rate == 0.1
-    assert ("weight none" in notes) == (len(extra) == 1)
+    assert ("weighted by 'rating'" in notes, "weighted" in notes) == (len(extra) == 2,) * 2
 
 
 def test_ten_and_ten_point_zero_are_one_feature(answer):
@@ -95,14 +95,18 @@ def test_a_damaged_matrix_is_refused(refusal):
     assert "not a matrix" in refusal("fdi", "m.npz", "--keep", 1)
 
 
-@pytest.mark.parametrize("weight", [np.arange(1, 121), 35_000 + 100 * np.arange(120)])
-def test_a_real_weight_stays_one(top_1, weight):
-    assert "weight 'cost'" in top_1(VISITS.assign(cost=rng(0).permutation(weight)))[1]
+def test_a_column_of_numbers_is_a_weight_only_if_that_is_said(top_1, refusal):
+    table = VISITS.assign(cost=rng(0).permutation(120) + 1)
+    assert "weighted by 'cost'" in top_1(table, "--weight", "cost")[1]
+    assert "what 'cost' is" in refusal("fdi", "t.csv", "--keep", 1)
 
 
 def test_dates_can_be_the_features_of_a_long_table(top_1):
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(VISITS["item"].factorize()[0], "D")
-    assert top_1(VISITS[["user"]].assign(day=days, steps=5))[0] == 0.1
+    assert (
+        top_1(VISITS[["user"]].assign(day=days, steps=5), "--feature", "day", "--user", "user")[0]
+        == 0.1
+    )
 
 
 @pytest.mark.parametrize("header", ["id,patient_id,item", ",member,item", "visit_id,user,code"])

@@ -49,7 +49,7 @@ def test_audits_and_inferability_are_written_for_their_owner_alone(cli, here, op
     pd.DataFrame({"member": [0, 1] * 9, "label": 1, "p_0": 0.2, "p_1": 0.8}).to_csv("p.csv")
     patients(30).to_csv("t.csv", index=False)
     assert cli("audit", "p.csv", "--out", "a")[0] == 0
-    assert cli("fdi", "t.csv", "--keep", 1, "--out", "f")[0] == 0
+    assert cli("fdi", "t.csv", "--keep", 1, "--layout", "wide", "--out", "f")[0] == 0
     assert open_to_others("a", "f") == []
 
 

@@ -32,7 +32,7 @@ def command(
         int | None, flag("N", "Project Top-1 to the N users that the history is a sample of.")
     ] = None,
     weights: Annotated[str, flag("NAME", "uniform or idf.")] = "uniform",
-    layout: Annotated[str, flag("NAME", "long or wide, if the column names do not say.")] = "auto",
+    layout: Annotated[str, flag("NAME", "long: rows are events. wide: rows are users.")] = "auto",
     user: Annotated[Text, flag("COL", "The column that says whose row it is.")] = None,
     feature: Annotated[Text, flag("COL", "In a long table, the column of features.")] = None,
     weight: Annotated[Text, flag("COL", "In a long table, the column of their weights.")] = None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
@@ -70,17 +69,16 @@ class Joined:
         return message
 
     def find(self, kind: str, name: str) -> str:
-        """The column that a user means. If none is like it, the "names" may be a record."""
+        """The column that a user means. The error lists the columns, unless they may be a record."""
         try:
             return match_name(kind, name, self.names)
         except InputError:
-            is_alike = get_close_matches(fold(name), [*map(fold, self.names)])
-            if all(sheet.has_sure_header for sheet in self.sheets) and is_alike:
+            if all(sheet.has_sure_header for sheet in self.sheets):
                 raise
         raise InputError(
             f"Unknown {kind} {quoted(name)}: none of the {len(self.names)} columns has that name. "
-            "`heteromia inspect FILE` lists them. If there is no header, give the read setting "
-            "`names`."
+            "They are not shown, as the first row may be a record. If it is the header, set the "
+            "read setting `header_row` to 1. If there is no header, give the read setting `names`."
         )
 
     def parts(self, name: str) -> list[pd.Series]:

@@ -11,12 +11,12 @@ from heteromia.arrays import Floats
 from heteromia.errors import InputError
 from heteromia.fdi import rates
 from heteromia.fdi.bayes import Bayes
-from heteromia.fdi.layouts import Named
 from heteromia.fdi.noise_fit import NoiseFit
 from heteromia.fdi.pairing import Pairing, read_pairing
 from heteromia.fdi.projection import FEWEST_USERS
 from heteromia.fdi.ranking import Matcher, Ranker
 from heteromia.fdi.result import Inferability, Ranked, tabulate
+from heteromia.fdi.roles import Roles
 from heteromia.fdi.settings import Question
 from heteromia.fdi.thinning import thin
 from heteromia.fdi.weighting import feature_weights, weighted
@@ -64,17 +64,18 @@ def inferability(
         keep: Noise for sparse data: each of a user's features is seen with this probability.
         retain: The paper's noise: each bit stays with this probability, and flips otherwise.
         weights: Of the features: "uniform", "idf" (rare ones count more), or a weight for each.
-        layout: "long", "wide", or "auto" to tell from the table.
+        layout: "long", "wide", or "auto" to tell from the table, or else to ask.
         draws: How many targets a noise model makes of each user.
         attack_accuracy: A real attack's rate, to show how far it is from the measured one and from
             the ceiling.
         seed: For all that is drawn at random.
         drop: Columns to leave out.
-        include: Identifiers, dates or free text to keep. Such columns are otherwise left out.
+        include: Identifiers, dates or free text to keep. Such columns are otherwise left out. In
+            a long table they join the feature, as in a diagnosis on a date.
         redraw: Noise for tables: each cell is replaced, with this probability, by a draw from its
             column.
         population: How many users the history is a random sample of, to project the rate to them.
-        user: The column that names the user, if its name does not show that.
+        user: The column that names the user, unless the table has only one possible reading.
         feature: Likewise the column of features, in a long table.
         weight: Likewise the column of weights.
 
@@ -104,7 +105,7 @@ def inferability(
         layout,
         as_list(drop),
         as_list(include),
-        Named(user, feature, weight),
+        Roles(user, feature, weight),
     )
     _check_population(question.population, pairing.history.shape[0])
     scale = feature_weights(weights, pairing.history, naming)

@@ -11,11 +11,11 @@ from scipy import sparse
 from heteromia.arrays import Floats, Ints
 from heteromia.errors import InputError, match_name
 from heteromia.fdi.columns import Columns
-from heteromia.fdi.layouts import Named
 from heteromia.fdi.noise import Keep, Noise, Redraw, Retain
 from heteromia.fdi.noise_fit import RealPairs
 from heteromia.fdi.overlap import holders, presence
 from heteromia.fdi.profiles import Profiles, to_profiles
+from heteromia.fdi.roles import Roles
 from heteromia.fdi.settings import Question
 from heteromia.names import quoted
 from heteromia.runtime import limits
@@ -84,6 +84,7 @@ class Naming:
     features: pd.Index
     in_full: Mapping[str, str]
     """Features that bear a column's bare name and stand for its value 1, as users know them."""
+    reading: str
     notes: list[str]
 
 
@@ -94,7 +95,7 @@ def read_pairing(
     layout: str,
     drop: Sequence[str],
     include: Sequence[str],
-    named: Named,
+    named: Roles,
 ) -> tuple[Pairing, Naming]:
     layout = match_name("layout", layout, ("auto", "long", "wide"))
     as_bits, redraws = question.metric in ("hamming", "bayes"), question.redraw is not None
@@ -126,6 +127,8 @@ def read_pairing(
             tells_zero_from_empty=bool(later.with_zeros & later.with_blanks) and not redraws,
         )
     notes = [*dict.fromkeys(known.notes + later.notes), *_cautions(pairing, question)]
+    if later.reading != known.reading:
+        notes.insert(0, f"The second table was read in another way. {later.reading}")
     if question.keep and known.with_zeros and target is None:
         notes.append(
             "keep takes a 0 for an absent feature. If an adversary can know that a value is 0, "
@@ -137,7 +140,7 @@ def read_pairing(
             "target, so its values may not match, and this rate may be too low."
         )
     in_full = {name: f"{name}=1" for name in known.valued + later.valued}
-    return pairing, Naming(later.users, features, in_full, notes)
+    return pairing, Naming(later.users, features, in_full, known.reading, notes)
 
 
 def _check_match(known: Profiles, later: Profiles) -> None:

@@ -19,7 +19,8 @@ from heteromia.arrays import Floats, Ints
 from heteromia.datasets.columns import category_key, number_name, present
 from heteromia.datasets.joined import Cells, Joined, rows_of
 from heteromia.errors import InputError
-from heteromia.fdi.layouts import Layout, Named, find_layout
+from heteromia.fdi.layouts import Layout, find_layout
+from heteromia.fdi.roles import Roles
 from heteromia.names import listed, quoted
 from heteromia.reading.fetching import fetch, unpack
 from heteromia.reading.options import Source
@@ -38,6 +39,8 @@ class Profiles:
     """Sorted, like the users, so that nothing depends on the order of a file's rows."""
     notes: tuple[str, ...] = ()
     layout: Layout | None = None
+    reading: str = "Each row of the matrix is a user, and each column a feature."
+    """Who the users are, and what their features."""
     valued: tuple[str, ...] = ()
     """Numeric columns with more values than 0 and 1, each of which became a feature.
 
@@ -54,7 +57,7 @@ class Profiles:
     @property
     def by_position(self) -> bool:
         """A table without a user column, whose rows cannot be matched with another's."""
-        return self.layout is not None and self.layout.user is None
+        return self.layout is not None and self.layout.roles.user is None
 
     def over(self, features: pd.Index) -> sparse.csr_array:
         """The matrix with its columns placed among a larger set of features."""
@@ -73,7 +76,7 @@ def to_profiles(
     include: Collection[str] = (),
     like: Profiles | None = None,
     every_value: bool = False,
-    named: Named | None = None,
+    named: Roles | None = None,
 ) -> Profiles:
     """`as_bits` makes each value of a wide table's numeric columns a feature of its own.
 
@@ -82,14 +85,14 @@ def to_profiles(
     A target is read `like` its history: it uses and leaves out the same columns, if it has them,
     and a column of text stays one where the target has only its numbers.
     """
-    named = named or Named()
+    named = named or Roles()
     if isinstance(given, str | Path):
         given = Source.parse({"path": str(given)}).beside(Path())
     if isinstance(given, pd.DataFrame):
         table = Joined([Source(path="DataFrame")], [frame_sheet(given)])
     elif isinstance(given, Source) and not given.path.endswith(".npz"):
         table = Joined([given], [read_sheet(given)])
-    elif drop or include or named != Named():
+    elif drop or include or named != Roles():
         raise InputError("A matrix has no named columns to drop or include, or to give a role.")
     else:
         return _from_array(_load_matrix(given) if isinstance(given, Source) else given)
@@ -97,10 +100,12 @@ def to_profiles(
         dropped, included = ({table.find("column", n) for n in each} for each in (drop, include))
         if like and like.layout:
             dropped |= {name for name in like.layout.left_out if name in table.names}
-            included |= {*like.layout.features, *filter(None, [like.layout.weight])}
+            included |= {*like.layout.features}
+            if {*like.layout.features, *vars(like.layout.roles).values()} <= {*table.names, None}:
+                named, layout = like.layout.roles, "long" if like.layout.is_long else "wide"
         roles = {role: table.find(f"{role} column", n) for role, n in vars(named).items() if n}
         in_order = [name for name in table.names if name in dropped]
-        found = find_layout(table, layout, in_order, included, Named(**roles))
+        found = find_layout(table, layout, in_order, included, Roles(**roles))
         how = as_bits, every_value, like.texts if like else frozenset()
         profiles = _long(table, found) if found.is_long else _wide(table, found, *how)
     except InputError as error:
@@ -110,7 +115,20 @@ def to_profiles(
             found, left_out={n: w for n, w in found.left_out.items() if n not in dropped}
         )
     notes = (*table.sheets[0].notes, *map(table.discreet, [*found.notes, *profiles.notes]))
-    return replace(profiles, notes=notes, layout=found)
+    return replace(profiles, notes=notes, layout=found, reading=table.discreet(_reading(found)))
+
+
+def _reading(layout: Layout) -> str:
+    user, weight = layout.roles.user, layout.roles.weight
+    if not layout.is_long:
+        named = f", named by its column {quoted(user)}" if user else ""
+        return f"Each row is one user{named}. Their features are the other columns."
+    features = " together with ".join(map(quoted, layout.features))
+    weighted = f", weighted by {quoted(weight)}" if weight else ""
+    return (
+        f"The users are the values of column {quoted(str(user))}. Their features are those of "
+        f"{features}{weighted}."
+    )
 
 
 def _load_matrix(source: Source) -> Any:
@@ -169,19 +187,21 @@ def without_point_zero(names: pd.Index) -> pd.Index:
 
 
 def _long(table: Joined, layout: Layout) -> Profiles:
-    sheet, (feature,), weight = table.sheets[0], layout.features, layout.weight
-    rows, users = _names(sheet.cells[layout.user])
+    sheet, (feature, *details), weight = table.sheets[0], layout.features, layout.roles.weight
+    rows, users = _names(sheet.cells[layout.roles.user])
     columns, features = _names(sheet.cells[feature], allow_empty=True)  # a user without features
     is_named = columns >= 0
     if not is_named.any():
         raise InputError(f"column {quoted(feature)} is empty.")
+    for detail in details:
+        columns, features = _in_pairs(columns, features, *_names(sheet.cells[detail], True))
     values = np.ones(len(rows))
     if weight:
         values = table.cells(weight).numbers.to_numpy()
         if (bad := np.isnan(values) & is_named).any():
             raise InputError(
                 f"the weight {quoted(weight)} is not a number in row {sheet.cells.index[bad][0]}. "
-                "If it is no weight, name the columns with --user and --feature."
+                "If it is no weight, leave it out with --drop."
             )
     matrix = sparse.csr_array(
         (values[is_named], (rows[is_named], columns[is_named])), shape=(len(users), len(features))
@@ -192,10 +212,18 @@ def _long(table: Joined, layout: Layout) -> Profiles:
     return Profiles(matrix, users, features)
 
 
+def _in_pairs(
+    codes: Ints, names: pd.Index, detail_codes: Ints, details: pd.Index
+) -> tuple[Ints, pd.Index]:
+    """Make a feature of each pair, such as a diagnosis on a date. A row without one stays so."""
+    pairs = names[codes] + " · " + details.insert(len(details), "")[detail_codes]
+    return _names(pd.Series(pairs).mask(codes < 0), allow_empty=True)
+
+
 def _wide(
     table: Joined, layout: Layout, as_bits: bool, every_value: bool, texts: frozenset[str]
 ) -> Profiles:
-    cells, user = table.sheets[0].cells, layout.user
+    cells, user = table.sheets[0].cells, layout.roles.user
     rows, users = (
         _names(cells[user]) if user else (np.arange(len(cells)), pd.RangeIndex(len(cells)))
     )

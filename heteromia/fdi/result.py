@@ -30,8 +30,10 @@ class Inferability:
     """How many users have each feature, and how many bits it gives away, most first."""
     new_users: Detection | None
     noise_fit: NoiseFit | None
+    reading: str
+    """Who the users are, and what their features."""
     notes: list[str]
-    """How the tables were read."""
+    """What else there is to know of how the tables were read."""
     history: str = ""
     target: str = ""
     """The files' names, or what was given in their place."""
@@ -76,6 +78,7 @@ class Inferability:
                 "in_turn": self.thinning.in_turn.to_dict("records"),
                 "greedy": self.thinning.greedy.to_dict("records"),
             },
+            "reading": self.reading,
             "notes": self.notes,
         }
 
@@ -123,7 +126,7 @@ def tabulate(
     if best and pairing.columns and not best.thinning:
         columns = counted(len(pairing.columns.names), "column")
         notes.append(f"The table is too large to try dropping each of its {columns}.")
-    found = top_k, per_user, _features(pairing, naming), detection, fit, notes
+    found = top_k, per_user, _features(pairing, naming), detection, fit, naming.reading, notes
     thinning = best.thinning if best else None
     return Inferability(question, users, *found, projections=projections, thinning=thinning)
 

@@ -29,7 +29,8 @@ def summary(result: Inferability) -> list[Block]:
 
 
 def _size(result: Inferability) -> str:
-    return f"{counted(result.users, 'user')}, {counted(len(result.features), 'feature')}."
+    users, features = counted(result.users, "user"), counted(len(result.features), "feature")
+    return f"{result.reading} That makes {users} and {features}."
 
 
 def _first_screen(result: Inferability) -> list[Block]:
