@@ -69,7 +69,8 @@ def test_ctrl_c(tmp_path, undisturbed):
     midway(tmp_path)
     children = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
-    assert finish(process) == ("heteromia: Stopped. The same command carries on from here.\n", 130)
+    kept = "Finished work is in the cache, and the next start carries on from it."
+    assert finish(process) == (f"heteromia: Stopped. {kept}\n", 130)
     wait_until(lambda: not any(map(is_alive, children)), 20)
     assert not list(tmp_path.glob("*out*"))
     assert finish(start(tmp_path)) == ("", 0)

@@ -15,8 +15,17 @@ from heteromia.errors import InputError
 NAMELESS = ["a", "b", "c", "d", "e", "id", "key", "code", "nr", "name", "Unnamed: 0"]
 NAMES = {
     "who": ["patient_id", "person_id", "user", "PatientID", "SUBJECT_ID", "pat", "Fallnummer"],
-    "what": ["diagnosis_code", "diagnosis_id", "dx", "condition_concept_id", "item", "feature"]
-    + ["value", "subject", "patient_code"],
+    "what": [
+        "diagnosis_code",
+        "diagnosis_id",
+        "dx",
+        "condition_concept_id",
+        "item",
+        "feature",
+        "value",
+        "subject",
+        "patient_code",
+    ],
     "when": ["date", "timestamp", "visit", "day", "START"],
     "event": ["event_id", "ROW_ID", "record_id", "eid", "index"],
     "stay": ["hadm_id", "encounter", "user_id", "ward_id"],

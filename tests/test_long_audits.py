@@ -1,9 +1,11 @@
 """Audits that take long: they stop at a certain FAIL, say how far they are, and carry on."""
 
+import errno
 import os
 import stat
 import tracemalloc
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import numpy as np
@@ -138,7 +140,7 @@ def test_an_interrupted_audit_carries_on_and_then_leaves_nothing(tree):
     kept = interrupted(tree, *noisy())
     assert [stat.S_IMODE(path.stat().st_mode) for path in kept] == [0o600] * 2
     resumed = heteromia.audit(tree, *noisy(), reference_models=16, **HERE)
-    assert fits() == 8 + CONTROLS and not [*Path().glob("home/cache/*/*")]
+    assert fits() == 1 + 8 + CONTROLS and not [*Path().glob("home/cache/*/*")]
     whole = heteromia.audit(tree, *noisy(), reference_models=16, **HERE)
     pd.testing.assert_frame_equal(resumed.records, whole.records, check_exact=True)
 
@@ -158,6 +160,36 @@ def test_no_checkpoint_serves_another_audit(tree, changed):
         how = {"seed": 1} if changed == "the seed" else {"train": recipe(51)}
     heteromia.audit(tree, *sides, reference_models=16, **HERE, **how)
     assert fits() == 16 + CONTROLS
+
+
+def test_refits_are_not_used_again_once_what_the_recipe_reads_has_changed(tree):
+    def train(X, y, seed):
+        return CountedTree(max_depth=int(Path("depth").read_text()), random_state=seed).fit(X, y)
+
+    Path("depth").write_text("2")
+    interrupted(tree, *noisy(), train=train)
+    Path("depth").write_text("50")
+    Path("interrupt-at-8").touch()  # leaves refits of both depths
+    with pytest.raises(KeyboardInterrupt):
+        heteromia.audit(tree, *noisy(), reference_models=16, train=train, **HERE)
+    resumed, whole = (
+        heteromia.audit(tree, *noisy(), reference_models=16, train=train, **HERE) for _ in range(2)
+    )
+    pd.testing.assert_frame_equal(resumed.records, whole.records, check_exact=True)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-cache"]])
+def test_work_is_kept_until_the_folder_is_whole_and_only_then_promised(tree, cli, flags):
+    def full_disk(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    words = [*as_command(tree), "--out", "audit", *flags]
+    with mock.patch("heteromia.runtime.folders.move_in", full_disk):
+        status, _, message = cli(*words)
+    assert (status, "in the cache" in message) == (1, not flags)
+    Path("fits").write_text("")
+    assert cli(*words)[0] == 0
+    assert (fits() < 16, [*Path().glob("home/cache/*/*")]) == (not flags, [])
 
 
 def test_without_the_cache_or_a_home_nothing_is_written(tree, monkeypatch):
@@ -187,13 +219,17 @@ def test_a_lost_worker_is_replaced_and_one_that_always_dies_ends_the_audit(here)
         heteromia.audit(model, *noisy(), train=dying("bcd"), **how | {"workers": 2})
 
 
-def test_the_command_carries_on_and_shows_progress_in_a_pipe(tree, cli, monkeypatch):
+def as_command(tree):
     X, y, X_others, y_others = noisy()
     pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv("in.csv", index=False)
     pd.DataFrame(X_others).add_prefix("x").assign(y=y_others).to_csv("out.csv", index=False)
     joblib.dump(tree, "tree.joblib")
     words = "audit --model tree.joblib --members in.csv --non-members out.csv --label y --json"
-    words = f"{words} --workers 1 --sharing answers --reference-models 16 --attacks lira".split()
+    return f"{words} --workers 1 --sharing answers --reference-models 16 --attacks lira".split()
+
+
+def test_the_command_carries_on_and_shows_progress_in_a_pipe(tree, cli, monkeypatch):
+    words = as_command(tree)
     Path("interrupt-at-11").touch()
     assert cli(*words)[0] == 130
     monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 0)
@@ -201,7 +237,7 @@ def test_the_command_carries_on_and_shows_progress_in_a_pipe(tree, cli, monkeypa
     announced = []
     with listening(announced.append):
         status, out, err = cli(*words, keep_progress=True)
-    assert (status, out[0], fits()) == (0, "{", 11 + 8 + CONTROLS)
+    assert (status, out[0], fits()) == (0, "{", 1 + 11 + 8 + CONTROLS)
     assert len(err.splitlines()) == sum(each.done >= 1 for each in announced) > 4
     assert [line[-3:] for line in err.splitlines()[:3]] == ["25%", "50%", "75%"]
 

@@ -11,6 +11,8 @@ import pytest
 from support import patients
 
 import heteromia
+from heteromia.reading.options import Source
+from heteromia.reading.sheets import read_sheet
 
 pytestmark = pytest.mark.usefixtures("here")
 CLINIC = patients(120, sites=("North", "South", "West"))
@@ -185,3 +187,12 @@ def test_a_columns_unit_changes_no_distance(answer, scale):
     raw = [distances(unit, "--raw", columns=alone) / unit for unit in (scale, 1)]
     np.testing.assert_allclose(*raw)
     assert len(distances(scale, "--metric", "authors")) == 3
+
+
+@pytest.mark.parametrize("title", ["", "Ward 3, May\nPrinted on 3 May, 2020\n"])
+@pytest.mark.parametrize("separator", [*",;\t|"])
+@pytest.mark.parametrize("cell", ["E11|I10", "pain; mild", "Lee, Bo"])
+def test_a_mark_in_every_cell_of_a_column_is_not_the_separator(title, separator, cell):
+    table = pd.DataFrame({"age": range(30), "note": cell, "ward": 3, "bed": 1, "ill": 0})
+    content = (title + table.to_csv(index=False, sep=separator)).encode()
+    assert [*read_sheet(Source(path="t.csv"), raw=content).cells["note"]] == [cell] * 30

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from heteromia.adapters.equations import CoefficientTable
+from heteromia.adapters.pickles import is_pickle
 from heteromia.adapters.protocol import Adapter, not_installed
 from heteromia.adapters.registry import adapter_or_none, all_adapters
 from heteromia.errors import InputError
@@ -53,6 +54,15 @@ _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".sav", ".dta", 
 _PICKLES = (".pkl", ".pickle", ".joblib")
 _A_TABLE = "it is a table, and not a model. Are --model and --members swapped?"
 _COEFFICIENTS = "A table of coefficients must be a CSV file, with the columns term and estimate."
+_OLD_XGBOOST_MARK = re.compile(rb"^binf|^CONFIG-offset:|\x00{7}(gbtree|gblinear|dart)")
+_OLD_XGBOOST = (
+    "it is in XGBoost's old binary format. Load it with the XGBoost that saved it, and save it "
+    "under a name that ends in .json."
+)
+_UNKNOWN = (
+    "it is not a skops, joblib or pickle file, and not in the own format of XGBoost, LightGBM, "
+    "CatBoost or ONNX."
+)
 _SAVED_VERSION = re.compile(rb"_sklearn_version.{1,8}?(\d+\.\d+\.\d+)", re.DOTALL)
 
 
@@ -84,6 +94,12 @@ def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened
         raise InputError(f"it holds a {type(model).__name__}, which is not a fitted estimator.")
     warning = next((" ".join(str(each.message).split()) for each in caught), None)
     return Opened(adapter, warning, _other_version(content, caught))
+
+
+def is_opened_by_python(name: str, content: bytes) -> bool:
+    """Any other file goes to a library's compiled code, which a damaged one can crash."""
+    is_table = PurePath(name).suffix.lower() in _TABLES
+    return is_table or _is_skops(name, content) or is_pickle(content)
 
 
 def saved(
@@ -135,6 +151,8 @@ def _from_python(name: str, content: bytes, trust: Collection[str]) -> Any:
         return _from_skops(content, trust)
     if name.lower().endswith((".json", ".ubj", ".txt", ".cbm")):  # nor these, which run no code
         raise InputError("it is not a model that XGBoost, LightGBM or CatBoost saved.")
+    if not is_pickle(content):
+        raise InputError(_OLD_XGBOOST if _OLD_XGBOOST_MARK.search(content[:1_000]) else _UNKNOWN)
     return joblib.load(io.BytesIO(content))
 
 
@@ -179,7 +197,7 @@ def _refusal(name: str, error: Exception, other_version: str | None) -> InputErr
         return InputError(f"{version_advice(other_version)} ({_brief(error)})")
     return InputError(
         f"it does not open as a {'skops' if _is_skops(name) else 'joblib or pickle'} file "
-        f"({_brief(error)}), and is not in the own format of XGBoost, LightGBM, CatBoost or ONNX."
+        f"({_brief(error)})."
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any, get_args
 
 from heteromia.attacks.protocol import Attack, Sharing
@@ -43,8 +42,6 @@ class AuditSettings:
     cache: bool = True
     may_stop_early: bool = False
     """No number of references was given."""
-    checkpoint_files: set[Path] | None = None
-    """Of the longer work that this audit is a step of, which deletes them when it ends."""
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "AuditSettings":

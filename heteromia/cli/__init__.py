@@ -69,13 +69,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        return _fail(
-            f"{error}. Finished work is in the cache; mend this and run the command again.", 1
-        )
+        return _fail(f"{error}. Mend this, and run the command again.{_kept_work()}", 1)
     except MemoryError:
         return _fail("There is not enough memory for this. Use a sample, or fewer --workers.", 1)
     except KeyboardInterrupt:
-        return _fail("Stopped. The same command carries on from here.", 128 + signal.SIGINT)
+        return _fail(f"Stopped.{_kept_work()}", 128 + signal.SIGINT)
 
 
 def _dispatch(words: list[str]) -> int:
@@ -91,6 +89,12 @@ def _dispatch(words: list[str]) -> int:
         path = error.ctx.command_path if error.ctx else "heteromia"
         raise InputError(f"{error.format_message()} See `{path} --help`.") from None
     return 0
+
+
+def _kept_work() -> str:
+    from heteromia.runtime.cache import kept_work
+
+    return kept_work()
 
 
 def _fail(message: str, status: int) -> int:

@@ -12,7 +12,7 @@ import prefect.server.api.server, sklearn.ensemble, pandas, flwr.serverapp, matp
 
 if __name__ == "__main__":
     # Libraries' bytecode on one core, and Numba's kernels on another.
-    with subprocess.Popen([sys.executable, "-c", _OTHERS]), loading():
+    with subprocess.Popen([sys.executable, "-Pc", _OTHERS]), loading():
         from heteromia.benchmark.warming_up import compile_matching, compile_training
 
         compile_training()

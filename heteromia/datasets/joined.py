@@ -69,7 +69,7 @@ class Joined:
         return message
 
     def find(self, kind: str, name: str) -> str:
-        """The column that a user means. The error lists the columns, unless they may be a record."""
+        """The column that a user means. The error lists them, unless they may be a record."""
         try:
             return match_name(kind, name, self.names)
         except InputError:

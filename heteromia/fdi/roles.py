@@ -114,7 +114,7 @@ class Candidates:
     def _long(self, roles: Roles, given: Roles, others: list[str]) -> Roles:
         if not (others or roles.feature):
             raise InputError("a long table needs a user column and a feature column.")
-        open_columns = [n for n in others if n not in self._include and not self._is_row_id(n)]
+        open_columns = [name for name in others if self._is_open(name)]
         named = [name for name in others if fold(name) in _FEATURE_NAMES]
         choices = [roles.feature] if roles.feature else named or open_columns or others
         is_doubtful = not (roles.feature or named) and len(others) > 1 and self.is_date(choices[0])
@@ -131,8 +131,12 @@ class Candidates:
             raise self._question(f"what {quoted(unexplained[0])} is")
         return Roles(roles.user, feature, weights[0] if weights else None)
 
-    def _is_row_id(self, name: str) -> bool:
-        return bool(ID_NAME.search(name)) and self._cells[name].is_unique
+    def _is_open(self, name: str) -> bool:
+        """Whether it could have a role in a long table. A row's own id has none."""
+        column = self._cells[name]
+        is_row_id = bool(ID_NAME.search(name)) and column.is_unique
+        is_empty = (column.isna() | (column == "")).all()
+        return not (is_row_id or is_empty or name in self._include)
 
     def is_date(self, name: str) -> bool:
         sheet = self._table.sheets[0]

@@ -5,8 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, groupby, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,28 +48,35 @@ def detect_separator(raw: bytes, encoding: str) -> str:
     head = head[: max(20, 2_000_000 // len(head[-1]))] if head else head  # rows can be very long
     if head and (hint := _EXCEL_HINT.match(head[0])):
         return hint[1]
-    fit = {separator: _evenness(head, separator) for separator in _SEPARATORS}
-    best = max(fit.values())
-    # The first line may not fit: R's header is one name short.
-    body = head[1:] if len(head) > 2 else head
-    spaces = max(_evenness(head, " "), _evenness(body, " "))
-    others = max(best, *(_evenness(body, separator) for separator in _SEPARATORS))
-    is_ahead = spaces > others or (spaces == others and '" "' in "".join(head[:1]))
-    if is_ahead and spaces > 0.9 and not _evenness(head[:1], max(fit, key=fit.__getitem__)):
-        return " "
-    if best == 0:
+    fits = {separator: _fit(head, separator) for separator in _SEPARATORS}
+    if head and not any(separator in head[0] for separator in _SEPARATORS):
+        spaces = _fit(head, " ")
+        # The first line may not fit: R's header is one name short, and quoted.
+        if spaces.rows > 0.9 * (len(head) - 1):
+            fits = {" ": spaces} | fits if '" "' in head[0] else fits | {" ": spaces}
+    if not (most := max(fit.rows for fit in fits.values())):
         return ","
-    # Title lines can favour the wrong separator by a row or two.
-    return next(separator for separator in _SEPARATORS if fit[separator] >= 0.8 * best)
+    # A title, or a mark in each cell of one column, can favour the wrong separator by a row or
+    # two. Only the right one runs unbroken from the header on.
+    near = [separator for separator, fit in fits.items() if fit.rows >= 0.8 * most]
+    return max(near, key=lambda separator: fits[separator].longest_run)
 
 
-def _evenness(lines: list[str], separator: str) -> float:
+class _Fit(NamedTuple):
+    rows: int
+    """How many have the commonest width over 1."""
+    longest_run: int
+
+
+def _fit(lines: list[str], separator: str) -> _Fit:
     try:
         widths = [len(cells) for cells in _reader(lines, separator)]
     except csv.Error:
-        return 0.0
-    split = Counter(width for width in widths if width > 1)
-    return max(split.values()) / len(widths) if split else 0.0
+        widths = []
+    if not (split := Counter(width for width in widths if width > 1)):
+        return _Fit(0, 0)
+    ((usual, rows),) = split.most_common(1)
+    return _Fit(rows, max(len([*run]) for width, run in groupby(widths) if width == usual))
 
 
 def _reader(lines: Iterable[str], separator: str, **dialect: Any) -> Any:

@@ -48,14 +48,14 @@ class SearchResult:
 def find_release(original: Original, max_loss: float, folder: Path, step: Step) -> SearchResult:
     """Nothing is written to the `folder`. It is where the report says that the files are."""
     _check(original, max_loss)
-    with Checkpoints(original.model, _fingerprint(original, max_loss), original.settings) as work:
-        settings = replace(original.settings, checkpoint_files=work.files)
-        original = replace(original, settings=settings)
+    settings = original.settings
+    with Checkpoints(original.model, _fingerprint(original, max_loss), settings) as work:
         checked = step("check the lists", partial(_audit_original, original))
         search = Search(checked, original.model.task, max_loss)
         if faults := [each for each in checked.blockers if not isinstance(each, _OF_THE_MODEL)]:
             return SearchResult(replace(search, stopped_by=faults))
-        key = work.key_for(original.sample)
+        # The scores come from refits, so they change with anything that the recipe reads.
+        key = work.key_for(original.sample), joblib.hash(checked.records.round(4))
 
         def kept(name: str, compute: Callable[[], Any]) -> Any:
             return work.get((key, name), compute)

@@ -48,7 +48,7 @@ def check_as_recipient(name: str, content: bytes, model: Adapter, original: Orig
     rows, wanted = _question(model, original.members.features[:_ROWS], original)
     script = Path(__file__).with_name("recipient.py").read_text(encoding="utf-8")
     done = subprocess.run(
-        [sys.executable, "-c", script],
+        [sys.executable, "-Pc", script],
         input=pickle.dumps((name, content, model.task, rows)),
         capture_output=True,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # for a user's own modules

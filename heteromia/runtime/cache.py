@@ -20,16 +20,25 @@ import numpy as np
 from cachetools import LRUCache
 
 from heteromia.runtime.files import replacing
-from heteromia.runtime.home import private_folder
+from heteromia.runtime.home import home, private_folder
 from heteromia.runtime.provenance import code_digest
 
 Value = TypeVar("Value")
 _RECENT_BYTES, _OVERHEAD = 32_000_000, 1_000
 _ENTRY = re.compile(r"[0-9a-f]{40}\.(npz|parquet)|[0-9a-f]{64}|\.[0-9a-f]{32}\.partial")
+_used: set[Path] = set()
+"""The entries that this process has written or read."""
 
 
 def shared_folder() -> Path:
     return private_folder("cache")
+
+
+def kept_work() -> str:
+    """A sentence to end a message with, if work of this process is in the shared cache now."""
+    if not any(path.is_relative_to(home() / "cache") and path.exists() for path in [*_used]):
+        return ""
+    return " Finished work is in the cache, and the next start carries on from it."
 
 
 class Cache:
@@ -92,6 +101,7 @@ def _write(path: Path, value: object) -> _Entry:
     outline = np.array(json.dumps([path.name, value], default=encode).encode())
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, outline, *arrays, allow_pickle=False)
+    _used.add(path)
     return _Entry(value, path.stat().st_size + _OVERHEAD)
 
 
@@ -116,6 +126,7 @@ def _read(path: Path) -> _Entry | None:
     except Exception:  # damage takes many forms, and the cure is the same
         return None
     mark_used(path)
+    _used.add(path)
     return _Entry(value, len(content) + _OVERHEAD) if name == path.name else None
 
 

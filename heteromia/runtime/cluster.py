@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from heteromia.errors import InputError, RunFailed
+from heteromia.runtime.cache import kept_work
 from heteromia.runtime.pool import LocalPool, Pool, Result
 from heteromia.runtime.provenance import code_digest
 
@@ -72,8 +73,8 @@ class DaskPool(Pool):
                 self._warn(f"{cluster} has lost {lost}. Waiting up to {PATIENCE_SECONDS} seconds.")
             elif lost and deadline and time.monotonic() > deadline:
                 self._ending = (
-                    f"{cluster} lost {lost}, and was not back within {PATIENCE_SECONDS} seconds. "
-                    "Finished work is in the cache: start the same run again to carry on."
+                    f"{cluster} lost {lost}, and was not back within {PATIENCE_SECONDS} seconds."
+                    f"{kept_work()}"
                 )
             elif deadline and not lost:
                 deadline = None

@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 
 from heteromia.errors import InputError
 from heteromia.runtime.files import make_private, user_path, write_text
+from heteromia.runtime.finishing import until_finished
 
 INVENTORY = ".heteromia-files.json"
 MANIFEST = "manifest.json"
@@ -111,7 +112,7 @@ def new_results(out: str | Path) -> Iterator[Results]:
     except Timeout:
         raise InputError(f"Another run is writing {folder}. Choose another --out.") from None
     try:
-        with held:
+        with held, until_finished():
             require_empty(folder)  # whoever held it a moment ago may have finished
             with adding_to(folder) as draft:
                 yield Results(folder, draft)

@@ -7,6 +7,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from functools import cache
 from typing import Any, Self, TypeVar
 
 from heteromia.runtime.processes import when_orphaned
@@ -15,6 +16,8 @@ Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # glibc would hand each large temporary array back to the system, and fault its pages in again.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+# Or a `random.py` in the working folder would be run in place of Python's own.
+_SAFE_IMPORTS = {"PYTHONSAFEPATH": "1"}
 _WARMED_UP = 4  # a small study would never use more
 
 # loky replaces a worker that has grown, as a late import makes it. No work is lost by that.
@@ -82,10 +85,11 @@ class LocalPool(Pool):
     Each has one worker, so that a call which kills its worker takes no other call with it.
     """
 
-    def __init__(self, workers: int = 0) -> None:
+    def __init__(self, workers: int = 0, idle_seconds: float | None = None) -> None:
+        """A worker that has been idle for `idle_seconds` ends, and is started again if needed."""
         import loky
 
-        self.workers = workers or loky.cpu_count()
+        self.workers, self._idle_seconds = workers or loky.cpu_count(), idle_seconds
         self._lock = threading.Lock()
         self._executors: dict[int, Any] = {}
         self._queue = ThreadPoolExecutor(self.workers)
@@ -97,11 +101,13 @@ class LocalPool(Pool):
             if self.is_closed:
                 raise RuntimeError("the run was stopped")
             if (thread := threading.get_ident()) not in self._executors:
+                _start_trackers()
                 self._executors[thread] = loky.ProcessPoolExecutor(
                     1,
+                    timeout=self._idle_seconds,
                     initializer=_start_worker,
                     initargs=(os.getpid(),),
-                    env=_ONE_THREAD | _KEEP_MEMORY,
+                    env=_ONE_THREAD | _KEEP_MEMORY | _SAFE_IMPORTS,
                 )
             executor: Executor = self._executors[thread]
             return executor
@@ -131,6 +137,24 @@ class LocalPool(Pool):
             for executor in self._executors.values():
                 executor.shutdown(kill_workers=True)
         self._queue.shutdown(wait=False)
+
+
+@cache
+def _start_trackers() -> None:
+    """loky's helper processes take our own environment, and not the one given for workers."""
+    from multiprocessing import resource_tracker
+
+    from loky.backend import resource_tracker as lokys_tracker
+
+    added = {name: value for name, value in _SAFE_IMPORTS.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        lokys_tracker.ensure_running()
+        if os.name == "posix":
+            resource_tracker.ensure_running()
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def _start_worker(parent: int) -> None:

@@ -31,6 +31,7 @@ from heteromia.auditing.subjects.origins import (
     unnamed_persons,
 )
 from heteromia.auditing.subjects.recipe_file import load_recipe
+from heteromia.auditing.subjects.trial_opening import check_opens
 from heteromia.datasets.groupings import groupings_in
 from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
@@ -98,7 +99,8 @@ def open_source(
     source: Source, trust: Sequence[str] = (), content: bytes | None = None
 ) -> tuple[Opened, bytes]:
     try:
-        content = content or fetch(source)
+        if not content:  # which is given only for a file that we wrote
+            check_opens(source.name, content := fetch(source))
         return open_model(source.name, content, trust), content
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None

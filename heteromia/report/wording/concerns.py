@@ -40,6 +40,10 @@ _REASONS: dict[type[kinds.Blocker], str] = {
     kinds.RepeatedTries: "it is too near the limit, given that other models were tested first",
     kinds.RehearsalNearLimit: f"a rehearsal can be off by {REHEARSAL_ERROR}, and is that near it",
 }
+_AUDIT_THE_FIT = (
+    "If the client fits to convergence, what it returns is a model of its own rows: give that "
+    "model to heteromia.audit, with the client's fit as train=."
+)
 
 
 def reason(blocker: kinds.Blocker) -> str:
@@ -246,7 +250,7 @@ def _about_attacks(caution: kinds.Caution, voice: Voice) -> str | None:
                 "Nothing shows that the updates follow these records' gradients. Check that "
                 "gradients differentiates the client's loss, that each pair is (sent, returned), "
                 "and that the rounds are this client's and the records encoded as its were. Heavy "
-                "noise, many local epochs or a tiny model do this too."
+                "noise, many local epochs or a tiny model do this too. " + _AUDIT_THE_FIT
             )
         case kinds.UntracedMembers():
             return (
@@ -254,7 +258,7 @@ def _about_attacks(caution: kinds.Caution, voice: Voice) -> str | None:
                 "like them. Likely causes: they are another client's rounds; the members are the "
                 "wrong table; the two sides are swapped; or the non-members are unlike the "
                 "members, so that any similar client would seem to fit. Updates with heavy noise "
-                "look the same. Give non-members from this client's own source."
+                "look the same. Give non-members from this client's own source. " + _AUDIT_THE_FIT
             )
     return None
 
