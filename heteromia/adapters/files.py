@@ -3,6 +3,7 @@
 import io
 import pickle
 import re
+import traceback
 import warnings
 import zipfile
 from collections.abc import Collection
@@ -19,6 +20,7 @@ from heteromia.adapters.equations import CoefficientTable
 from heteromia.adapters.pickles import is_pickle
 from heteromia.adapters.protocol import Adapter, not_installed
 from heteromia.adapters.registry import adapter_or_none, all_adapters
+from heteromia.adapters.versions import refuse_too_old
 from heteromia.errors import InputError
 from heteromia.names import listed
 from heteromia.runtime.limits import MODEL_BYTES
@@ -87,6 +89,8 @@ def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened
         except InputError:
             raise
         except Exception as error:
+            frames = traceback.walk_tb(error.__traceback__)
+            refuse_too_old(frame.f_globals.get("__name__", "") for frame, _ in frames)
             raise _refusal(name, error, _other_version(content, caught)) from None
     if isinstance(model, pd.DataFrame | np.ndarray):
         raise InputError(_A_TABLE)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from heteromia.adapters.sums import Statistics
 from heteromia.adapters.trees import Ensemble
+from heteromia.adapters.versions import package_of, refuse_too_old
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 
@@ -248,16 +249,13 @@ def versions_of(parts: list[Any]) -> dict[str, str]:
     return {name: str(version) for name, version in found.items() if version}
 
 
-_PACKAGES = {"sksurv": "scikit-survival", "imblearn": "imbalanced-learn"}
-
-
 def not_installed(module: str) -> InputError:
-    library = module.partition(".")[0]
-    package = _PACKAGES.get(library, library)
+    package = package_of(module)
     return InputError(f"it needs {package}, which is not installed here: pip install {package}")
 
 
 def library(name: str) -> Any:
+    refuse_too_old([name])
     try:
         return import_module(name)
     except ModuleNotFoundError as error:

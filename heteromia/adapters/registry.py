@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from heteromia.adapters.protocol import Adapter
+from heteromia.adapters.versions import refuse_too_old
 from heteromia.errors import InputError
 
 ENTRY_POINT_GROUP = "heteromia.adapters"
@@ -44,6 +45,7 @@ def _plug_ins() -> Iterator[type[Adapter]]:
 def adapter_or_none(model: Any) -> Adapter | None:
     if isinstance(model, Adapter):
         return model
+    refuse_too_old(kind.__module__ for kind in type(model).__mro__)
     return next((adapter(model) for adapter in all_adapters() if adapter.takes(model)), None)
 
 
