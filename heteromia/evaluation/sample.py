@@ -78,7 +78,7 @@ class Sample:
 
 
 def as_numbers(features: Any) -> Floats:
-    """(rows, columns), finite. Text is coded in sorted order, and a gap is its column's median.
+    """(rows, columns), finite. Text is coded in sorted order, and a gap is beside the median.
 
     Of a sparse matrix too large to write out, only the most used columns are kept.
     """
@@ -93,6 +93,15 @@ def as_numbers(features: Any) -> Floats:
     for name in (name for name, kind in table.dtypes.items() if kind.kind not in "iufb"):
         table[name] = pd.factorize(table[name].astype(str), sort=True)[0]
     values = table.to_numpy(float, na_value=np.nan).clip(-1e30, 1e30).astype(np.float32)
-    if (gaps := np.isnan(values)).any():
-        values = np.where(gaps, pd.DataFrame(values).median().fillna(0).to_numpy("float32"), values)
+    for column in (column for column in values.T if np.isnan(column).any()):
+        column[np.isnan(column)] = _for_gaps(column[~np.isnan(column)])
     return np.asarray(values)
+
+
+def _for_gaps(known: Floats) -> float:
+    """A number that no row has, or a column that is 1 or blank would be the same for everyone."""
+    distinct = np.unique(known)
+    if len(distinct) < 2:
+        return float(not distinct.any())
+    above = np.searchsorted(distinct, np.median(known), "right").clip(max=len(distinct) - 1)
+    return float(distinct[above - 1 : above + 1].mean())
