@@ -1,6 +1,7 @@
 """statsmodels' fitted linear, logistic and other generalised linear models."""
 
 import re
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -33,8 +34,9 @@ _FROM_THE_SUMS = (
 )
 _OTHER_SUMS = (
     *("_cache", "scale", "nobs", "df_resid", "model.nobs", "model.wnobs", "model.df_resid"),
-    *("model._df_resid", "mle_retvals", "fit_history", "diagn"),
+    *("model._df_resid", "mle_retvals", "fit_history", "diagn", "cov_params_default"),
 )
+_ADDED, _WEIGHTS = ("offset", "exposure"), ("freq_weights", "var_weights")
 _OUTCOME = "heteromia_outcome"
 
 
@@ -69,21 +71,24 @@ class Statsmodels(Adapter):
                 f"statsmodels' {self._kind} cannot be audited. Its linear, logistic and other "
                 "generalised linear models can."
             )
-        if any(self._varies(name) for name in ("offset", "exposure")):
+        if any(self._varies(name) for name in _ADDED):
             raise InputError(
-                "The model has an offset or an exposure, which its file does not have for other "
-                "people. Make that a term of the model, or audit a class of your own that adds it."
+                "The model has an offset or an exposure that differs between people, which its "
+                "file does not have for others. Make that a term of the model, or audit a class "
+                "of your own that adds it."
             )
         is_binomial = type(getattr(self._unfitted, "family", None)).__name__ == "Binomial"
         return "classes" if self._kind in _CLASSIFIERS or is_binomial else "number"
 
     @property
     def _design(self) -> list[str]:
-        """NegativeBinomial lists its dispersion among the features."""
+        """NegativeBinomial lists its dispersion among the features, unless that is fixed."""
         # A model that was saved without its data may have lost the names.
         names = self._unfitted.exog_names or [f"x{n}" for n in range(len(self.model.params))]
         names = list(names)
-        return names[:-1] if self._kind == "NegativeBinomial" else names
+        return (
+            names[:-1] if getattr(self._unfitted, "loglike_method", "").startswith("nb") else names
+        )
 
     @property
     def _constant(self) -> Any:
@@ -94,6 +99,16 @@ class Statsmodels(Adapter):
     def _varies(self, name: str) -> bool:
         values = getattr(self._unfitted, name, None)
         return values is not None and bool(np.ptp(values) > 0)
+
+    def _for_everyone(self, names: Sequence[str], rows: int) -> dict[str, Floats]:
+        """Those of these arguments that it was given, with the value that all its members had."""
+        arguments = {}
+        for name in {*names} & {*self._unfitted._init_keys} if self._kind != "OLS" else ():
+            if (stored := getattr(self._unfitted, name, None)) is not None:
+                value = np.ravel(stored)[0]
+                if not (name in _WEIGHTS and value == 1):
+                    arguments[name] = np.full(rows, np.exp(value) if name == "exposure" else value)
+        return arguments
 
     @property
     def columns(self) -> list[Any]:
@@ -148,7 +163,8 @@ class Statsmodels(Adapter):
         return pd.DataFrame(values, columns=self._design)
 
     def predictions(self, X: Any) -> Floats:
-        return np.asarray(self.model.predict(self._asked_as(X)), np.float64)
+        added = self._for_everyone(_ADDED, X.shape[0])
+        return np.asarray(self.model.predict(self._asked_as(X), **added), np.float64)
 
     def _asked_as(self, X: Any) -> pd.DataFrame:
         if self._terms is None:
@@ -183,15 +199,19 @@ class Statsmodels(Adapter):
         results = type(getattr(self.model, "_results", self.model)).__name__
         if self._kind in _ONLY_ASKED or results.startswith(("Regularized", "L1")):
             return "its weights, its penalty or the other arguments of its fit"
-        if self._varies("freq_weights") or self._varies("var_weights"):
+        if any(self._varies(name) for name in _WEIGHTS):
             return "the weights of other people"
         return None
 
     def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:
         kind, outcomes = type(self._unfitted), np.asarray(y, np.float64)
-        settings = {"family": copy(self._unfitted.family)} if self._kind == "GLM" else {}
-        if hasattr(settings.get("family"), "n"):  # a binomial keeps each member's trials
-            settings["family"].n = 1
+        settings: dict[str, Any] = self._for_everyone((*_ADDED, *_WEIGHTS), len(outcomes))
+        if self._kind == "NegativeBinomial":
+            settings["loglike_method"] = self._unfitted.loglike_method
+        elif self._kind == "GLM":
+            settings["family"] = copy(self._unfitted.family)
+            if hasattr(settings["family"], "n"):  # a binomial keeps each member's trials
+                settings["family"].n = 1
         if self._terms is None:
             model = kind(outcomes, self._matrix(X), **settings)
         else:
@@ -199,13 +219,22 @@ class Statsmodels(Adapter):
             for name in frame.select_dtypes("category"):
                 frame[name] = frame[name].cat.remove_unused_categories()
             model = kind.from_formula(f"{_OUTCOME} ~ {self._terms}", frame, **settings)
-        if self._kind in ("OLS", "GLM"):
-            return model.fit()
+        errors = self._kind_of_errors
+        if self._kind == "OLS":
+            return model.fit(**errors)
+        if self._kind == "GLM":
+            return model.fit(scale=getattr(self._unfitted, "scaletype", None), **errors)
         used = self.model.mle_settings
         try:
-            return model.fit(method=used["optimizer"], maxiter=used["maxiter"], disp=0)
+            return model.fit(method=used["optimizer"], maxiter=used["maxiter"], disp=0, **errors)
         except np.linalg.LinAlgError:  # a rare column is constant in this part of the rows
             return model.fit(method="bfgs", maxiter=1_000, disp=0, skip_hessian=True)
+
+    @property
+    def _kind_of_errors(self) -> dict[str, str]:
+        """Robust standard errors, if they need nothing but the rows."""
+        kind = getattr(self.model, "cov_type", "")
+        return {"cov_type": kind} if kind.upper().startswith("HC") else {}
 
     def statistics(self, X: Any, y: Any, trained: Any) -> list[Statistics]:
         """The rows' scores add up to 0, and their information to the inverse of the covariance."""
@@ -218,6 +247,8 @@ class Statsmodels(Adapter):
         design = np.asarray(results._transform_predict_exog(self._asked_as(X))[0], np.float64)
         means = self.probabilities(X) if self.task == "classes" else self.predictions(X)
         weights = family.weights(means)
+        for given in self._for_everyone(_WEIGHTS, len(means)).values():
+            weights = weights * given
         slopes = weights * family.link.deriv(means) * (means - y)
         sums = of_gradients(slopes, design, results.params, intercept=False)
         fields = ["params"]
@@ -226,6 +257,17 @@ class Statsmodels(Adapter):
             sums, fields = [*sums, Sum.of_products(design, information, weights)], [*_FROM_THE_SUMS]
         owner = "_results" if results is not self.model else ""
         return [Statistics(sums=sums, owner=owner, fields=fields, other_sums=_OTHER_SUMS)]
+
+    def carried(self) -> Any:
+        """A GLM's `remove_data` repeats its model's list of what to remove. That is given once."""
+        results = getattr(self.model, "_results", None)
+        if results is None or not hasattr(results, "_data_attr"):
+            return self.model
+        whole = _shallow_copy(self.model)
+        whole._results = _shallow_copy(results)
+        copied = getattr(self._unfitted, "_data_attr", ())
+        whole._results._data_attr = [name for name in results._data_attr if name not in copied]
+        return whole
 
     @property
     def structure(self) -> str:
@@ -256,6 +298,13 @@ class Statsmodels(Adapter):
             results.model.data.frame = self._frame_of_nobody
         results.remove_data()
         return results
+
+
+def _shallow_copy(thing: Any) -> Any:
+    """`copy` would go through the library's own pickling, which builds a formula's terms again."""
+    twin = object.__new__(type(thing))
+    vars(twin).update(vars(thing))
+    return twin
 
 
 def _information(results: Any, covariance: Floats) -> Floats:
