@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,8 @@ class Lifelines(Adapter):
 
     @property
     def coefficients(self) -> int | None:
-        return len(self.model.params_)
+        weights = getattr(self.model, "params_", None)  # Aalen's change with the time
+        return None if weights is None else len(weights)
 
     def _frame(self, X: Any) -> pd.DataFrame:
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=self.columns)
@@ -94,9 +96,16 @@ class Lifelines(Adapter):
         for rows, part in in_batches(self._within_splines(self._frame(X))):
             at, place = np.unique(times[part], return_inverse=True)
             # With strata, the library returns its rows in another order.
-            hazards = self.model.predict_cumulative_hazard(rows, times=at)[rows.index]
+            hazards = self._hazards_at(at, rows)[rows.index]
             found[part] = hazards.to_numpy()[place, np.arange(len(rows))]
         return found
+
+    def _hazards_at(self, times: Floats, rows: pd.DataFrame) -> pd.DataFrame:
+        """Aalen's model takes no times, and gives a step at each of its members' events."""
+        predict = self.model.predict_cumulative_hazard
+        if "times" in signature(predict).parameters:
+            return predict(rows, times=times)
+        return predict(rows).reindex(times, method="ffill", fill_value=0.0)
 
     def statistics(self, X: Any, y: Any, trained: Any) -> list[Statistics]:
         """Given the baseline, a Cox model's score is a sum of martingale residuals times terms."""

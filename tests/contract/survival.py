@@ -1,6 +1,6 @@
 """The models of lifelines and scikit-survival."""
 
-from lifelines import CoxPHFitter
+from lifelines import AalenAdditiveFitter, CoxPHFitter
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
@@ -17,7 +17,11 @@ def of_lifelines(name, make, fitting=None, **further):
     def answers(model, X):
         return model.predict_cumulative_hazard(X, times=[HORIZON])[X.index].iloc[0]
 
-    return Case(name, train, "days", answers=answers, **{"blockers": HOLDS_TIMES} | further)
+    return Case(name, train, "days", **{"answers": answers, "blockers": HOLDS_TIMES} | further)
+
+
+def by_steps(model, X):
+    return model.predict_cumulative_hazard(X).loc[:HORIZON].iloc[-1]
 
 
 def of_scikit_survival(name, estimator, **further):
@@ -32,5 +36,8 @@ def of_scikit_survival(name, estimator, **further):
 
 CASES = [
     of_lifelines("lifelines' Cox", lambda: CoxPHFitter(penalizer=0.05), members=200),
+    of_lifelines(
+        "Aalen", AalenAdditiveFitter, answers=by_steps, forgets_its_recipe=True, members=200
+    ),
     of_scikit_survival("Cox", CoxPHSurvivalAnalysis(alpha=5, ties="efron")),
 ]
