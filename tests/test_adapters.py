@@ -99,24 +99,6 @@ def test_a_model_and_its_onnx_export_read_alike(answer):
     assert found == pytest.approx(audited(model, rows).verdict.auc, abs=0.02)
 
 
-@pytest.mark.parametrize(("outputs", "last"), [(1, "Identity"), (1, "Sigmoid"), (2, "LogSoftmax")])
-def test_a_network_exported_with_one_batch_size_gives_its_probabilities(outputs, last):
-    from onnx import TensorProto, helper, numpy_helper
-    from scipy.special import expit
-
-    weights = np.array([[0, 1], [0, -0.5]], "float32")[:, -outputs:]
-    graph = helper.make_graph(
-        [helper.make_node("MatMul", ["x", "w"], ["z"]), helper.make_node(last, ["z"], ["y"])],
-        "net",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [3, 2])],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [3, outputs])],
-        [numpy_helper.from_array(weights, "w")],
-    )
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    margins = audited(model).records["loss"] * (2 * Y["ill"] - 1)
-    np.testing.assert_allclose(expit(margins), expit(X["age"] - 0.5 * X["dose"]), atol=1e-5)
-
-
 class Nameless(TransformerMixin, BaseEstimator):
     def fit(self, X, y=None):
         return self

@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from heteromia.adapters.onnx_trees import attributes_of, ensemble_of
+from heteromia.adapters.pairs import scores_by_class
 from heteromia.adapters.protocol import (
     Adapter,
     FittedCategories,
@@ -37,6 +38,9 @@ _STRUCTURE = (
     r"ax[ie]s|to|perm|post_transform|multi_class|norm|zeros|keepdims|trans[AB]|n_targets"
     r"|classlabels_\w+|cats_strings|keys_strings|default_\w+|aggregate_function))"
 )
+_LOGARITHMS = {"Log", "LogSoftmax", "Softplus"}
+_ROUNDING = 1e-4
+_PROBED_SCALES, _PROBED_ROWS = (0.1, 1, 10, 100, 1_000), 64
 _TYPES = {"float": np.float32, "double": np.float64, "string": object, "float16": np.float16}
 
 
@@ -95,11 +99,12 @@ class Onnx(Adapter):
 
     @property
     def task(self) -> Task:
-        """One bare number is a logit if the label has two values, and otherwise a prediction."""
-        if any(operator.endswith("Regressor") for operator in self._operators()) and (
-            len(self._session.get_outputs()) == 1
-        ):
-            return "number"
+        """One bare number is a score if the label has two values, and otherwise a prediction."""
+        is_regressor = any(operator.endswith("Regressor") for operator in self._operators())
+        if is_regressor and len(self._session.get_outputs()) == 1:
+            transforms = [_attribute(node, "post_transform") for node in self.proto.graph.node]
+            is_logistic = "Sigmoid" in self._operators() or b"LOGISTIC" in transforms
+            return "classes" if is_logistic and self._has_two_labels else "number"
         shape = self._scores.shape
         has_several = "map" in self._scores.type or (len(shape) == 2 and shape[1] not in (1, None))
         is_classifier = any(operator.endswith("Classifier") for operator in self._operators())
@@ -154,7 +159,7 @@ class Onnx(Adapter):
         parts = np.hsplit(table, len(inputs)) if self.columns else [table]
         found = {}
         for each, part in zip(inputs, parts, strict=True):
-            kind = each.type.removeprefix("tensor(").removesuffix(")")
+            kind = _kind_of(each)
             part = (
                 np.where(pd.isna(part) | (part == ""), self._gap, part).astype(str)
                 if kind == "string"
@@ -165,32 +170,79 @@ class Onnx(Adapter):
         return found
 
     def predictions(self, X: Any) -> Floats:
+        size = self._batch_size or 10_000
+        return np.concatenate([self._run(self.feeds(rows)) for rows, _ in in_batches(X, size)])
+
+    @property
+    def _batch_size(self) -> int | None:
+        """An export without a dynamic axis takes batches of one size only."""
         fixed = (self._session.get_inputs()[0].shape or [None])[0]
-        size, found = fixed if isinstance(fixed, int) and fixed > 0 else None, []
-        for rows, _ in in_batches(X, size or 10_000):
-            count, feeds = rows.shape[0], self.feeds(rows)
-            if size:  # an export without a dynamic axis takes batches of one size only
-                feeds = {k: np.resize(v, (size, *v.shape[1:])) for k, v in feeds.items()}
-            (given,) = self._session.run([self._scores.name], feeds)
-            if isinstance(given, list):
-                given = [[row[name] for name in self.classes] for row in given]
-            found.append(np.asarray(given, np.float64).reshape(size or count, -1)[:count])
-        return np.concatenate(found)
+        return fixed if isinstance(fixed, int) and fixed > 0 else None
+
+    def _run(self, feeds: dict[str, Any]) -> Floats:
+        count, size = len(next(iter(feeds.values()))), self._batch_size
+        if size:
+            feeds = {name: np.resize(rows, (size, *rows.shape[1:])) for name, rows in feeds.items()}
+        (given,) = self._session.run([self._scores.name], feeds)
+        if isinstance(given, list):
+            given = [[row[name] for name in self.classes] for row in given]
+        return np.asarray(given, np.float64).reshape(size or count, -1)[:count]
 
     def probabilities(self, X: Any) -> Floats:
         given = self.predictions(X)
-        if given.shape[1] == 1:
-            last = next(n for n in self.proto.graph.node if self._scores.name in n.output)
-            is_share = last.op_type == "Sigmoid" or (
-                "Sigmoid" in self._operators() and given.min() >= 0 and given.max() <= 1
-            )
-            return given[:, 0] if is_share else np.hstack([expit(-given), expit(given)])
+        if self._scores_pairs:
+            return np.asarray(softmax(scores_by_class(given, len(self.classes)), axis=1))
         if given.shape[1] == 2 and np.allclose(given.sum(axis=1), 0, atol=1e-5):
             # A decision function and its negative. An SVM's graph has the second class's first.
             second = given[:, 0 if "SVMClassifier" in self._operators() else 1]
             return np.column_stack([expit(-second), expit(second)])
-        are_shares = given.min() > -1e-4 and np.allclose(given.sum(axis=1), 1, atol=1e-3)
-        return given.clip(0, 1) if are_shares else np.asarray(softmax(given, axis=1))
+        seen = np.concatenate([given.ravel(), self._extreme_scores])
+        lowest, highest = (pick(seen[~np.isnan(seen)], initial=0) for pick in (np.min, np.max))
+        are_shares = lowest > -_ROUNDING and highest < 1 + _ROUNDING
+        if given.shape[1] > 1:
+            shares = given.clip(np.finfo(float).tiny, 1)
+            totals = shares.sum(axis=1, keepdims=True)
+            if np.allclose(given.sum(axis=1), 1, atol=1e-3) and given.min() > -_ROUNDING:
+                return given.clip(0, 1)
+            return np.asarray(shares / totals if are_shares else softmax(given, axis=1))
+        if are_shares:
+            return given[:, 0].clip(0, 1)
+        if highest < _ROUNDING and self._operators() & _LOGARITHMS:
+            return np.asarray(np.exp(given[:, 0]))
+        return np.hstack([expit(-given), expit(given)])
+
+    @cached_property
+    def _extreme_scores(self) -> Floats:
+        """Those of made-up rows, near and far. A probability stays within 0 and 1 even for these.
+
+        The operators cannot tell: there are many ways to write a probability, and a network with
+        a sigmoid inside it may end in a logit. Nor can the rows asked about, which may be few.
+        """
+        rng, scores = np.random.default_rng(0), list[Floats]()
+        for scale in _PROBED_SCALES:
+            feeds = {}
+            for taken in self._session.get_inputs():
+                kind = _kind_of(taken)
+                sizes = [size if isinstance(size, int) else 1 for size in taken.shape[1:]]
+                values: Any = scale * rng.normal(size=(self._batch_size or _PROBED_ROWS, *sizes))
+                if kind == "string":
+                    values = np.full(values.shape, self._gap)
+                elif kind not in _TYPES:  # whole numbers may be places in a table
+                    values = values > 0
+                feeds[taken.name] = values.astype(_TYPES.get(kind, kind))
+            with suppress(Exception):  # the rows asked about then decide alone
+                scores.append(self._run(feeds).ravel())
+        return np.concatenate([np.empty(0), *scores])
+
+    @cached_property
+    def _scores_pairs(self) -> bool:
+        """Whether it hands on an SVM's own scores, which are one for each pair of classes."""
+        makers = {name: node for node in self.proto.graph.node for name in node.output}
+        node = makers[self._scores.name]
+        while node.op_type in ("Cast", "Identity", "ZipMap") and node.input[0] in makers:
+            node = makers[node.input[0]]
+        is_bare_svm = node.op_type == "SVMClassifier" and not _attribute(node, "prob_a")
+        return is_bare_svm and len(self.classes) > 2
 
     def _inputs_of(self, nodes: list[Any], X: Any) -> list[Floats]:
         """What these nodes are handed, after the graph's own steps."""
@@ -243,6 +295,15 @@ class Onnx(Adapter):
             message.ClearField("doc_string")
             message.ClearField("metadata_props")
         return bare
+
+
+def _kind_of(taken: Any) -> str:
+    return str(taken.type.removeprefix("tensor(").removesuffix(")"))
+
+
+def _attribute(node: Any, name: str) -> Any:
+    values = (stored for stored in node.attribute if stored.name == name)
+    return next(map(library("onnx").helper.get_attribute_value, values), None)
 
 
 def _is_trees(node: Any) -> bool:

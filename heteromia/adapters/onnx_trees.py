@@ -34,24 +34,15 @@ def ensemble_of(node: Any, rows: Floats, most: int, like: Ensemble | None) -> En
     saved = {name: np.asarray(value) for name, value in attributes_of(node).items()}
     if "nodes_treeids" not in saved:  # the newer operator has another layout
         raise UnreadTrees
+    if isinstance(like, Forest) and like.reweights is not None:
+        like = None  # AdaBoost's trees are a node each, and their weights are elsewhere
     numbers, width = np.unique(saved["nodes_treeids"]), int(saved["class_ids"].max()) + 1
     trees = [_tree(saved, number, rows, width) for number in numbers[:most]]
     is_whole = len(numbers) <= most and like is not None and like.is_whole
     is_split = saved["nodes_modes"] != b"LEAF"
     cuts = cuts_of(rows, saved["nodes_featureids"][is_split], saved["nodes_values"][is_split])
     if isinstance(like, Boosted):
-        first = np.atleast_1d(saved.get("base_values", np.zeros(1))).astype(float)
-        outputs = [int(np.abs(tree.values).sum(axis=0).argmax()) for tree in trees]
-        return replace(
-            like,
-            trees=[Tree(t.reached, t.values[:, k]) for t, k in zip(trees, outputs, strict=True)],
-            start=np.tile(np.resize(first, like.start.shape[1]), (len(rows), 1)),
-            outputs=outputs if like.start.shape[1] > 1 else [0] * len(trees),
-            unknown_rounds=0 if first.any() else 1,
-            is_whole=is_whole,
-            cuts=cuts,
-            scores=None,
-        )
+        return replace(_boosted(saved, trees, numbers[:most], like), is_whole=is_whole, cuts=cuts)
     is_classifier = node.op_type.endswith("Classifier")
     if not like and (saved.get("post_transform", b"NONE") != b"NONE" or "base_values" in saved):
         raise UnreadTrees
@@ -61,6 +52,30 @@ def ensemble_of(node: Any, rows: Floats, most: int, like: Ensemble | None) -> En
         shares = [np.hstack([1 - each, each]) if is_classifier else each[:, 0] for each in shares]
     trees = [Tree(tree.reached, own) for tree, own in zip(trees, shares, strict=True)]
     return replace(like or Forest(trees=[]), trees=trees, cuts=cuts, is_whole=is_whole)
+
+
+def _boosted(saved: dict[str, Any], trees: list[Tree], numbers: Ints, like: Boosted) -> Boosted:
+    """A tree may add to every class's score. Of two classes only the second's is one.
+
+    CatBoost stores each value twice, and as its negative for the first class.
+    """
+    scores, parts, outputs = like.start.shape[1], [], []
+    for tree, number in zip(trees, numbers, strict=True):
+        classes = np.unique(saved["class_ids"][saved["class_treeids"] == number])
+        for place in classes if scores > 1 else classes[-1:]:
+            parts.append(Tree(tree.reached, tree.values[:, place]))
+            outputs.append(int(place) if scores > 1 else 0)
+    first = np.atleast_1d(saved.get("base_values", np.zeros(1))).astype(float)
+    # An export that has lost a start which the recipe has holds that in its first trees.
+    holds_its_start = not first.any() and (like.start.any() or like.unknown_rounds)
+    return replace(
+        like,
+        trees=parts,
+        start=np.tile(np.resize(first[-scores:], scores), (len(trees[0].reached), 1)),
+        outputs=outputs,
+        unknown_rounds=1 if holds_its_start else 0,
+        scores=None,
+    )
 
 
 def _tree(saved: dict[str, Any], number: int, rows: Floats, width: int) -> Tree:

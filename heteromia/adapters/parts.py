@@ -26,6 +26,16 @@ def steps_of(model: Any) -> list[Any]:
     return [inner for step in used for inner in steps_of(step)]
 
 
+def answering_part(model: Any) -> Any:
+    """The innermost classifier whose scores the model hands on as they are."""
+    last = steps_of(model)[-1]
+    inner = (getattr(last, name, None) for name in ("final_estimator_", "estimator_", "estimator"))
+    fitted = next((part for part in inner if hasattr(part, "classes_")), None)
+    # An ensemble has these names too, for the estimator that it copies.
+    is_ensemble = hasattr(last, "estimators_") and not hasattr(last, "final_estimator_")
+    return last if fitted is None or is_ensemble else answering_part(fitted)
+
+
 def fitted_parts(model: Any, X: Any, fold: int = 0) -> Iterator[tuple[Any, Any, int]]:
     """The model and each estimator in it, with X as that one gets it, and the fold it had."""
     from sklearn.utils import _safe_indexing

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from heteromia.adapters.pairs import scores_by_class
 from heteromia.adapters.parts import (
     accepting_new_categories,
+    answering_part,
     copy_with_parts,
     described,
     fitted_parts,
@@ -139,6 +141,8 @@ class ScikitLearn(Adapter):
         scores = self.asked(lambda model: model.decision_function(self.picked(X)))
         if scores.ndim == 1:
             return np.column_stack([expit(-scores), expit(scores)])
+        if getattr(answering_part(self.model), "decision_function_shape", None) == "ovo":
+            scores = scores_by_class(scores, len(self.classes))
         return np.asarray(softmax(scores, axis=1))
 
     def predictions(self, X: Any) -> Floats:

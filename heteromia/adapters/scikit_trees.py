@@ -1,6 +1,7 @@
-"""scikit-learn's trees, forests and both kinds of boosting."""
+"""scikit-learn's trees, forests, bagging, AdaBoost's classifier and gradient boosting."""
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,21 @@ _MEANS = ("gini", "entropy", "log_loss", "poisson", *_OF_VARIANCE)
 
 def ensemble_of(part: Any, X: Any, most: int) -> Ensemble | None:
     """None for any other estimator, a subclass too: it may have sampled or weighted its rows."""
-    kind = type(part).__name__ if type(part).__module__.startswith("sklearn.") else ""
+    kind = _kind_of(part)
     if kind.startswith(("DecisionTree", "ExtraTree", "RandomForest")):
         return _forest(part, X, most)
+    if kind.startswith(("AdaBoost", "Bagging")) and hasattr(part.estimators_[0], "tree_"):
+        if kind == "AdaBoostClassifier":
+            return _adaptive(part, X, most)
+        if kind.startswith("Bagging") and (part.bootstrap or part._max_samples == part._n_samples):
+            return _forest(part, X, most)
     if kind.startswith("GradientBoosting"):
         return _boosted(part, X, most)
     return _binned(part, X, most) if kind.startswith("HistGradientBoosting") else None
+
+
+def _kind_of(part: Any) -> str:
+    return type(part).__name__ if type(part).__module__.startswith("sklearn.") else ""
 
 
 def _tree(fitted: Any, X: Any, values: Any, **further: Any) -> Tree:
@@ -37,12 +47,14 @@ def _tree(fitted: Any, X: Any, values: Any, **further: Any) -> Tree:
     return Tree.of_nodes(fitted.apply(X), nodes.children_left < 0, **stored)
 
 
-def _thresholds(trees: Any, X: Any) -> dict[int, Cuts]:
-    places, values = (
-        np.concatenate([getattr(each.tree_, name) for each in trees])
-        for name in ("feature", "threshold")
-    )
-    return cuts_of(X, places[places >= 0], values[places >= 0])
+def _thresholds(trees: Any, X: Any, columns: Any = None) -> dict[int, Cuts]:
+    """`columns` are the places in X of those that each tree got, if it did not get them all."""
+    places, values = [], []
+    for number, fitted in enumerate(trees):
+        is_split = (used := fitted.tree_.feature) >= 0
+        places.append(used[is_split] if columns is None else columns[number][used[is_split]])
+        values.append(fitted.tree_.threshold[is_split])
+    return cuts_of(X, np.concatenate(places), np.concatenate(values))
 
 
 def _numbers(X: Any) -> Any:
@@ -52,32 +64,48 @@ def _numbers(X: Any) -> Any:
 
 
 def _forest(part: Any, X: Any, most: int) -> Forest:
-    every, rows, classes = (
-        getattr(part, "estimators_", [part]),
-        _numbers(X),
-        getattr(part, "classes_", ()),
-    )
-    values = (each.tree_.value[:, 0, slice(None) if len(classes) else 0] for each in every)
-    draws = None
+    every, rows = getattr(part, "estimators_", [part]), _numbers(X)
+    classes, columns = getattr(part, "classes_", ()), getattr(part, "estimators_features_", None)
+    criterion, draws = every[0].criterion, None
     if getattr(part, "bootstrap", False):
-        draws = part._n_samples_bootstrap / part._n_samples
+        drawn = part._n_samples_bootstrap if columns is None else part._max_samples
+        draws = drawn / part._n_samples
     further = {
         "covers": "weighted_n_node_samples" if draws else None,
-        "spreads": "impurity" if part.criterion in _OF_VARIANCE else None,
+        "spreads": "impurity" if criterion in _OF_VARIANCE else None,
     }
+    trees = []
+    for number, fitted in enumerate(every[:most]):
+        values = fitted.tree_.value[:, 0, slice(None) if len(classes) else 0]
+        taken = rows if columns is None else rows[:, columns[number]]
+        trees.append(_tree(fitted, taken, values, **further))
     nodes = "estimators_.tree_" if hasattr(part, "estimators_") else "tree_"
     return Forest(
-        trees=[
-            _tree(each, rows, own, **further)
-            for each, own in zip(every[:most], values, strict=False)
-        ],
-        cuts=_thresholds(every, rows),
-        fields=(nodes, "_n_samples", "_n_samples_bootstrap"),
-        other_sums=["oob_score_", *[f"{nodes}.nodes.impurity"] * (part.criterion == "poisson")],
+        trees=trees,
+        cuts=_thresholds(every, rows, columns),
+        fields=(nodes, "_n_samples", "_n_samples_bootstrap", "_max_samples"),
+        other_sums=["oob_score_", *[f"{nodes}.nodes.impurity"] * (criterion == "poisson")],
         class_weights=class_weights_by_number(getattr(part, "class_weight", None), classes),
         draws=draws,
-        has_means=part.criterion in _MEANS,
-        is_whole=len(every) <= most and part.criterion in _MEANS,
+        has_means=criterion in _MEANS,
+        is_whole=len(every) <= most and criterion in _MEANS,
+    )
+
+
+def _adaptive(part: Any, X: Any, most: int) -> Forest:
+    """After each tree the rows that it got wrong weigh more, and all weights add up to 1 again."""
+    forest, trees = _forest(part, X, most), []
+    for tree, fitted in zip(forest.trees, part.estimators_, strict=False):
+        nodes = fitted.tree_
+        shares = nodes.weighted_n_node_samples[nodes.children_left < 0]
+        trees.append(replace(tree, covers=nodes.n_node_samples[0] * shares))
+    raised, errors = np.exp(part.estimator_weights_), part.estimator_errors_
+    growths = 1 - errors + errors * raised
+    return replace(
+        forest,
+        trees=trees,
+        reweights=np.column_stack([1 / growths, raised / growths]),
+        fields=(*forest.fields, "estimator_weights_", "estimator_errors_"),
     )
 
 

@@ -69,6 +69,8 @@ class Forest(Ensemble):
     """Of a bootstrap, for each training row."""
     has_means: bool = True
     """Otherwise only its counts are sums."""
+    reweights: Floats | None = None
+    """(trees, 2) AdaBoost's factors on the weights of the rows that a tree got right, and wrong."""
 
 
 @dataclass(frozen=True, kw_only=True)

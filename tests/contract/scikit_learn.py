@@ -1,5 +1,7 @@
 """scikit-learn's models, and imbalanced-learn's."""
 
+from copy import deepcopy
+
 import skops.io
 from imblearn import over_sampling, under_sampling
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
@@ -13,6 +15,9 @@ from sklearn.pipeline import make_pipeline
 from contract import Case, with_a_ward, with_gaps
 
 LOGISTIC = linear_model.LogisticRegression()
+BY_PAIRS = make_pipeline(svm.SVC(decision_function_shape="ovo"))
+KEEPS_VECTORS = {"partial-totals": "Its support vectors are rows, though non-members equal them."}
+STUMP = tree.DecisionTreeClassifier(max_depth=1)
 ONE_HOT = compose.make_column_transformer(
     (preprocessing.OneHotEncoder(), ["ward"]), remainder="passthrough"
 )
@@ -37,6 +42,11 @@ def by_decision_function(model, X):
     return expit(scores) if scores.ndim == 1 else softmax(scores, axis=1)
 
 
+def as_one_against_the_rest(model, X):
+    """Of a model that ends in an SVC, whose own scores are for pairs of classes."""
+    return by_decision_function(deepcopy(model).set_params(svc__decision_function_shape="ovr"), X)
+
+
 def case(name, estimator, label="ill", **further):
     return Case(name, trainer(estimator), label, **{"save": as_skops} | further)
 
@@ -50,13 +60,16 @@ CASES = [
     case("naive Bayes", naive_bayes.GaussianNB()),
     case("linear SVM", svm.LinearSVC(), "grade", answers=by_decision_function),
     case(
-        "kernel SVM",
-        svm.SVC(),
-        answers=by_decision_function,
-        blockers={"partial-totals": "Its support vectors are rows, though non-members equal them."},
+        "SVM by pairs",
+        BY_PAIRS,
+        "grade",
+        answers=as_one_against_the_rest,
+        blockers=KEEPS_VECTORS,
     ),
     case("tree", tree.DecisionTreeRegressor(max_depth=2), "cost"),
     case("forest", ensemble.RandomForestClassifier(3, max_depth=2)),
+    case("bagging", ensemble.BaggingClassifier(STUMP, 5, max_features=2)),
+    case("AdaBoost", ensemble.AdaBoostClassifier(n_estimators=5, learning_rate=0.5), "grade"),
     case("boosting", ensemble.GradientBoostingClassifier(n_estimators=4, max_depth=1)),
     case(
         "histograms",

@@ -26,6 +26,8 @@ EXACT = 1e-5
 """A misfit that is only rounding. One row of 10,000 too many would be well above it."""
 _SAMPLED_MISFIT = 5
 """Times what sampling explains. A split is chosen for its sample's luck, which gives about 3."""
+_SINGLE_ROUNDING = 2 * np.finfo(np.float32).eps
+"""Of a value that was stored in single precision, as ONNX's are."""
 _ENTRIES_A_TREE = 3
 _Kind = Literal["counts", "covers", "values", "spreads"]
 
@@ -198,20 +200,25 @@ def _of_forest(forest: Forest, outcomes: Any, weights: Floats) -> Iterator[_Bloc
     draws = forest.draws
     in_bag = 1 - np.exp(-draws * weights) if draws else np.ones(len(weights))
     sampling = 1 / draws if draws else 0.0
-    for tree in forest.trees:
+    sizes = np.abs(outcomes) if forest.trees[0].values.ndim == 1 else 1
+    for number, tree in enumerate(forest.trees):
         if tree.counts is not None:
             yield _Block("counts", tree, in_bag, tree.counts, float(1 / in_bag.mean() - 1))
-        if draws and tree.covers is not None:
-            yield _Block("covers", tree, draws * weights, tree.covers, sampling)
+        if tree.covers is not None:
+            yield _Block("covers", tree, (draws or 1) * weights, tree.covers, sampling)
         means, zeros = tree.values[tree.reached], np.zeros(len(tree.values))
         if tree.values.ndim == 1:
             deviations = [outcomes - means]
         else:  # the shares sum to 1, so the first class's says nothing more
             deviations = [(outcomes == k) - means[:, k] for k in range(1, means.shape[1])]
         for each in deviations if forest.has_means else ():
+            # In a pure leaf what is left is rounding, which would say that nobody is a member.
+            each = np.where(np.abs(each) > _SINGLE_ROUNDING * sizes, each, 0)
             yield _Block("values", tree, weights * each, zeros, sampling)
         if tree.spreads is not None:
             yield _spreads(tree, deviations[0], sampling)
+        if forest.reweights is not None:
+            weights = weights * forest.reweights[number, 1 * (means.argmax(axis=1) != outcomes)]
 
 
 def _spreads(tree: Tree, deviations: Floats, sampling: float) -> _Block:
