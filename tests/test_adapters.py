@@ -37,6 +37,7 @@ from heteromia.adapters import registry
 from heteromia.adapters.files import open_model
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_for, all_adapters
+from heteromia.auditing.subjects import trial_opening
 from heteromia.errors import InputError
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
@@ -401,6 +402,8 @@ def test_another_package_adds_a_family(answer, monkeypatch, request):
     )
     monkeypatch.syspath_prepend(Path.cwd())
     all_adapters.cache_clear()
+    # The process that opens files for earlier tests began before this package was on the path.
+    monkeypatch.setattr(trial_opening, "_opener", trial_opening._opener.__wrapped__)
     request.addfinalizer(all_adapters.cache_clear)
     Path("m.mean").write_text(json.dumps({"mean": Y["cost"][:200].mean()}))
     found = answer(*audit_words(Fitted(None, "m.mean", None, "cost"), X, Y, 200), *FLAGS)
