@@ -104,6 +104,7 @@ def _adaptive(part: Any, X: Any, most: int) -> Forest:
     return replace(
         forest,
         trees=trees,
+        class_weights=class_weights_by_number(part.estimator_.class_weight, part.classes_),
         reweights=np.column_stack([1 / growths, raised / growths]),
         fields=(*forest.fields, "estimator_weights_", "estimator_errors_"),
     )
