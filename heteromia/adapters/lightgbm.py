@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from heteromia.adapters.lightgbm_text import NO_RANGE, bare_text
+from heteromia.adapters.lightgbm_text import NO_RANGE, bare_text, booster_of
 from heteromia.adapters.protocol import (
     Adapter,
     FittedCategories,
@@ -33,13 +33,37 @@ from heteromia.adapters.trees import (
     UnreadTrees,
     class_weights_by_number,
     cuts_of,
+    mean_metrics,
 )
 from heteromia.adapters.walking import TreeArrays
 from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
 
 _CLASSIFYING = ("binary", "multiclass", "multiclassova", "cross_entropy")
-_LOSSES: dict[str, Loss] = {"binary": "logistic", "multiclass": "softmax", "regression": "squared"}
+_LOSSES: dict[str, Loss] = {
+    "binary": "logistic",
+    "cross_entropy": "logistic",
+    "multiclass": "softmax",
+    "regression": "squared",
+}
+_OF_QUANTILES = ("regression_l1", "quantile", "mape")
+_PLAIN = {
+    "boosting": "gbdt",
+    "data_sample_strategy": "bagging",
+    "sigmoid": 1,
+    "linear_tree": False,
+    "reg_sqrt": False,
+}
+"""With other settings, g and h are not the loss's. Text from before 4.0 lacks some of these."""
+_UNBENT = {
+    "max_delta_step": 0,
+    "path_smooth": 0,
+    "monotone_constraints": None,
+    "pos_bagging_fraction": 1,
+    "neg_bagging_fraction": 1,
+    "use_quantized_grad": False,
+}
+"""With other settings, some of the leaves' totals may still be as the equations have them."""
 _STOPPING = ("early_stopping", "n_iter_no_change")
 _NO_LABEL = ("lambdarank", "rank_xendcg", "custom")
 _NOT_THE_RECIPES = ("num_iterations", "early_stopping_round", "categorical_feature", "metric")
@@ -60,12 +84,15 @@ class LightGBMBooster(Adapter):
     def open(cls, name: str, content: bytes) -> Adapter | None:
         if content.split(maxsplit=2)[:1] != [b"tree"] or b"num_tree_per_iteration" not in content:
             return None
-        return cls(library("lightgbm").Booster(model_str=content.decode().replace("\r\n", "\n")))
+        return cls(booster_of(content.decode().replace("\r\n", "\n")))
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """As its text has them: all, and under one name each."""
-        return dict(library("lightgbm").Booster(model_str=self.model.model_to_string()).params)
+        return dict(booster_of(self.model.model_to_string(num_iteration=1)).params)
+
+    def _has(self, usual: Mapping[str, Any]) -> bool:
+        return all(self.settings.get(name, value) == value for name, value in usual.items())
 
     @property
     def _objective(self) -> str:
@@ -165,8 +192,7 @@ class LightGBMBooster(Adapter):
         return self.without_rare_categories(lambda _: True)
 
     def without_rare_categories(self, is_common: IsCommon) -> Any:
-        text = bare_text(self.model, self.categorical, is_common)
-        return library("lightgbm").Booster(model_str=text)
+        return booster_of(bare_text(self.model, self.categorical, is_common))
 
     def in_own_format(self) -> tuple[str, bytes]:
         return ".txt", self.model.model_to_string().encode()
@@ -223,9 +249,8 @@ class LightGBMBooster(Adapter):
             leaves = sorted(self._leaves(root, saved), key=lambda leaf: leaf[0])
             _, values, counts, covers, penalties = np.array(leaves).T
             trees.append(Tree(reached[:, number], values - first, counts, covers, penalties))
-        is_plain = (settings["boosting"], settings["sigmoid"]) == ("gbdt", 1) and not (
-            settings["linear_tree"] or settings["data_sample_strategy"] == "goss"
-        )
+        loss = _LOSSES.get(self._objective) if self._has(_PLAIN) else None
+        is_of_sums = self._objective not in _OF_QUANTILES and not settings.get("linear_tree")
         weights: ClassWeights = {0: 1.0, 1: settings["scale_pos_weight"]}
         sampled = settings["bagging_fraction"] if settings["bagging_freq"] else 1.0
         # With these, the first root holds a step of its own besides the start.
@@ -240,7 +265,7 @@ class LightGBMBooster(Adapter):
             scores=self.model.predict(self.picked(X), raw_score=True, num_iteration=rounds),
             outputs=[number % outputs for number in range(len(trees))],
             trees_a_round=outputs,
-            loss=_LOSSES.get(self._objective) if is_plain else None,
+            loss=loss,
             eta=settings["learning_rate"],
             l2=settings["lambda_l2"],
             l1=settings["lambda_l1"],
@@ -248,8 +273,12 @@ class LightGBMBooster(Adapter):
             class_weights="unbalance" if settings["is_unbalance"] else weights,
             sampled=sampled,
             unknown_rounds=int(is_start_hidden),
+            has_other_steps=is_of_sums and not (loss and self._has(_UNBENT)),
+            unrecorded=("init_score", "class_weight"),
             is_whole=rounds == self.model.current_iteration(),
         )
+        if like:  # its text does not have an estimator's `class_weight`
+            return [replace(found, class_weights=like.class_weights)]
         return [found if self._objective == "binary" else replace(found, class_weights=None)]
 
     def _leaves(self, root: dict[str, Any], saved: dict[str, Any]) -> Iterator[tuple[float, ...]]:
@@ -298,7 +327,15 @@ class LightGBMEstimator(ScikitLearn):
     def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
         (found,) = LightGBMBooster(self.model.booster_).ensembles(X, most_trees)
         weights = class_weights_by_number(self.model.class_weight, self.classes)
-        return replace(found, owner="_Booster", class_weights=weights or found.class_weights)
+        assert isinstance(found, Boosted)
+        history = mean_metrics(self.model.evals_result_)
+        return replace(
+            found,
+            fields=["_Booster.trees"],
+            other_sums=[f"_evals_result.{path}" for path in history],
+            class_weights=weights or found.class_weights,
+            unrecorded=("init_score",),
+        )
 
 
 ADAPTERS = [LightGBMEstimator, LightGBMBooster]

@@ -1,11 +1,15 @@
-"""LightGBM's text, written again without its columns' ranges, its seeds or rare categories."""
+"""LightGBM's text: loading it, and writing it again without ranges, seeds or rare categories."""
 
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from heteromia.adapters.protocol import IsCommon
+from heteromia.adapters.protocol import IsCommon, library
 
 NO_RANGE = "[-1e+300:1e+300]"
 _WORD_BITS = 32
@@ -13,6 +17,16 @@ _SETTING = re.compile(r"\[(?!\w*seed)(\w+): (-?[\d.]+(e[-+]\d+)?)\]")
 _KEPT_SETTING = re.compile(r"\[(boosting|objective|data_sample_strategy|categorical_feature): .*\]")
 NewCodes = Mapping[int, Mapping[int, int]]
 """By a column's place, from the old code of each category that stays to its new one."""
+
+
+def booster_of(text: str) -> Any:
+    """Through a file, since LightGBM before 4.7 reads no settings from a string.
+
+    It prints a warning for each setting that another version wrote and that it does not know.
+    """
+    with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+        (path := Path(folder, "model.txt")).write_bytes(text.encode())
+        return library("lightgbm").Booster(model_file=path)
 
 
 def bare_text(booster: Any, categorical: Sequence[int], is_common: IsCommon) -> str:

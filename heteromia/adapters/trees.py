@@ -1,6 +1,6 @@
 """Tree ensembles in one form, whichever library made them: their leaves, and what each stores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,6 +13,11 @@ from heteromia.arrays import Floats, Ints
 Loss = Literal["logistic", "softmax", "squared"]
 ClassWeights = Mapping[int, float] | Literal["balanced", "unbalance"] | None
 """By class number. "unbalance" is LightGBM's: the rarer of two classes counts as the other."""
+_MEAN_METRICS = (
+    *("logloss", "mlogloss", "binary_logloss", "multi_logloss", "cross_entropy"),
+    *("error", "merror", "binary_error", "multi_error", "auc", "aucpr", "average_precision"),
+    *("rmse", "rmsle", "mae", "mphe", "l1", "l2", "huber", "poisson", "tweedie", "gamma"),
+)
 
 
 class UnreadTrees(Exception):
@@ -97,6 +102,19 @@ class Boosted(Ensemble):
     """As in CatBoost, which then scales λ by the rows' mean weight too."""
     unknown_rounds: int = 0
     """The first rounds whose equations cannot be formed, since their values hold the start."""
+    newton_steps: int = 1
+    """With several, a leaf's value ends where its rows' g add up to nothing, if it converged."""
+    has_joint_steps: bool = False
+    """A round's trees share their leaves, and step by the softmax's whole matrix of h."""
+    has_other_steps: bool = False
+    """Its settings make each value some other function of its leaf's sums, as a constraint or
+    another smooth loss does. A median is none."""
+    losses: Floats | None = None
+    """The training rows' mean loss after each round, if it keeps that."""
+    logarithm: Callable[[Floats], Floats] = np.log
+    """With which its library works out those losses."""
+    unrecorded: Sequence[str] = ()
+    """Its library's words for what changes the totals, and is not kept with the model."""
 
 
 def cuts_of(X: Any, places: Any, values: Any, categorical: Sequence[int] = ()) -> dict[int, Cuts]:
@@ -112,6 +130,19 @@ def cuts_of(X: Any, places: Any, values: Any, categorical: Sequence[int] = ()) -
     cuts = {int(p): Cuts(column(p), np.unique(values[places == p])) for p in np.unique(places)}
     ordered = [p for p, each in cuts.items() if isinstance(each.column, pd.Categorical)]
     return cuts | {place: Cuts(column(place), None) for place in (*categorical, *ordered)}
+
+
+def mean_metrics(history: Mapping[str, Any]) -> list[str]:
+    """The paths, in a history of evaluations, of the metrics that rest on all of a set's rows.
+
+    Any other could be one person's, as a largest error is.
+    """
+    return [
+        f"{rows}.{metric}"
+        for rows, metrics in history.items()
+        for metric in metrics
+        if metric in _MEAN_METRICS
+    ]
 
 
 def row_weights(given: ClassWeights, classes: Any, trained: Any) -> Floats:

@@ -24,12 +24,24 @@ from heteromia.adapters.protocol import (
 )
 from heteromia.adapters.restraints import Ladder, boosting
 from heteromia.adapters.scikit_learn import ScikitLearn
-from heteromia.adapters.trees import Boosted, Cuts, Ensemble, Loss, Tree, UnreadTrees, cuts_of
+from heteromia.adapters.trees import (
+    Boosted,
+    Cuts,
+    Ensemble,
+    Loss,
+    Tree,
+    UnreadTrees,
+    cuts_of,
+    mean_metrics,
+)
 from heteromia.adapters.walking import TreeArrays
 from heteromia.arrays import Floats, sklearn_seed
 from heteromia.errors import InputError
+from heteromia.names import quoted
 
 _OWN_FORMAT = re.compile(rb'\s*\{(\s*"|L\0{7}.|[iU].)(learner|Config)', re.DOTALL)
+_GENERATOR = re.compile(r"(\d{1,10} ){624}\d{1,3}")
+"""The state of a Mersenne Twister."""
 _LOSSES: dict[str, Loss] = {
     "binary:logistic": "logistic",
     "binary:logitraw": "logistic",
@@ -38,6 +50,15 @@ _LOSSES: dict[str, Loss] = {
     "multi:softmax": "softmax",
     "reg:squarederror": "squared",
 }
+_OF_SUMS = (
+    *_LOSSES,
+    *("count:poisson", "reg:gamma", "reg:tweedie", "reg:pseudohubererror", "reg:squaredlogerror"),
+    "binary:hinge",
+)
+"""The objectives whose leaves follow from Σg and Σh. The others' are quantiles."""
+_WITHOUT_PROBABILITIES = ("binary:logitraw", "binary:hinge")
+_Step = tuple[float, float, float]
+"""η, λ and α."""
 _RESTRAINED = {
     "depth": "max_depth",
     "rounds": "n_estimators",
@@ -50,6 +71,8 @@ class XGBoostBooster(Adapter):
     gives_class_numbers = True
     missing: float = np.nan
     """The value that stands for a gap. Only an estimator remembers another."""
+    would_list_categories: bool | None = None
+    """Whether its version lists those of pandas' type, as from 3.1 on. None for this version."""
 
     def __init__(self, model: Any, is_from_file: bool = False) -> None:
         super().__init__(model)
@@ -64,11 +87,19 @@ class XGBoostBooster(Adapter):
     def open(cls, name: str, content: bytes) -> Adapter | None:
         if not _OWN_FORMAT.match(content):
             return None
-        return cls(library("xgboost").Booster(model_file=bytearray(content)), is_from_file=True)
+        opened = cls(library("xgboost").Booster(model_file=bytearray(content)), is_from_file=True)
+        opened.would_list_categories = b"feature_segments" in content
+        return opened
 
     @cached_property
     def _config(self) -> dict[str, Any]:
         return dict(json.loads(self.model.save_config())["learner"])
+
+    @property
+    def _tree_settings(self) -> dict[str, str]:
+        """A model that was loaded from its own format states the defaults."""
+        booster = self._config["gradient_booster"]
+        return dict(booster.get("gbtree", booster).get("tree_train_param", {}))
 
     @property
     def _objective(self) -> str:
@@ -92,19 +123,85 @@ class XGBoostBooster(Adapter):
         return int(self.model.num_features())
 
     def categories(self, spellings: Spellings) -> FittedCategories:
-        """It matches categories to its own by itself, so they need only the type."""
-        kinds = zip(self.columns, self.model.feature_types or (), strict=False)
-        found = FittedCategories(typed={name for name, kind in kinds if kind == "c"})
-        # It lists its categories from 3.1 on, and cuts those beyond ASCII in the wrong places.
-        with suppress(AttributeError, UnicodeDecodeError):
+        """It matches a typed column's categories to those that it lists, if it lists any.
+
+        Otherwise it takes their codes. A column of whole numbers may instead have been marked by
+        `feature_types`, and its numbers are then the codes themselves.
+        """
+        kinds = enumerate(self.model.feature_types or () if self.columns else ())
+        places = {self.columns[place]: place for place, kind in kinds if kind == "c"}
+        fitted = FittedCategories(typed={*places})
+        if "c" not in (self.model.feature_types or ()):
+            return fitted
+        if not self._listed:
+            for name, place in places.items():
+                if self._takes_as_codes(name, spellings(name), self._codes_split_by(place)):
+                    fitted.typed.remove(name)
+            return fitted
+        with suppress(UnicodeDecodeError):  # it cuts those beyond ASCII in the wrong places
             for name, known in self.model.get_categories(export_to_arrow=True).to_arrow() or ():
                 words = (
                     {word for word in known.to_pylist() if isinstance(word, str)} if known else ()
                 )
-                found.words |= {*words}
+                fitted.words |= {*words}
                 if words and all(map(str.isascii, spellings(name))):
-                    found.known[name] = known.to_pylist()
-        return found
+                    fitted.known[name] = known.to_pylist()
+        return fitted
+
+    @cached_property
+    def _saved(self) -> Any:
+        return _model_in(json.loads(self.model.save_raw("json"))["learner"])
+
+    @property
+    def _listed(self) -> list[dict[str, Any]]:
+        """Each column's categories, if any column had pandas' type for them."""
+        return list(self._saved.get("cats", {}).get("enc", ()))
+
+    def _codes_split_by(self, place: int) -> set[int]:
+        codes = set[int]()
+        for tree in self._saved.get("trees", ()):
+            splits = (tree[f"categories_{name}"] for name in ("nodes", "segments", "sizes"))
+            for node, start, size in zip(*splits, strict=True):
+                if tree["split_indices"][node] == place:
+                    codes |= {*tree["categories"][start : start + size]}
+        return codes
+
+    def _check_types(self, X: pd.DataFrame) -> None:
+        """XGBoost would silently take whole numbers for their codes, or the reverse."""
+        for place, kind in enumerate(self.model.feature_types or ()):
+            if kind != "c":
+                continue
+            column = X.iloc[:, place]
+            is_typed = isinstance(column.dtype, pd.CategoricalDtype)
+            if self._listed and not is_typed and "offsets" not in self._listed[place]:
+                known, wanted = self._listed[place]["values"], "pandas' category type"
+                is_misread = column.dropna().isin(known).all()
+            elif is_typed and not self._listed:
+                known, wanted = [*column.cat.categories], "plain whole numbers"
+                is_misread = column.cat.categories.dtype.kind in "iuf"
+            else:
+                continue
+            if is_misread and known != [*range(len(known))]:
+                raise InputError(f"it was fitted on {quoted(str(column.name))} as {wanted}.")
+
+    def _takes_as_codes(self, name: str, texts: set[str], split_by: set[int]) -> bool:
+        """Of a column for which it lists no categories."""
+        numbers = pd.to_numeric(pd.Series([*texts], dtype=object), errors="coerce")
+        if not texts or not ((numbers >= 0) & (numbers % 1 == 0)).all():
+            return False
+        would_list = self.would_list_categories
+        if hasattr(self.model, "get_categories") if would_list is None else would_list:
+            return True
+        values, ranks = {*numbers}, {*range(numbers.nunique())}
+        if values == ranks or not split_by:
+            return False  # both readings give the same answers
+        if (split_by <= values) != (split_by <= ranks):
+            return split_by <= values
+        raise InputError(
+            f"XGBoost before 3.1 does not record whether it took {quoted(name)} as these numbers "
+            "or as the codes of pandas' categories, and its splits do not show which. Audit it "
+            "from Python, on tables that are typed as they were for training."
+        )
 
     def describe(self, unnamed: set[Any]) -> str:
         return f"XGBoost Booster({self._objective}, {self._rounds} rounds)"
@@ -122,9 +219,14 @@ class XGBoostBooster(Adapter):
             X = X.to_numpy()
         names = None if isinstance(X, pd.DataFrame) else self.model.feature_names
         how = {"feature_names": names, "missing": self.missing, "enable_categorical": True}
-        return library("xgboost").DMatrix(X, y, **how)
+        kinds = self.model.feature_types
+        return library("xgboost").DMatrix(
+            X, y, feature_types=kinds if "c" in (kinds or ()) else None, **how
+        )
 
     def _asked(self, X: Any, **how: Any) -> Floats:
+        if self.would_list_categories and isinstance(X, pd.DataFrame):
+            self._check_types(self.picked(X))
         found = self.model.predict(self._matrix(X), iteration_range=(0, self._rounds), **how)
         return np.asarray(found, np.float64)
 
@@ -139,14 +241,16 @@ class XGBoostBooster(Adapter):
 
     @property
     def forgotten(self) -> str | None:
-        if self._is_from_file or self._config["gradient_booster"]["name"] != "gbtree":
+        if self._is_from_file or self._config["gradient_booster"]["name"] == "gblinear":
             return "its training settings, such as the depth and the learning rate"
         return None
 
     def refit(self, X: Any, y: Any, rng: np.random.Generator) -> Any:
         """A Booster that was trained in this process, or pickled, keeps its configuration."""
-        booster, objective = self._config["gradient_booster"], self._config["objective"]
-        settings = {k: v for k, v in booster["tree_train_param"].items() if v not in ("", "()")}
+        outer, objective = self._config["gradient_booster"], self._config["objective"]
+        booster = outer.get("gbtree", outer)  # DART wraps it, in older versions
+        settings: dict[str, Any] = {"booster": outer["name"]} | outer.get("dart_train_param", {})
+        settings |= {k: v for k, v in self._tree_settings.items() if v not in ("", "()")}
         for group in (each for each in objective.values() if isinstance(each, dict)):
             settings |= group
         settings |= {
@@ -154,8 +258,11 @@ class XGBoostBooster(Adapter):
             "tree_method": booster["gbtree_train_param"]["tree_method"],
             "num_parallel_tree": booster["gbtree_model_param"]["num_parallel_tree"],
             "seed": self.seed if self.keeps_its_seeds else sklearn_seed(rng),
+            "multi_strategy": self._config["learner_train_param"]["multi_strategy"],
             "nthread": 1,
         }
+        if (start := self._config["learner_model_param"])["boost_from_average"] == "0":
+            settings["base_score"] = start["base_score"]
         settings |= self._changes
         rounds = settings.pop("n_estimators", self._rounds)
         return library("xgboost").train(settings, self._matrix(X, y), rounds)
@@ -165,7 +272,7 @@ class XGBoostBooster(Adapter):
         return int(self._config["generic_param"]["seed"])
 
     def restraints(self, rows: int) -> Ladder:
-        given = self._config["gradient_booster"]["tree_train_param"]
+        given = self._tree_settings
         return boosting(rows, _RESTRAINED, {k: float(given[k]) for k in ("max_depth", "subsample")})
 
     def restrained(self, settings: Mapping[str, Any]) -> Adapter:
@@ -192,14 +299,16 @@ class XGBoostBooster(Adapter):
 
     def carried(self) -> Any:
         saved = json.loads(self.model.save_raw("json"))
-        booster = saved["learner"]["gradient_booster"]
-        model = booster.get("gbtree", booster)["model"]
+        booster, model = saved["learner"]["gradient_booster"], _model_in(saved["learner"])
         trees = [each.pop("tree_param") | each for each in model.pop("trees", ())]
         numbers = TreeArrays(
             {name: np.hstack([tree[name] for tree in trees]).astype(float) for name in trees[0]}
             if trees
             else {}
         )
+        for holder in (booster, model):  # these have an entry for each tree or round
+            for name in {"tree_info", "iteration_indptr", "weight_drop"} & {*holder}:
+                numbers[name] = np.array(holder.pop(name), float)
         start = saved["learner"]["learner_model_param"].pop("base_score")
         numbers["base_score"] = np.array(json.loads(start))
         for column in model.get("cats", {}).get("enc", ()):
@@ -212,35 +321,44 @@ class XGBoostBooster(Adapter):
     @property
     def _as_pickled(self) -> dict[str, Any]:
         """A pickle has its configuration too, in which the start stands once more."""
-        return {"config": {k: v for k, v in self._config.items() if k != "learner_model_param"}}
+        config = {k: v for k, v in self._config.items() if k != "learner_model_param"}
+        general = config["generic_param"]
+        if _GENERATOR.fullmatch(general.get("rng_state", "")):  # which follows from the seed
+            config["generic_param"] = {k: v for k, v in general.items() if k != "rng_state"}
+        return {"config": config}
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
         saved = json.loads(self.model.save_raw("json"))["learner"]
-        if (kind := saved["gradient_booster"]["name"]) == "gblinear":
+        if saved["gradient_booster"]["name"] == "gblinear":
             return []
-        model = saved["gradient_booster"].get("model", {})
-        if kind != "gbtree" or int(model["trees"][0]["tree_param"]["size_leaf_vector"]) > 1:
+        model = _model_in(saved)
+        if int(model["trees"][0]["tree_param"]["size_leaf_vector"]) > 1:
             raise UnreadTrees
         a_round = model["iteration_indptr"][1]
         rounds = min(len(model["trees"]), max(a_round, most_trees)) // a_round
         matrix, asked = self._matrix(X), {"iteration_range": (0, rounds)}
         reached = self.model.predict(matrix, pred_leaf=True, **asked).reshape(X.shape[0], -1)
         trees = [_tree(each, nodes) for each, nodes in zip(model["trees"], reached.T, strict=False)]
+        dropping = saved["gradient_booster"].get("weight_drop") or model.get("weight_drop") or ()
+        for number, factor in enumerate(dropping[: len(trees)]):
+            trees[number] = replace(trees[number], values=factor * trees[number].values)
         outputs = model["tree_info"][: len(trees)]
         scores = self.model.predict(matrix, output_margin=True, **asked)
         scores = np.asarray(scores, np.float64).reshape(X.shape[0], -1)
         start = scores[:1].copy()  # which must then serve every other row too
         for tree, output in zip(trees, outputs, strict=True):
             start[0, output] -= tree.values[tree.reached[0]]
-        loss, step = _LOSSES.get(self._objective), _newton_step(model["trees"])
-        given = self._config["gradient_booster"]["tree_train_param"]
-        if not (step or self._is_from_file):  # too few splits to tell
-            step = float(given["eta"]), float(given["lambda"]), float(given["alpha"])
-        sampled = like.sampled if isinstance(like, Boosted) else float(given["subsample"])
-        if not step and isinstance(like, Boosted):
-            step = like.eta, like.l2, like.l1
-        if not (loss and step):
-            raise UnreadTrees
+        loss = _LOSSES.get(self._objective) if {*dropping} <= {1} else None
+        given, refit = self._tree_settings, like if isinstance(like, Boosted) else None
+        stated = [(refit.eta, refit.l2, refit.l1)] if refit else []
+        stated.append((float(given["eta"]), float(given["lambda"]), float(given["alpha"])))
+        step = _newton_step(model["trees"], stated)
+        sampled = min(float(given["subsample"]), refit.sampled if refit else 1.0)
+        is_bent = bool(
+            float(given["max_delta_step"])
+            or re.search("[1-9]", given["monotone_constraints"])
+            or (refit and refit.has_other_steps)
+        )
         weight = float(saved["objective"].get("reg_loss_param", {}).get("scale_pos_weight", 1))
         found = Boosted(
             trees=trees,
@@ -257,6 +375,8 @@ class XGBoostBooster(Adapter):
             curvature=2.0 if loss == "softmax" else 1.0,
             class_weights={0: 1.0, 1: weight} if loss == "logistic" else None,
             sampled=sampled,
+            has_other_steps=self._objective in _OF_SUMS and (is_bent or not loss),
+            unrecorded=("base_margin", "subsample") if self._is_from_file else ("base_margin",),
             is_whole=len(trees) == len(model["trees"]),
         )
         return [found]
@@ -271,6 +391,11 @@ class XGBoostBooster(Adapter):
         return cuts_of(self.picked(X), places[below >= 0], values[below >= 0], categorical)
 
 
+def _model_in(learner: dict[str, Any]) -> Any:
+    booster = learner["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]
+
+
 def _tree(saved: dict[str, Any], nodes: Any) -> Tree:
     # A pruned node stays in the arrays, and is marked by a split on no column.
     is_leaf = (np.array(saved["left_children"]) < 0) & (
@@ -280,11 +405,11 @@ def _tree(saved: dict[str, Any], nodes: Any) -> Tree:
     return Tree.of_nodes(nodes, is_leaf, **stored)
 
 
-def _newton_step(trees: list[dict[str, Any]]) -> tuple[float, float, float] | None:
-    """η, λ and α, which its own files forget, from the nodes that have two leaves.
+def _newton_step(trees: list[dict[str, Any]], stated: list[_Step]) -> _Step:
+    """The first stated one that fits the nodes with two leaves, or else the one that they show.
 
     A node keeps its step w before η, and its Σg = −w (H + λ) − α sign w is that of its two leaves.
-    That is linear in η, ηλ, λ and ηα.
+    That is linear in η, ηλ, λ and ηα. Its own files forget them, and a few nodes show them badly.
     """
     terms, sums = [], []
     for tree in trees[:300]:
@@ -298,10 +423,15 @@ def _newton_step(trees: list[dict[str, Any]]) -> tuple[float, float, float] | No
             np.column_stack([w[above] * H[above], w[above], -v[a] - v[b], signs])[is_plain]
         )
         sums.append((v[a] * H[a] + v[b] * H[b])[is_plain])
-    if sum(map(len, sums)) < 4:
-        return None
-    eta, _, l2, eta_l1 = np.linalg.lstsq(np.vstack(terms), np.concatenate(sums))[0]
-    return (float(eta), max(0.0, l2), max(0.0, eta_l1 / eta)) if eta > 0 else None
+    A, b = np.vstack(terms), np.concatenate(sums)
+    for eta, l2, l1 in stated:
+        errors = A @ [eta, eta * l2, l2, eta * l1] - b
+        if np.abs(errors).sum() <= 1e-5 * np.abs(A[:, :1]).sum() * eta + 1e-5 * np.abs(b).sum():
+            return eta, l2, l1
+    if len(b) < 4:
+        return stated[0]
+    eta, _, l2, eta_l1 = np.linalg.lstsq(A, b)[0]
+    return (float(eta), max(0.0, l2), max(0.0, eta_l1 / eta)) if eta > 0 else stated[0]
 
 
 class XGBoostEstimator(ScikitLearn):
@@ -312,8 +442,20 @@ class XGBoostEstimator(ScikitLearn):
     @property
     def task(self) -> Task:
         if self.model.__sklearn_is_fitted__():
-            _ = XGBoostBooster(self.model.get_booster()).task  # which refuses a mere score
+            _ = self._booster.task  # which refuses a mere score
         return super().task
+
+    @property
+    def _booster(self) -> XGBoostBooster:
+        booster = XGBoostBooster(self.model.get_booster())
+        booster.missing = self.model.missing
+        return booster
+
+    def probabilities(self, X: Any) -> Floats:
+        """With some objectives, its `predict_proba` gives margins or classes."""
+        if self.model.objective in _WITHOUT_PROBABILITIES:
+            return self._booster.probabilities(X)
+        return super().probabilities(X)
 
     def unfitted(self) -> Any:
         """After early stopping, with the rounds that it uses."""
@@ -336,13 +478,21 @@ class XGBoostEstimator(ScikitLearn):
     def own_categories(self, spellings: Spellings) -> FittedCategories:
         if not self.model.__sklearn_is_fitted__():
             return FittedCategories()
-        return XGBoostBooster(self.model.get_booster()).categories(spellings)
+        return self._booster.categories(spellings)
 
-    def own_ensemble(self, X: Any, most_trees: int) -> Ensemble | None:
-        booster = XGBoostBooster(self.model.get_booster())
-        booster.missing = self.model.missing
-        found = booster.ensembles(X, most_trees)
-        return replace(found[0], owner="_Booster") if found else None
+    def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
+        """One that was loaded from its own format knows no more of its settings than the file."""
+        trees = self.own_ensemble(self.picked(X), most_trees, like)
+        return [trees] if trees else []
+
+    def own_ensemble(
+        self, X: Any, most_trees: int, like: Ensemble | None = None
+    ) -> Ensemble | None:
+        if not (ensembles := self._booster.ensembles(X, most_trees, like)):
+            return None
+        history = mean_metrics(getattr(self.model, "evals_result_", {}))
+        other_sums = [f"evals_result_.{path}" for path in history]
+        return replace(ensembles[0], fields=["_Booster.trees"], other_sums=other_sums)
 
 
 ADAPTERS = [XGBoostEstimator, XGBoostBooster]

@@ -152,7 +152,8 @@ def _check_scale(predicted: Floats, outcomes: Floats) -> None:
         raise InputError(
             f"The model's answers are on another scale than the label: they fit its "
             f"{max(better, key=fits.__getitem__)} far better. Give the label on the scale that "
-            "the model was fitted on."
+            "the model was fitted on, less any scores that it started from (init_score, "
+            "base_margin or baseline)."
         )
 
 

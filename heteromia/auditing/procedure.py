@@ -84,7 +84,8 @@ def audit_sample(
         # Drift does not excuse a target that is unlike its references, so they still check it.
         expected, mismatches = _expect(runner, shown)
 
-    if any(isinstance(each, kinds.WrongLists) for each in mismatches) and has_its_members(remakes):
+    doubts_the_lists = any(isinstance(mismatch, kinds.WrongLists) for mismatch in mismatches)
+    if doubts_the_lists and has_its_members(remakes, of_model):
         mismatches = [each for each in mismatches if not isinstance(each, kinds.WrongLists)]
 
     if direct:

@@ -4,7 +4,7 @@ A class's bases say what it does. docs/decisions.md lists the blockers' codes fo
 """
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Literal
 
 from heteromia.evaluation.resemblance import Resemblance
@@ -324,6 +324,10 @@ class WrongMembers(Doubt):
     rows_given: int
     is_checked: bool
     """Against a refit."""
+    has_their_rows: bool = False
+    """Its trees count just these members, so the fault is in the label or the recipe."""
+    unrecorded: list[str] = field(default_factory=list)
+    """Its library's words for what it may have been fitted with, and would not remember."""
 
 
 # What `assess` finds in the figures

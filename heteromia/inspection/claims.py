@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from heteromia.adapters.sums import Claim
-from heteromia.adapters.trees import Boosted, Ensemble
+from heteromia.adapters.trees import Ensemble
 from heteromia.inspection.inventory import place_of
 from heteromia.inspection.remakes import Remakes
 from heteromia.inspection.totals.reading import FileTotals
@@ -29,7 +29,7 @@ class Claimed:
 
 
 def claims_in(totals: FileTotals, remakes: Remakes, is_made_up: bool) -> Iterator[Claimed]:
-    """Trees that fail their own check claim nothing, and are then like any unknown numbers."""
+    """Trees that fail their own check, for no known reason, are like any unknown numbers."""
     for checked in totals.statistics:
         yield Claimed(checked.statistics, "attacked" if checked.holds else "counted")
     for of_trees in totals.trees:
@@ -40,7 +40,9 @@ def claims_in(totals: FileTotals, remakes: Remakes, is_made_up: bool) -> Iterato
         elif of_trees.holds and of_trees.is_sampled and not _is_sampling_secret(remakes):
             yield Claimed(trees, "counted", of_trees.equations)
         elif of_trees.holds:
-            yield Claimed(trees, "attacked", _values_without_equations(trees))
+            yield Claimed(trees, "attacked", of_trees.unformed)
+        elif of_trees.sums is not None:
+            yield Claimed(trees, "counted", of_trees.sums)
 
 
 def _is_sampling_secret(remakes: Remakes) -> bool:
@@ -53,11 +55,6 @@ def _is_sampling_secret(remakes: Remakes) -> bool:
         return False
     replayed = remakes.replayed()
     return not (replayed and remakes.distance(remakes.model, replayed) < _SAME_ANSWERS)
-
-
-def _values_without_equations(trees: Ensemble) -> int:
-    first = trees.unknown_rounds * trees.trees_a_round if isinstance(trees, Boosted) else 0
-    return sum(len(tree.values) for tree in trees.trees[:first])
 
 
 def claim_on(path: str, claims: Sequence[Claimed]) -> tuple[Claimed | None, bool]:

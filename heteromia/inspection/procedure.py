@@ -56,8 +56,8 @@ class Inspector:
 
     @cached_property
     def like(self) -> Ensemble | None:
-        """A refit's trees, for a file that does not say how its own were made."""
-        same = self._remakes.same if self._model.forgotten else None
+        """A refit's trees, for a file that does not say all of how its own were made."""
+        same = self._remakes.same if self._remakes.refits.train else None
         trees = ensembles_of(same, self._remakes.sample.features) if same else []
         return trees[-1] if trees else None
 

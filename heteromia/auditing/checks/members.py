@@ -3,7 +3,10 @@
 Where the recipe repeats, that is the surest check of the list, the recipe and any step outside it.
 """
 
-from heteromia.evaluation.concerns import WrongMembers
+from collections.abc import Sequence
+
+from heteromia.adapters.trees import Boosted
+from heteromia.evaluation.concerns import Concern, WrongMembers
 from heteromia.inspection.procedure import Inspector
 from heteromia.inspection.remakes import Remakes
 from heteromia.inspection.totals.reading import FileTotals
@@ -23,18 +26,33 @@ _WORSE = 1.35
 
 def wrong_members(remakes: Remakes, inspector: Inspector, has_file: bool) -> list[WrongMembers]:
     """The totals are read only for a file that is shared, or where the answers raise a doubt."""
-    given = len(remakes.members)
     if _answers_differ(remakes) and not _trees_are_theirs(inspector.totals):
-        return [WrongMembers(_rows_in_file(remakes, inspector), given, is_checked=True)]
+        return [_doubt(remakes, inspector, is_checked=True)]
     has_exact_totals = has_file and not (inspector.is_of_made_up_rows or remakes.are_rough)
     if has_exact_totals and _totals_differ(remakes, inspector):
-        is_checked = inspector.refit_totals is not None
-        return [WrongMembers(_rows_in_file(remakes, inspector), given, is_checked)]
+        return [_doubt(remakes, inspector, is_checked=inspector.refit_totals is not None)]
     return []
 
 
-def has_its_members(remakes: Remakes) -> bool:
-    """Whether its own numbers prove the list: a refit on it is the model, and one on a part not."""
+def _doubt(remakes: Remakes, inspector: Inspector, is_checked: bool) -> WrongMembers:
+    checks = inspector.totals.trees
+    boosted = (check.ensemble for check in checks if isinstance(check.ensemble, Boosted))
+    return WrongMembers(
+        _rows_in_file(remakes, inspector),
+        len(remakes.members),
+        is_checked,
+        has_their_rows=bool(checks) and all(check.has_their_rows for check in checks),
+        unrecorded=[*dict.fromkeys(name for trees in boosted for name in trees.unrecorded)],
+    )
+
+
+def has_its_members(remakes: Remakes, concerns: Sequence[Concern]) -> bool:
+    """Whether its own numbers prove the list: a refit on it is the model, and one on a part not.
+
+    So do trees that count just these members. Their concern then names the fault, and blocks.
+    """
+    if any(isinstance(doubt, WrongMembers) and doubt.has_their_rows for doubt in concerns):
+        return True
     if not (remakes.same and remakes.on_parts):
         return False
     own = remakes.distance(remakes.model, remakes.same)
@@ -78,11 +96,17 @@ def _totals_differ(remakes: Remakes, inspector: Inspector) -> bool:
 def _rows_in_file(remakes: Remakes, inspector: Inspector) -> int | None:
     """How many rows its trees count, if a refit's count theirs rightly."""
     refit = inspector.refit_totals
-    is_trusted = not (refit and refit.trees) or _rows(remakes, refit) == len(remakes.members)
-    return _rows(remakes, inspector.totals) if is_trusted else None
+    is_trusted = not (refit and refit.trees) or round(_rows(remakes, refit)) == len(remakes.members)
+    rows = _rows(remakes, inspector.totals)
+    # With weights or starting scores, covers add up to a fraction, which is no number of rows.
+    return round(rows) if is_trusted and rows and _is_about(rows, round(rows)) else None
 
 
-def _rows(remakes: Remakes, totals: FileTotals) -> int | None:
+def _is_about(rows: float, count: int) -> bool:
+    return abs(rows - count) < 0.01 + _ROUNDING * count
+
+
+def _rows(remakes: Remakes, totals: FileTotals) -> float:
+    """0 if its trees do not say."""
     trained = take(remakes.refits.outcomes, remakes.members)
-    rows = rows_in(totals.ensembles[0], trained) if totals.trees else None
-    return round(rows) if rows else None
+    return (rows_in(totals.ensembles[0], trained) if totals.trees else None) or 0.0

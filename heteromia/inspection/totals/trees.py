@@ -6,12 +6,12 @@ docs/files.md lists the equations.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, log_softmax, softmax
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.trees import Boosted, Ensemble, Forest, Tree, row_weights
@@ -29,7 +29,11 @@ _SAMPLED_MISFIT = 5
 _SINGLE_ROUNDING = 2 * np.finfo(np.float32).eps
 """Of a value that was stored in single precision, as ONNX's are."""
 _ENTRIES_A_TREE = 3
-_Kind = Literal["counts", "covers", "values", "spreads"]
+_VERY_ROWS = 1e-10
+"""A misfit of counts or covers that not one row more or less would leave."""
+_MOSTLY_CONVERGED = 0.8
+"""The least share of the members whose leaves converged, if these are their labels."""
+_Kind = Literal["counts", "covers", "values", "spreads", "losses"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,13 @@ class Checked:
     """The mean square of the totals' errors, against what all the rows would add."""
     holds: bool
     """Its leaves give its answers, all its totals were read, and they are those of these rows."""
+    has_their_rows: bool = False
+    """Its leaves count just these rows, whatever their labels and weights were."""
+    unformed: int = 0
+    """How many of its values and losses give no equation."""
+    sums: int | None = None
+    """How many sums and splits all its numbers follow from, if its settings explain why they fit
+    no equation here. None if nothing does."""
 
     @property
     def is_sampled(self) -> bool:
@@ -86,13 +97,62 @@ def equations_of(
         used: list[_Block] = []
         for ensemble in of_fold:
             blocks, is_whole = _affordable(_blocks(ensemble, outcomes, trained), used)
-            misfit, wrong = (0.0, set[str]()) if is_trained is None else _check(blocks, is_trained)
-            holds = is_whole and not wrong and _is_understood(ensemble)
-            checks.append(Checked(ensemble, sum(len(b.totals) for b in blocks), misfit, holds))
-            used += [block for block in blocks if block.kind not in wrong] or blocks
+            blocks, check = _checked(ensemble, blocks, is_whole, is_trained)
+            checks.append(check)
+            used += blocks
         if used:
             systems.append(_joined(used, rows_in(of_fold[0], trained) or len(trained)))
     return systems, checks
+
+
+def _checked(
+    ensemble: Ensemble, blocks: list[_Block], is_whole: bool, is_trained: Mask | None
+) -> tuple[list[_Block], Checked]:
+    """With the blocks that the attack is to get."""
+    has_many_steps = isinstance(ensemble, Boosted) and ensemble.newton_steps > 1
+    if is_trained is None:  # nothing then shows which leaves converged, or how losses were summed
+        unknown = ("losses", "values") if has_many_steps else ("losses",)
+        blocks = [block for block in blocks if block.kind not in unknown]
+        holds = is_whole and _is_understood(ensemble) and not has_many_steps
+        return blocks, Checked(ensemble, sum(len(block.totals) for block in blocks), 0.0, holds)
+    unformed = _values_of_the_start(ensemble)
+    if has_many_steps:
+        blocks, unconverged = _converged(blocks, is_trained)
+        unformed += unconverged
+    misfits, wrong = _check(blocks, is_trained)
+    if "losses" in wrong:  # a library may sum them otherwise, so they are counted
+        unformed += sum(block.kind == "losses" for block in blocks)
+        blocks = [block for block in blocks if block.kind != "losses"]
+        del misfits["losses"]
+    check = Checked(
+        ensemble,
+        equations=sum(len(block.totals) for block in blocks),
+        misfit=_mean([misfit for of_kind in misfits.values() for misfit in of_kind]),
+        holds=is_whole and wrong <= {"losses"} and _is_understood(ensemble),
+        has_their_rows=_counts_the_rows(misfits),
+        unformed=unformed,
+        sums=_sums_behind(ensemble, is_trained),
+    )
+    return [block for block in blocks if block.kind not in wrong] or blocks, check
+
+
+def _converged(blocks: list[_Block], is_trained: Mask) -> tuple[list[_Block], int]:
+    """Without the values whose steps stopped short of Σ g = 0, and how many those are.
+
+    A small or a pure leaf's do, and a whole tree's if its loss no longer seemed to fall. If many
+    did, the labels may be wrong, so all are kept and fail their check.
+    """
+    kept, unconverged, shares = [], 0, []
+    for block in blocks:
+        if block.kind == "values":
+            reached, g = block.tree.reached, block.entries * is_trained
+            sums, squares = (np.bincount(reached, x, len(block.totals)) for x in (g, g**2))
+            has_converged = sums**2 < EXACT * squares
+            unconverged += int((~has_converged & (block.tree.values != 0)).sum())
+            shares.append(has_converged[reached[is_trained]].mean())
+            block = replace(block, entries=block.entries * has_converged[reached])
+        kept.append(block)
+    return (kept, unconverged) if _mean(shares) >= _MOSTLY_CONVERGED else (blocks, 0)
 
 
 def _affordable(blocks: Iterator[_Block], before: list[_Block]) -> tuple[list[_Block], bool]:
@@ -111,17 +171,54 @@ def _affordable(blocks: Iterator[_Block], before: list[_Block]) -> tuple[list[_B
 def _is_understood(ensemble: Ensemble) -> bool:
     if not isinstance(ensemble, Boosted):
         return ensemble.is_whole
-    if not (ensemble.is_whole and ensemble.loss) or ensemble.scores is None:
-        return ensemble.is_whole and bool(ensemble.loss)
-    scores = ensemble.start.astype(np.float64)
-    for tree, output in zip(ensemble.trees, ensemble.outputs, strict=True):
+    return ensemble.is_whole and bool(ensemble.loss) and _gives_its_scores(ensemble)
+
+
+def _gives_its_scores(boosted: Boosted) -> bool:
+    if boosted.scores is None:
+        return True
+    scores = boosted.start.astype(np.float64)
+    for tree, output in zip(boosted.trees, boosted.outputs, strict=True):
         scores[:, output] += tree.values[tree.reached]
-    errors = scores - np.reshape(ensemble.scores, scores.shape)
+    errors = scores - np.reshape(boosted.scores, scores.shape)
     return bool(np.abs(errors).max() <= 1e-4 * max(1.0, np.abs(scores).max()))
 
 
-def _check(blocks: list[_Block], is_trained: Mask) -> tuple[float, set[str]]:
-    """Their misfit, and the kinds of total that are further off than their sampling explains."""
+def _values_of_the_start(ensemble: Ensemble) -> int:
+    if not isinstance(ensemble, Boosted):
+        return 0
+    first_trees = ensemble.trees[: ensemble.unknown_rounds * ensemble.trees_a_round]
+    return sum(len(tree.values) for tree in first_trees)
+
+
+def _sums_behind(ensemble: Ensemble, is_trained: Mask) -> int | None:
+    """A leaf has a Σg, and a Σh and a count if it stores them. The rest follows from these."""
+    if not (isinstance(ensemble, Boosted) and ensemble.has_other_steps):
+        return None
+    if not (ensemble.is_whole and _gives_its_scores(ensemble)):
+        return None
+    sums = 0 if ensemble.losses is None else len(ensemble.losses)
+    for tree in ensemble.trees:
+        leaves = len(tree.values)
+        is_empty = np.bincount(tree.reached[is_trained], minlength=leaves) == 0
+        if tree.values[is_empty].any():  # it saw the rows otherwise, so a leaf may be one person's
+            return None
+        sums += leaves * (1 + (tree.counts is not None) + (tree.covers is not None)) + leaves - 1
+    return sums
+
+
+def _counts_the_rows(misfits: Mapping[str, list[float]]) -> bool:
+    """Neither a count nor a cover depends on a row's label."""
+    of_rows = misfits.get("counts") or misfits.get("covers")
+    return bool(of_rows and _mean(of_rows) < _VERY_ROWS)
+
+
+def _mean(numbers: list[float]) -> float:
+    return float(np.mean(numbers)) if numbers else 0.0
+
+
+def _check(blocks: list[_Block], is_trained: Mask) -> tuple[dict[str, list[float]], set[str]]:
+    """Their misfits by kind, and the kinds that are further off than their sampling explains."""
     misfits, allowed = (defaultdict[str, list[float]](list) for _ in range(2))
     for block in blocks:
         reached, leaves = block.tree.reached, len(block.totals)
@@ -138,8 +235,7 @@ def _check(blocks: list[_Block], is_trained: Mask) -> tuple[float, set[str]]:
         if each
         and np.mean(each) > EXACT + max(_SAMPLED_MISFIT, luck(len(each))) * np.mean(allowed[kind])
     }
-    every = [misfit for each in misfits.values() for misfit in each]
-    return float(np.mean(every)) if every else 0.0, wrong
+    return misfits, wrong
 
 
 def luck(equations: int) -> float:
@@ -160,7 +256,7 @@ def rows_in(ensemble: Ensemble, trained: Any) -> float | None:
         return None
     if first.counts is not None:
         return float(first.counts.sum() / (mean_weight if ensemble.has_weighted_counts else 1))
-    if first.covers is None:
+    if first.covers is None or not ensemble.loss:
         return None
     h = _derivatives(ensemble, ensemble.start[:1], np.zeros(1))[1][0, 0]  # at first, everyone's
     return float(first.covers.sum() / h / mean_weight)
@@ -246,28 +342,55 @@ def _of_boosting(
     """Σ 1 = count, Σ h = cover, and Σ (η g + v h) = −v λ − η α sign v for the leaf's value v."""
     scores, rate = boosted.start.astype(np.float64), boosted.sampled
     l2 = boosted.l2 * (mean_weight if boosted.has_weighted_counts else 1)
-    for number, (tree, output) in enumerate(zip(boosted.trees, boosted.outputs, strict=True)):
-        if boosted.loss and number % boosted.trees_a_round == 0:
-            every_g, every_h = (
-                weights[:, None] * d for d in _derivatives(boosted, scores, outcomes)
-            )
-        sampling, values = max(0.0, 1 / rate - 1), tree.values[tree.reached]
-        if tree.counts is not None:
-            each = weights if boosted.has_weighted_counts else 1.0
-            yield _Block("counts", tree, rate * each, tree.counts, sampling)
-        if boosted.loss and number >= boosted.unknown_rounds * boosted.trees_a_round:
+    sampling = max(0.0, 1 / rate - 1)
+    for number, first in enumerate(range(0, len(boosted.trees), boosted.trees_a_round)):
+        places = slice(first, first + boosted.trees_a_round)
+        of_round = [*zip(boosted.trees[places], boosted.outputs[places], strict=True)]
+        moves = np.zeros_like(scores)
+        for tree, output in of_round:
+            moves[:, output] += tree.values[tree.reached]
+        if boosted.loss:
+            at = scores + moves / boosted.eta if boosted.newton_steps > 1 else scores
+            every_g, every_h = (weights[:, None] * d for d in _derivatives(boosted, at, outcomes))
+        for tree, output in of_round:
+            if tree.counts is not None:
+                counted_as = weights if boosted.has_weighted_counts else 1.0
+                yield _Block("counts", tree, rate * counted_as, tree.counts, sampling)
+            if not boosted.loss or number < boosted.unknown_rounds:
+                continue
             g, h = rate * every_g[:, output], rate * every_h[:, output]
+            if boosted.newton_steps > 1:  # g is then taken after the leaf's whole step
+                yield _Block("values", tree, g, np.zeros(len(tree.values)))
+                continue
             if tree.covers is not None and (boosted.loss != "squared" or tree.counts is None):
                 yield _Block("covers", tree, h, tree.covers, sampling)
             penalty = tree.values * (l2 + tree.penalties)
             penalty = penalty + boosted.eta * boosted.l1 * np.sign(tree.values)
-            steps = boosted.eta * g
-            entries = steps + values * h
+            steps, values = boosted.eta * g, tree.values[tree.reached]
+            if boosted.has_joint_steps:
+                chances = softmax(scores, axis=1)
+                pulls = weights * chances[:, output] * (values - (chances * moves).sum(axis=1))
+            else:
+                pulls = values * h
+            entries = steps + pulls
             entries[_is_silent(tree, entries, steps)[tree.reached]] = 0
             yield _Block("values", tree, entries, -penalty, sampling)
             if tree.spreads is not None:
                 yield _spreads(tree, every_g[:, output] + values / boosted.eta, sampling)
-        scores[:, output] += values
+        scores += moves
+        if boosted.losses is not None:
+            gaps = _losses(boosted, scores, outcomes) - boosted.losses[number]
+            everyone = Tree(np.zeros(len(gaps), np.int32), np.zeros(1))
+            yield _Block("losses", everyone, weights * gaps, np.zeros(1))
+
+
+def _losses(boosted: Boosted, scores: Floats, outcomes: Any) -> Floats:
+    if boosted.loss == "squared":
+        return np.asarray((scores[:, 0] - outcomes) ** 2)
+    if boosted.loss == "softmax":
+        return np.asarray(-log_softmax(scores, axis=1)[np.arange(len(scores)), outcomes])
+    odds = np.exp(scores[:, 0].clip(-80, 80))
+    return np.asarray(boosted.logarithm(1 + odds) - outcomes * boosted.logarithm(odds))
 
 
 def _is_silent(tree: Tree, entries: Floats, steps: Floats) -> Mask:

@@ -154,8 +154,9 @@ def _wrong_lists(found: kinds.WrongLists, voice: Voice) -> str:
     return (
         f"{seen}. Likely causes: it was fitted on both the members and the non-members; {members} "
         f"is the wrong table, of strangers that it never saw; that and {others} are swapped; the "
-        "non-members are easier cases; or refits lack some of its settings. Give its whole "
-        "training set as the members, and rows that it never saw as the non-members."
+        "non-members are easier cases; the label is not the one that it was fitted on; or refits "
+        "lack some of its settings, or scores that it started from. Give its whole training set "
+        "as the members, and rows that it never saw as the non-members."
     )
 
 

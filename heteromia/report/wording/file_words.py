@@ -87,7 +87,15 @@ def warning(caution: kinds.Caution, voice: Voice) -> str | None:
 
 
 def _wrong_members(found: kinds.WrongMembers, voice: Voice) -> str:
-    members = voice.option("--members")
+    members, train = voice.option("--members"), voice.option("--train")
+    steps = ", ".join([*found.unrecorded, "weights"])
+    if found.has_their_rows:
+        return (
+            "Its trees count just the members given, so the list looks right, but their values do "
+            "not follow from these labels. Check that the label is the one that it was fitted on. "
+            f"If it was fitted with {steps} or other steps that it does not remember, give "
+            f"{train}, a function that repeats them."
+        )
     text = "Its numbers are not those of the members given"
     if found.is_checked:
         text += ": training it again on them gives another model"
@@ -97,8 +105,9 @@ def _wrong_members(found: kinds.WrongMembers, voice: Voice) -> str:
             f"{'more' if gap > 0 else 'fewer'} than {members} has"
         )
     return (
-        f"{text}. Check that {members} is exactly its training set. If it was fitted with weights, "
-        f"resampling or other steps, give {voice.option('--train')}, a function that repeats them."
+        f"{text}. Check that {members} is exactly its training set, with the label that it was "
+        f"fitted on. If it was fitted with {steps}, resampling or other steps, give {train}, a "
+        "function that repeats them."
     )
 
 
