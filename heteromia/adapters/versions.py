@@ -8,13 +8,16 @@ from importlib import metadata
 from heteromia.errors import InputError
 
 OLDEST = {
+    "catboost": "1.2.8",
     "imblearn": "0.14",
     "lifelines": "0.29",
+    "lightgbm": "4.6",
     "onnx": "1.17",
     "onnxruntime": "1.19",
     "sklearn": "1.7",
     "sksurv": "0.25",
     "statsmodels": "0.14.6",
+    "xgboost": "2.1.4",
 }
 """By the name that is imported. tests/test_adapter_contract.py passes on each."""
 _PACKAGES = {"imblearn": "imbalanced-learn", "sklearn": "scikit-learn", "sksurv": "scikit-survival"}
