@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from prefect import get_run_logger
 
-from heteromia.auditing.subjects.example import with_example
+from heteromia.auditing.subjects.example import or_the_example
 from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.report.audits import audit_notes
 from heteromia.report.audits.audit_page import why_not_passed
@@ -22,8 +22,7 @@ def audit(request: AuditRequest, folder: Path) -> tuple[Document, str | None]:
     """The report as the server may have it, and why the model did not pass, if it had to."""
     voice = readers_voice()
     with TemporaryDirectory() as scratch, new_results(folder) as results:
-        if not (request.predictions or request.model or request.members or request.non_members):
-            request = with_example(request, Path(scratch))
+        request = or_the_example(request, lambda: Path(scratch))
         write_audit(found := request.carry_out(), voice, results.draft)
     outgoing = audit_for_outsiders(found)
     for warning in (*audit_notes.warnings(outgoing, voice), *audit_notes.tracebacks(outgoing)):

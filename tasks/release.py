@@ -6,7 +6,7 @@ from typing import Any
 
 from prefect import get_run_logger
 
-from heteromia.auditing.subjects.example import with_example
+from heteromia.auditing.subjects.example import or_the_example
 from heteromia.auditing.subjects.request import AuditRequest
 from heteromia.releasing.procedure import find_release
 from heteromia.releasing.proved.jobs import job_of
@@ -38,9 +38,8 @@ Released = tuple[Document, list[str], str | None]
 
 
 def _or_the_example(request: AuditRequest) -> AuditRequest:
-    if request.model or request.members or request.non_members:
-        return request
-    return with_example(request, private_folder("example"))  # the report's command needs them
+    # The files are kept, as the report's command needs them.
+    return or_the_example(request, lambda: private_folder("example"))
 
 
 def release_with_a_proof(request: AuditRequest, task: str | None, folder: Path) -> Released:

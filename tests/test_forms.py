@@ -26,6 +26,7 @@ from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
 from heteromia.flows.release import release_flow
 from heteromia.flows.server import connected, quiet_console
+from heteromia.report.documents.folder import DECISION
 from heteromia.runtime.home import home
 
 pytestmark = pytest.mark.usefixtures("server")
@@ -58,6 +59,9 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (own_dataset_flow, TABLE | {"person": "who"}, "Unknown person column 'who'"),
         (audit_flow, {"model": "m.pkl"}, "give the field “Members” and the field “Label column”"),
         (release_flow, {"model": "m.pkl"}, "give the field “Members” and the field"),
+        (audit_flow, {"label": "ill", "note": "Case 114"}, "give the field “Model file” and the"),
+        (release_flow, {"note": "Case 114"}, "give the field “Model file” and the"),
+        (release_flow, {"label": "ill", "proof": True}, "give the field “Members”"),
         (benchmark_flow, {"strict_limit": 60}, "^Strict limit: "),
         (benchmark_flow, {"by": "sex, height"}, "No dataset has a column 'height'"),
         (fdi_flow, {"probability": 2}, "^Probability: "),
@@ -87,6 +91,7 @@ def test_the_audit_form_decides_and_compares_its_example(server):
     report = Path(first.result(), "report.md").read_text()
     assert "The model leaks membership" in report
     assert "example-forest" in report
+    assert "This is a demonstration" in Path(first.result(), DECISION).read_text()
     assert "| sex | F |" in report
     assert "set the field “Limit”" in str(artifacts(server, str(first.state_details.flow_run_id)))
     second = trigger(audit_flow, **form, limit=0.6)

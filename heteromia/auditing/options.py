@@ -62,7 +62,7 @@ class AuditOptions:
         "Model file",
         "FILE",
         f"A fitted model. {_MODEL_FORMATS}",
-        "With no file at all: a forest on Students, to try it out.",
+        "With no file, column or note at all: a demonstration, on Students.",
         needs_model=True,
     )
     members: str | None = _option(

@@ -1,5 +1,6 @@
 """A model and its tables to try an audit on: a forest, on half of the bundled Students."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +12,24 @@ from heteromia.datasets.card import load_card
 from heteromia.datasets.encoding import to_dataset
 from heteromia.datasets.table import read_table
 
+_NOTE = (
+    "This is a demonstration, on a forest fitted to the bundled Students table. It says nothing "
+    "about any model or data of yours, and is not to be signed."
+)
+_OF_OWN_FILES = (
+    *("predictions", "model", "members", "non_members", "label", "event", "train", "site"),
+    *("person", "drop", "trust", "read", "note"),
+)
+"""Whoever gives one of these means files of their own, and is asked for those that are missing."""
 
-def with_example(request: AuditRequest, folder: Path) -> AuditRequest:
+
+def or_the_example(request: AuditRequest, folder: Callable[[], Path]) -> AuditRequest:
+    if any(getattr(request, name) for name in _OF_OWN_FILES):
+        return request
+    return _with_example(replace(request, note=_NOTE), folder())
+
+
+def _with_example(request: AuditRequest, folder: Path) -> AuditRequest:
     import skops.io
     from sklearn.compose import make_column_transformer
     from sklearn.ensemble import RandomForestClassifier
