@@ -10,17 +10,18 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
-from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
-from heteromia.flows import alerts, retention, schedules
+from heteromia.flows import alerts, cut_short, retention, schedules
 from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.fields import AUTO
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
 from heteromia.flows.release import release_flow
+from heteromia.flows.runner import AttendedRunner
 from heteromia.flows.schedules import When
-from heteromia.flows.server import quiet_console
+from heteromia.flows.server import Connection, quiet_console
+from heteromia.runtime.taken_runs import taking_runs
 
 _SCHEDULED = "scheduled-benchmark"
 _FLOWS: dict[str, Flow[..., Any]] = {
@@ -89,25 +90,31 @@ def _deployment(
 
 
 def serve(
-    when: When, study_file: str | None, keep_days: float | None, on_ready: Callable[[str], None]
+    server: Connection,
+    when: When,
+    study_file: str | None,
+    keep_days: float | None,
+    on_ready: Callable[[str], None],
+    warn: Callable[[str], None],
 ) -> None:
-    """Register the deployments and run what is triggered until interrupted.
+    """Register the deployments and run what is triggered until a signal says to stop.
 
     None means that no flag was given, so what the server has stands.
     """
-    # One run at a time, since it uses every core.
-    runner = Runner("heteromia", query_seconds=2, limit=1, pause_on_shutdown=False)
-    with get_client(sync_client=True) as client:
-        for name in _FLOWS:
-            if known := _known(client, name):
-                _upgrade_schedules(client, known)
-            identity: Any = runner.add_deployment(_deployment(name, known, study_file))
-            schedules.skip_missed_runs(client, identity)
-            if name == _SCHEDULED:
-                schedules.apply(client, identity, when, is_new=not known)
-                scheduled = schedules.describe(client.read_deployment(identity))
-        alerts.offer_alerts(client)
-        days = retention.offer_setting(client, keep_days)
-    on_ready(f"{_SCHEDULED}: {scheduled}.\nHistory and unused cache entries go after {days} days.")
-    with quiet_console():
-        asyncio.run(runner.start())
+    known_as = "" if server.is_own else server.api  # our own is the same one on any port
+    with taking_runs(known_as) as taken:
+        runner = AttendedRunner(taken, warn)
+        with get_client(sync_client=True) as client:
+            cut_short.end_abandoned_runs(client, known_as, server.is_own)
+            for name in _FLOWS:
+                if known := _known(client, name):
+                    _upgrade_schedules(client, known)
+                identity: Any = runner.add_deployment(_deployment(name, known, study_file))
+                schedules.skip_missed_runs(client, identity)
+                if name == _SCHEDULED:
+                    schedules.apply(client, identity, when, study_file, is_new=not known)
+                    scheduled = schedules.describe(client.read_deployment(identity))
+            alerts.offer_alerts(client)
+            settings = f"{_SCHEDULED}: {scheduled}.\n{retention.offer_setting(client, keep_days)}"
+        with quiet_console():
+            asyncio.run(runner.run_until_stopped(lambda: on_ready(settings)))

@@ -15,14 +15,14 @@ from prefect.exceptions import CancelledRun
 from heteromia.errors import InputError, RunCancelled, RunFailed
 from heteromia.runtime.progress import Progress
 
-_SEPARATOR = " · "
+SEPARATOR = " · "
 _REFRESH_SECONDS = 2
 _RECENT_REFRESHES = 90
 """Time left goes by the recent pace, since cached cells fly by at the start."""
 
 
 def plain_name(title: str) -> str:
-    return title.partition(_SEPARATOR)[0]
+    return title.partition(SEPARATOR)[0]
 
 
 def time_left(seconds: float) -> str:
@@ -44,7 +44,7 @@ class Page:
         self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT_REFRESHES)
 
     def set_title(self, *words: str) -> None:
-        name = _SEPARATOR.join([plain_name(self._run.name), *words])
+        name = SEPARATOR.join([plain_name(self._run.name), *words])
         self._client.set_flow_run_name(self._run.id, name)
 
     def stop_if_cancelled(self) -> None:

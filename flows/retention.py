@@ -1,7 +1,5 @@
 """Clearing out what repeated runs pile up. Run folders are the user's, and are never touched."""
 
-import math
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,39 +12,30 @@ from prefect.runtime import flow_run
 
 from heteromia.errors import InputError
 from heteromia.runtime import cache
+from heteromia.runtime.keep_days import DEFAULT_DAYS, VARIABLE, as_days
 from heteromia.runtime.served_reports import archive_of
 
-VARIABLE = "heteromia_keep_days"
-"""A Prefect variable, so that the UI can set it and every run on the server sees it."""
-DEFAULT_DAYS = 30
 _KINDS = ("study", "benchmark", "own-dataset", "audit", "release", "fdi")
 FLOW_NAMES = [f"heteromia-{kind}" for kind in _KINDS]
 """The flows whose history is ours to delete."""
-_MOST_DAYS = 36_500
 _RUNS_AT_ONCE = 20
 """A long backlog goes over several runs, and so delays none of them."""
 
 
-def as_days(given: Any, name: str) -> float:
-    days = math.nan
-    with suppress(TypeError, ValueError):
-        days = float(str(given))
-    if not 0 < days <= _MOST_DAYS:
-        raise InputError(f"{name} takes a number of days above 0, up to {_MOST_DAYS:,}.")
-    return days
-
-
-def offer_setting(client: SyncPrefectClient, days: float | None) -> Any:
-    """Set the retention if one is given, make sure that the UI shows it, and return it."""
+def offer_setting(client: SyncPrefectClient, days: float | None) -> str:
+    """Set the retention if one is given, make sure that the UI shows it, and say what holds."""
     known = client.read_variable_by_name(VARIABLE)
-    if known and days is None:
-        return known.value
-    value = DEFAULT_DAYS if days is None else int(days) if days.is_integer() else days
-    if known:
-        client.update_variable(VariableUpdate(name=VARIABLE, value=value))
-    else:
+    value: Any = DEFAULT_DAYS if days is None else int(days) if days.is_integer() else days
+    if not known:
         client.create_variable(VariableCreate(name=VARIABLE, value=value))
-    return value
+    elif days is None:
+        value = known.value
+    else:
+        client.update_variable(VariableUpdate(name=VARIABLE, value=value))
+    try:
+        return f"History and unused cache entries go after {as_days(value):g} days."
+    except InputError as error:
+        return f"warning: {error} Nothing is cleared out until Variables or --keep-days gives one."
 
 
 def clear_out() -> None:
@@ -54,7 +43,7 @@ def clear_out() -> None:
     try:
         with get_client(sync_client=True) as client:
             known = client.read_variable_by_name(VARIABLE)
-            days = as_days(known.value if known else DEFAULT_DAYS, VARIABLE)
+            days = as_days(known.value if known else DEFAULT_DAYS)
             cache.prune(cache.shared_folder(), days)
             if archive_of(str(flow_run.id)).exists():  # a team's server has a policy of its own
                 _forget_runs(client, datetime.now(UTC) - timedelta(days))

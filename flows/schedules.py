@@ -37,17 +37,26 @@ class When:
         return cls(cron, timezone)
 
 
-def apply(client: SyncPrefectClient, deployment: UUID, when: When, is_new: bool) -> None:
+def apply(
+    client: SyncPrefectClient, deployment: UUID, when: When, study_file: str | None, is_new: bool
+) -> None:
     """To the deployment's oldest schedule, which stays paused if it was."""
     known: list[Any] = client.read_deployment_schedules(deployment)
-    if not known and (is_new or when.cron):
-        first: Any = CronSchedule(cron=when.cron or _WEEKLY, timezone=when.timezone or "UTC")
-        client.create_deployment_schedules(deployment, [(first, True)])
-    elif known and (when.cron or when.timezone):
-        oldest = min(known, key=lambda each: each.created)
-        schedule = CronSchedule(cron=when.cron) if when.cron else oldest.schedule
+    if not known:
+        if is_new or when.cron:
+            first: Any = CronSchedule(cron=when.cron or _WEEKLY, timezone=when.timezone or "UTC")
+            client.create_deployment_schedules(deployment, [(first, True)])
+        elif when.timezone:
+            raise InputError("--timezone needs --cron, as scheduled-benchmark has no schedule.")
+        return
+    oldest, changed = min(known, key=lambda schedule: schedule.created), {}
+    if when.cron or when.timezone:
+        rule = CronSchedule(cron=when.cron) if when.cron else oldest.schedule
         zone = {"timezone": when.timezone or oldest.schedule.timezone}
-        changed = {"schedule": schedule.model_dump(mode="json") | zone}
+        changed["schedule"] = rule.model_dump(mode="json") | zone
+    if study_file is not None and "study_file" in oldest.parameters:  # it overrides the deployment
+        changed["parameters"] = oldest.parameters | {"study_file": study_file}
+    if changed:
         path: Any = f"/deployments/{deployment}/schedules/{oldest.id}"
         client.request("PATCH", path, json=changed)
 
@@ -66,13 +75,16 @@ def skip_missed_runs(client: SyncPrefectClient, deployment: UUID) -> None:
 
 
 def describe(deployment: DeploymentResponse) -> str:
-    times = []
-    for each in deployment.schedules:
-        rule: Any = each.schedule
+    times: dict[str, list[str]] = {}
+    for schedule in deployment.schedules:
+        rule: Any = schedule.schedule
         text = (
             getattr(rule, "cron", None) or getattr(rule, "rrule", None) or f"every {rule.interval}"
         )
-        paused = ", paused" if deployment.paused or not each.active else ""
-        times.append(f"{' '.join(text.split())} ({rule.timezone or 'UTC'}{paused})")
-    study = deployment.parameters.get("study_file") or "the bundled tables"
-    return f"{study}, at {' and '.join(times)}" if times else "no schedule"
+        paused = ", paused" if deployment.paused or not schedule.active else ""
+        study = (deployment.parameters | schedule.parameters).get("study_file")
+        times.setdefault(study or "the bundled tables", []).append(
+            f"{' '.join(text.split())} ({rule.timezone or 'UTC'}{paused})"
+        )
+    studies = (f"{study}, at {' and '.join(moments)}" for study, moments in times.items())
+    return "; ".join(studies) or "no schedule"

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import httpx
@@ -34,13 +35,33 @@ def without_password(api: str) -> str:
     return re.sub("//[^/]*@", "//", api)
 
 
+@dataclass(frozen=True)
+class Connection:
+    api: str
+    is_own: bool
+    """We started this server, and its database is in our home."""
+
+
+def _server_at(host: str, port: int, given: "Settings") -> LocalServer:
+    """It reads none of the user's files of settings, so it is handed those that concern it."""
+    api = given.server.api
+    return LocalServer(
+        host,
+        port,
+        temporary=False,
+        password=api.auth_string.get_secret_value() if api.auth_string else "",
+        origins=api.cors_allowed_origins,
+        ui=given.ui_url if "ui_url" in given.model_fields_set else None,
+    )
+
+
 @contextmanager
 def connected(
     at: tuple[str, int] | None = None,
     *,
     meanwhile: Callable[[], object],
     standby: LocalServer | None = None,
-) -> Iterator[str]:
+) -> Iterator[Connection]:
     """Point Prefect at the configured server, or else at our own: for one run, or `at` a port."""
     given = configured()
     from prefect import settings
@@ -51,15 +72,16 @@ def connected(
         settings.PREFECT_API_AUTH_STRING: given.api.auth_string or password,
     }
     with ExitStack() as stack:
-        if api and not (at and _awaits_us(api, at[1])):
+        is_own = not api or bool(at and _awaits_us(api, at[1]))
+        if not is_own:
             if standby:
                 standby.close()
             meanwhile()
         else:
-            secret = password.get_secret_value() if password else ""
-            server = LocalServer(*at, temporary=False, password=secret) if at else standby
+            server = _server_at(*at, given) if at else standby
             server = stack.enter_context(closing(server or LocalServer.for_one_run()))
             updates = {settings.PREFECT_API_AUTH_STRING: server.password} if server.password else {}
+            updates |= {settings.PREFECT_UI_URL: server.ui} if at else {}
             api = server.open(meanwhile)
             # A proxy must not be asked for our own server.
             direct = os.environ.get("no_proxy", os.environ.get("NO_PROXY", "")).split(",")
@@ -69,7 +91,7 @@ def connected(
         stack.enter_context(usable_proxies())
         stack.enter_context(settings.temporary_settings(updates | {settings.PREFECT_API_URL: api}))
         _check_access(api)
-        yield api
+        yield Connection(api, is_own)
 
 
 def _awaits_us(api: str, port: int) -> bool:

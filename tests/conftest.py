@@ -27,6 +27,7 @@ from heteromia.runtime.local_server import LocalServer  # noqa: E402
 
 # A shell's background job ignores Ctrl-C, and would pass that on to the processes we interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # as nohup does a closed terminal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

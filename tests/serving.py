@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
@@ -52,13 +53,21 @@ class Service:
     def _log(self):
         return self.folder / "serve.log"
 
-    def stop(self):
+    def said(self):
+        return self._log.read_text()
+
+    def stop(self, *signals):
+        """As a terminal does, to the whole process group. By default, one Ctrl-C."""
         with self._stack:
             children = psutil.Process(self._process.pid).children(recursive=True)
-            self._process.send_signal(signal.SIGINT)
-            assert self._process.wait(60) == 0
+            for number in signals or [signal.SIGINT]:
+                os.killpg(self._process.pid, number)
+                time.sleep(0.2)  # or two would arrive as one
+            status = self._process.wait(60)
             wait_until(lambda: not any(map(is_alive, children)), 20)
-            assert self._log.read_text().endswith("Stopped.\n")
+            if signal.SIGKILL not in signals:
+                assert (status, self.said().endswith("Stopped.\n")) == (0, True), self.said()
+                assert "Traceback" not in self.said()
 
     def request(self, method, path, body=None):
         """Once, as the UI asks: it has no retries."""
@@ -86,6 +95,15 @@ class Service:
     def of_run(self, kind, run):
         return self.post(f"{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
 
+    def under_way(self, name, /, **parameters):
+        """A new run, once it shows progress and has a task going."""
+        run = self.trigger(name, **parameters)
+        wait_until(lambda: "%" in self.read(run)["name"] and "RUNNING" in self.task_states(run))
+        return run
+
+    def task_states(self, run):
+        return {task["state_type"] for task in self.of_run("task_runs", run)}
+
     def logs(self, run):
         return self.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
 
@@ -100,6 +118,11 @@ class Service:
 
     def photograph(self, page, name):
         page.screenshot(path=self.folder / f"{name}.png", full_page=True)
+
+
+def log_in(page, password):
+    page.locator("input[type=password]").fill(password)
+    page.get_by_role("button", name="Login").click()
 
 
 def fill(form, fields):

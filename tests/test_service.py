@@ -2,6 +2,8 @@
 
 import http.client
 import io
+import re
+import signal
 import subprocess
 import sys
 import threading
@@ -20,11 +22,12 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 from prefect.workers.process import ProcessWorker
-from serving import Service, fill, running, send
+from serving import Service, fill, log_in, running, send
 from sklearn.linear_model import LogisticRegression
-from support import BIN, ROOT, TINY, wait_until
+from support import BIN, ROOT, TINY, free_port, wait_until
 
 pytestmark = pytest.mark.slow
+PASSWORD = "steward:s3cret"
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +58,13 @@ def write_scores(path, is_learnable):
 
 @pytest.fixture
 def webhook():
-    """Its address on loopback, and the bodies that it has received."""
+    """Its address on loopback, and the bodies that it has received. It fails at /broken."""
     received = []
 
     class Listener(BaseHTTPRequestHandler):
         def do_POST(self):
             received.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
-            self.send_response(204)
+            self.send_response(500 if self.path == "/broken" else 204)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Listener) as server:
@@ -87,7 +90,9 @@ def set_up_the_alert(service, page, address):
     page.get_by_role("button", name="Select notification block").click()
     page.get_by_role("option", name="stewards").click()
     page.get_by_role("textbox", name="Subject").fill("{{ flow_run.name }}")
-    page.get_by_role("textbox", name="Body").fill("{{ flow_run.state.message }}")
+    page.get_by_role("textbox", name="Body").fill(
+        re.search(r"`(\{\{ flow_run.name }}: .*?)`", (ROOT / "docs/service.md").read_text())[1]
+    )
     send(page, page.get_by_role("button", name="Save & Exit"), f"automations/{automation['id']}")
     assert not any(kind["logo_url"] for kind in service.post("block_types/filter"))
 
@@ -121,7 +126,9 @@ def test_a_schedule_made_in_the_ui_shows_a_changed_table_and_its_limit(service, 
     assert (first["auto_scheduled"], second["auto_scheduled"]) == (True, True)
     assert first["name"].endswith(" · within its limit · first run")
     assert (first["state_name"], second["state_name"]) == ("Completed", "OverLimit")
-    assert "Leakage is over the study's limit of 0.62" in wait_until(lambda: webhook[1], 60)[0]
+    message = wait_until(lambda: webhook[1], 60)[0]
+    assert message.startswith(f"{second['name']}: Leakage is over the study's limit of 0.62")
+    assert message.endswith(f" {service.address}/v2/runs/flow-run/{second['id']}")
     service.visit_run(page, second)
     expect(page.get_by_text("over its limit · changed").first).to_be_visible()
     expect(page.get_by_text("Leakage is over the study's limit of 0.62")).to_be_visible()
@@ -151,6 +158,22 @@ def test_the_flags_study_runs_and_every_task_reaches_its_final_state(service):
     }
 
 
+def run_in_state(service, is_deployed=True, **state):
+    """A scheduled run that no process has."""
+    known = service.deployments()
+    ids = {
+        "flow_id": known["fdi"]["flow_id"],
+        "deployment_id": known["fdi"]["id"] if is_deployed else None,
+    }
+    return service.post("flow_runs/", **ids, state=state, tags=["auto-scheduled"])
+
+
+def assert_ended(service, run, state):
+    ended = service.read(run)
+    assert (ended["state_name"], ended["name"]) == (state, run["name"])
+    assert service.task_states(run) <= {"COMPLETED", "CANCELLED", "CRASHED"}
+
+
 def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(service, page):
     def schedule():
         (only,) = service.deployments()["scheduled-benchmark"]["schedules"]
@@ -177,12 +200,19 @@ def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(s
         state={"type": "SCHEDULED", "state_details": due},
         tags=["auto-scheduled"],
     )
-    service.request("PATCH", "variables/name/heteromia_keep_days", {"value": 400})
+    service.request("PATCH", "variables/name/heteromia_keep_days", {"value": "400 days"})
+    with pytest.raises(httpx.HTTPStatusError, match="422"):
+        service.request("PATCH", "variables/name/heteromia_keep_days", {"value": "a month"})
+    (automation,) = service.post("automations/filter")
+    renamed = {key: automation[key] for key in ("trigger", "actions")} | {"name": "Tell Ada"}
+    service.request("PUT", f"automations/{automation['id']}", renamed)
+    hung_up_on = service.under_way("audit", reference_models=500)
 
-    service.stop()
+    service.stop(signal.SIGHUP)
     said = service.start()
+    assert_ended(service, hung_up_on, "Cancelled")
     assert "tiny.yaml, at 30 4 29 2 * (Asia/Tokyo, paused)" in said
-    assert "400 days" in said
+    assert "after 400 days." in said
     service.visit_deployment(page, "scheduled-benchmark")
     expect(panel.get_by_role("switch", name="04:30")).not_to_be_checked()
     service.photograph(page, "schedule-after-restart")
@@ -196,8 +226,25 @@ def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(s
         "PATCH", f"deployments/{known['fdi']['id']}", {"parameters": {}, "paused": False}
     )
 
-    service.stop()
-    assert "7 days" in service.start("--cron", "0 1 29 2 *", "--keep-days", "7")
+    scheduled = known["scheduled-benchmark"]
+    of_schedule = f"deployments/{scheduled['id']}/schedules/{scheduled['schedules'][0]['id']}"
+    service.request("PATCH", of_schedule, {"parameters": {"study_file": "/elsewhere.yaml"}})
+    killed = service.under_way("audit", reference_models=500)
+    pending, cancelling = (run_in_state(service, type="PENDING") for _ in range(2))
+    service.post(
+        f"flow_runs/{cancelling['id']}/set_state", state={"type": "CANCELLING"}, force=True
+    )
+    of_a_program = run_in_state(service, type="RUNNING", is_deployed=False)
+
+    service.stop(signal.SIGKILL)
+    said = service.start("--cron", "0 1 29 2 *", "--keep-days", "7", "--study", "tiny.yaml")
+    assert "7 days" in said and "tiny.yaml, at" in said
+    assert_ended(service, killed, "Crashed")
+    assert_ended(service, pending, "Crashed")
+    assert_ended(service, cancelling, "Cancelled")
+    assert service.read(of_a_program)["state_type"] == "RUNNING"
+    for run in (hung_up_on, killed, pending, cancelling, of_a_program):
+        service.request("DELETE", f"flow_runs/{run['id']}")
     assert schedule() == ("0 1 29 2 *", "Asia/Tokyo", False)
 
 
@@ -272,8 +319,8 @@ def test_prefect_yaml_offers_the_same_deployments_to_a_worker(service):
     assert "fdi-top-k" in {artifact["key"] for artifact in service.of_run("artifacts", run)}
 
 
-def test_no_submission_is_dropped_while_a_study_runs_on_a_busy_machine(service):
-    study = service.trigger("benchmark")
+def test_a_busy_machine_drops_no_submission_and_ctrl_c_cancels_its_study(service):
+    study = service.trigger("benchmark", seeds=200)
     wait_until(lambda: "Training" in service.read(study)["name"])
     with ExitStack() as stack:
         for _ in range(2):
@@ -285,17 +332,82 @@ def test_no_submission_is_dropped_while_a_study_runs_on_a_busy_machine(service):
     assert sorted(run["id"] for run in waiting) == sorted(submitted)  # and none twice
     for run in submitted:
         service.request("DELETE", f"flow_runs/{run}")
-    service.post(f"flow_runs/{study['id']}/set_state", state={"type": "CANCELLING"})
-    service.ended(study)
+    service.stop(signal.SIGINT)
+    service.start(password=PASSWORD)
+    assert_ended(service, study, "Cancelled")
+    assert not [*service.folder.glob("home/running/*.json"), *service.folder.glob("home/runs/.*")]
 
 
+@pytest.fixture
+def locked(service):
+    if not service.auth:
+        service.stop()
+        service.start(password=PASSWORD)
+
+
+def alert_by(service, action, address):
+    """The automation's one action is now to a new block at this address."""
+    slug, data, words = {
+        "send-notification": (
+            "custom-webhook",
+            {"name": "stewards", "form_data": "{{body}}"},
+            {"body": "{{ flow_run.state.message }}"},
+        ),
+        "call-webhook": ("webhook", {}, {"payload": "{}"}),
+    }[action]
+    kind = service.request("GET", f"block_types/slug/{slug}")["id"]
+    (schema,) = service.post(
+        "block_schemas/filter", block_schemas={"block_type_id": {"any_": [kind]}}
+    )
+    block = service.post(
+        "block_documents/",
+        is_anonymous=True,
+        block_type_id=kind,
+        block_schema_id=schema["id"],
+        data=data | {"url": address},
+    )
+    (automation,) = service.post("automations/filter")
+    edited = {key: automation[key] for key in ("name", "trigger")}
+    edited["actions"] = [{"type": action, "block_document_id": block["id"], **words}]
+    service.request("PUT", f"automations/{automation['id']}", edited)
+
+
+@pytest.mark.usefixtures("locked")
+def test_a_message_leads_through_the_login_or_its_failure_shows(service, page, webhook):
+    def failing(action, address, cause):
+        alert_by(service, action, address)
+        run = run_in_state(service, type="FAILED", name="OverLimit", message="Too high.")
+        said = f"“{run['name']}” was not delivered: its address {cause}."
+        wait_until(lambda: said in service.said(), 60)
+        assert address not in service.said()
+        return run, said
+
+    failing("call-webhook", f"{webhook[0]}broken", "answered 500")
+    failing("send-notification", f"http://127.0.0.1:{free_port()}/", "could not be reached")
+    run, said = failing("send-notification", f"{webhook[0]}broken", "answered 500")
+    assert service.said().count(said) == 1
+    words, _, link = webhook[1][-1].rpartition(" ")
+    assert words == f"{run['name']}: Too high."
+    # The second is as Prefect's own commands print it.
+    for address in (link, link.replace("/v2/", "/")):
+        page.goto(address)
+        log_in(page, PASSWORD)
+        expect(page.get_by_text(said)).to_be_visible()
+        expect(page.get_by_text("message-not-delivered")).to_be_visible()
+        service.photograph(page, "undelivered")
+        page.get_by_role("button", name="Logout").click()
+        expect(page.get_by_role("button", name="Login")).to_be_visible()
+    page.goto(f"{service.address}/deployments/deployment/{run['deployment_id']}")
+    log_in(page, PASSWORD)
+    expect(page.get_by_role("tab", name="Upcoming")).to_be_visible()
+
+
+@pytest.mark.usefixtures("locked")
 def test_with_a_password_nothing_answers_without_it_and_no_address_strays(service, page):
-    service.stop()
-    service.start(password="steward:s3cret")
     run = service.ended(service.trigger("fdi"))
     files = f"/api/reports/{run['id']}"
 
-    def raw(path, password="steward:s3cret", method="GET"):
+    def raw(path, password=PASSWORD, method="GET"):
         """httpx would tidy the dots out of a path."""
         connection = http.client.HTTPConnection(service.address.removeprefix("http://"))
         proof = {"Authorization": f"Basic {b64encode(password.encode()).decode()}"}
@@ -325,10 +437,7 @@ def test_with_a_password_nothing_answers_without_it_and_no_address_strays(servic
     }
 
     service.visit_run(page, run, "Artifacts")
-    page.locator("input[type=password]").fill("steward:s3cret")
-    page.get_by_role("button", name="Login").click()
-    expect(page.get_by_role("link", name="Deployments").first).to_be_visible()
-    service.visit_run(page, run, "Artifacts")
+    log_in(page, PASSWORD)
     page.get_by_text("Summary: start here").click()
     page.get_by_role("link", name="Open the report").click()
     expect(page.get_by_role("heading", name="Top-K inferability")).to_be_visible()
@@ -363,3 +472,10 @@ def test_with_a_password_nothing_answers_without_it_and_no_address_strays(servic
         kept.writestr("planted.html", script)
     page.goto(f"{service.address}{files}/planted.html")
     assert page.evaluate("[document.body.innerText, origin]") == ["inert", "null"]
+
+    service.visit_run(page, run)
+    with page.expect_response(lambda response: response.request.method == "DELETE"):
+        page.get_by_role("button", name="Logout").click()
+    page.goto(f"{service.address}{files}/report.html")
+    expect(page.get_by_role("button", name="Login")).to_be_visible()
+    assert httpx.get(f"{service.address}{files}/report.html", headers=shown).status_code == 401

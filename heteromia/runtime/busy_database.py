@@ -50,21 +50,21 @@ def waiting_for_the_lock(app: ASGIApp) -> ASGIApp:
                 await send(message)
 
         try:
-            await app(dict(scope), _replaying(body, receive), unless_refused)
+            await app(dict(scope), replaying(body, receive), unless_refused)
         except Exception:  # the app raises its error again once it has answered
             if not was_refused:
                 raise
         if was_refused:
             token = _locks_first.set(True)
             try:
-                await app(scope, _replaying(body, receive), send)
+                await app(scope, replaying(body, receive), send)
             finally:
                 _locks_first.reset(token)
 
     return answer
 
 
-def _replaying(body: bytes, receive: Receive) -> Receive:
+def replaying(body: bytes, receive: Receive) -> Receive:
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

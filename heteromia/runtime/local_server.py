@@ -18,10 +18,13 @@ from filelock import FileLock
 
 from heteromia.errors import InputError, RunFailed
 from heteromia.runtime.home import private_folder
+from heteromia.runtime.served_reports import UI
 
 _STARTUP_SECONDS = 600
 FLUSH_SECONDS = 1
 _ORIGINS = "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"
+_EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+"""The hosts that stand for every address of this machine, and their loopback addresses."""
 _SERVER_DEFAULTS = {
     # `serve` adds those that notify. The rest are of no use here, and have logos on other hosts.
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
@@ -54,6 +57,10 @@ def _free_port(host: str, port: int) -> int:
         ) from None
 
 
+def _address(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def is_up(api: str) -> bool:
     try:  # plain HTTP, for which loading the certificates would be most of the cost
         return httpx.get(f"{api}/health", timeout=10, trust_env=False, verify=False).is_success
@@ -61,15 +68,18 @@ def is_up(api: str) -> bool:
         return False
 
 
-def _environment(state: Path, api: str, password: str) -> dict[str, str]:
+def _environment(
+    state: Path, api: str, ui: str, password: str, origins: str | None
+) -> dict[str, str]:
     theirs = re.compile("PREFECT_(.*DATABASE.*|PROFILE)", re.IGNORECASE)
     given = {name: value for name, value in os.environ.items() if not theirs.fullmatch(name)}
-    origins = given.get(_ORIGINS) or given.get("PREFECT_SERVER_CORS_ALLOWED_ORIGINS") or "*"
+    origins = origins or given.get(_ORIGINS) or "*"
     own = {
         "PREFECT_HOME": str(state),
         "PREFECT_PROFILES_PATH": str(state / "profiles.toml"),
         "PREFECT_UI_STATIC_DIRECTORY": str(state / "ui"),
         "PREFECT_UI_API_URL": "/api",
+        "PREFECT_UI_URL": ui,
         _ORIGINS: api.removesuffix("/api") if origins == "*" else origins,
     }
     locked = {"PREFECT_SERVER_API_AUTH_STRING": password} if password else {}
@@ -96,19 +106,30 @@ def _set_aside_if_damaged(database: Path) -> None:
 class LocalServer:
     """It loads Prefect at once, which takes seconds. Its database and port wait for `open`."""
 
-    def __init__(self, host: str, port: int, *, temporary: bool, password: str = "") -> None:
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        *,
+        temporary: bool,
+        password: str = "",
+        origins: str | None = None,
+        ui: str | None = None,
+    ) -> None:
+        """`ui` is the address for links, if people reach the server under another name."""
         self.password, self._state = password, private_folder("prefect")
         (self._state / "ui").mkdir(exist_ok=True)
         self.is_new = not (self._state / "prefect.db").exists()
         port = _free_port(host, port)
-        reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.api = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/api"
+        self.api = f"{_address(_EVERYWHERE.get(host, host), port)}/api"
+        # A link is opened on other machines too, if they can reach us.
+        self.ui = ui or _address(socket.gethostname() if host in _EVERYWHERE else host, port) + UI
         command = [sys.executable, "-Pm", f"{__package__}.server_process", host, str(port)]
         with (self._state / "server.log").open("ab") as log:
             self._process = subprocess.Popen(
                 [*command, str(os.getpid())],
                 cwd=self._state,  # away from the user's .env and prefect.toml
-                env=_environment(self._state, self.api, password)
+                env=_environment(self._state, self.api, self.ui, password, origins)
                 | (_TEMPORARY if temporary else {}),
                 stdout=log,
                 stderr=log,

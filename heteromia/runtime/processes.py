@@ -3,10 +3,12 @@
 import atexit
 import gc
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 
 def when_orphaned(parent: int, action: Callable[[], object]) -> None:
@@ -18,6 +20,14 @@ def when_orphaned(parent: int, action: Callable[[], object]) -> None:
         action()
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> None:
+    """Ctrl-C, SIGTERM and a closed terminal. One that is ignored, as under nohup, stays so."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 @contextmanager

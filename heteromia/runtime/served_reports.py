@@ -15,7 +15,7 @@ from uuid import UUID
 from starlette.applications import Starlette
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -23,6 +23,10 @@ from heteromia.runtime.home import private_folder
 
 ROUTE = "/reports"
 """Under the API's address, where any other Prefect server answers 404."""
+PASS = f"/api{ROUTE}/pass"
+"""Deleting it closes the reports."""
+UI = "/v2"
+"""Where the UI is that leads the signed-out to its login."""
 ARCHIVE = "tables-and-figures.zip"
 _HEADERS = {
     # The sandbox gives a page an origin of its own, away from the UI's stored password.
@@ -62,11 +66,19 @@ class Gate:
         has_pass = hmac.compare_digest(shown, self._pass.encode())
         return not self._password or has_pass or self._has_password(request.headers)
 
+    def take_back(self, request: Request) -> Response:
+        """Every pass lapses. Those who are still logged in earn a new one at their next request."""
+        if self.admits(request):
+            self._pass = secrets.token_hex()
+        return Response(status_code=204)
+
     def handing_out_passes(self, app: ASGIApp) -> ASGIApp:
         # Lax, since a sandboxed report counts as another site when it links to its own tables.
-        cookie = f"{_COOKIE}={self._pass}; Path=/api{ROUTE}/; Max-Age=3600; HttpOnly; SameSite=Lax"
+        terms = f"Path=/api{ROUTE}/; Max-Age=3600; HttpOnly; SameSite=Lax"
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+            cookie = f"{_COOKIE}={self._pass}; {terms}"  # now, as a logout may come meanwhile
+
             async def with_pass(message: Message) -> None:
                 if message["type"] == "http.response.start":
                     MutableHeaders(scope=message).append("Set-Cookie", cookie)
@@ -82,6 +94,10 @@ class Gate:
 def reports_app(state: Path, gate: Gate) -> Starlette:
     def answer(request: Request) -> Response:
         if not gate.admits(request):
+            # A browser's own prompt would keep the password beyond a logout.
+            if "text/html" in request.headers.get("accept", ""):
+                page = f"{UI}/runs/flow-run/{request.path_params['run']}?tab=Artifacts"
+                return RedirectResponse(page)
             ask = {"WWW-Authenticate": 'Basic realm="heteromia", charset="UTF-8"'}
             return PlainTextResponse("Sign in as for the Prefect UI.", 401, ask)
         path, name = archive_of(request.path_params["run"], state), request.path_params["name"]
@@ -94,4 +110,5 @@ def reports_app(state: Path, gate: Gate) -> Starlette:
         kind = mimetypes.guess_type(name)[0] or "text/plain"
         return Response(content, 200, _HEADERS | {"Content-Disposition": how}, kind)
 
-    return Starlette(routes=[Route(f"/api{ROUTE}/{{run:uuid}}/{{name:path}}", answer)])
+    files = Route(f"/api{ROUTE}/{{run:uuid}}/{{name:path}}", answer)
+    return Starlette(routes=[files, Route(PASS, gate.take_back, methods=["DELETE"])])

@@ -10,12 +10,17 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from heteromia.errors import InputError
+from heteromia.runtime.keep_days import check_edit
+from heteromia.runtime.logins import add_script, leading_to_the_login
+from heteromia.runtime.notifications import watch_deliveries
 from heteromia.runtime.processes import loading, when_orphaned
-from heteromia.runtime.served_reports import ROUTE, Gate, reports_app
+from heteromia.runtime.served_reports import ROUTE, UI, Gate, reports_app
 
 
 def is_loopback(host: str) -> bool:
@@ -79,6 +84,25 @@ def _do_not_wait_for_unsent_events() -> None:
     vars(memory)["PRECEDING_EVENT_LOOKBACK"] = timedelta(seconds=10)
 
 
+def _checking_variables(app: ASGIApp, gate: Gate) -> ASGIApp:
+    """A value that no run could use is refused while the person who typed it is still there."""
+    from heteromia.runtime.busy_database import replaying
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        responder = app
+        is_edit = scope.get("method") in ("POST", "PATCH")
+        if is_edit and scope["path"].startswith("/api/variables/") and gate.admits(Request(scope)):
+            body = await Request(scope, receive).body()
+            receive = replaying(body, receive)
+            try:
+                check_edit(scope["path"], body)
+            except InputError as error:
+                responder = JSONResponse({"detail": str(error)}, 422)
+        await responder(scope, receive, send)
+
+    return answer
+
+
 def _app() -> ASGIApp:
     from prefect.server.api.server import create_app
     from prefect.settings import get_current_settings
@@ -89,8 +113,12 @@ def _app() -> ASGIApp:
     password = api.auth_string.get_secret_value() if api.auth_string else ""
     use_waiting_database()
     _do_not_wait_for_unsent_events()
+    watch_deliveries()
     gate = Gate(password)
-    prefect = gate.handing_out_passes(waiting_for_the_lock(create_app()))
+    prefect = gate.handing_out_passes(_checking_variables(waiting_for_the_lock(create_app()), gate))
+    if (page := Path(f"ui{UI}/index.html")).exists() and get_current_settings().server.ui.enabled:
+        add_script(page)
+        prefect = leading_to_the_login(prefect)
     reports = reports_app(Path.cwd(), gate)
 
     async def both(scope: Scope, receive: Receive, send: Send) -> None:
