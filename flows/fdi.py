@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from prefect import flow
 
 from heteromia.datasets.card import load_card
-from heteromia.errors import match_name
+from heteromia.errors import InputError, match_name
 from heteromia.fdi.settings import Metric
 from heteromia.flows.endings import Ending
 from heteromia.flows.fields import (
@@ -101,6 +101,8 @@ def fdi_flow(
 ) -> Ending:
     """How many users can be picked out of a table by their features alone."""
     if not history:
+        if any([target, user, feature, weight, drop, include, read_settings(read)]):
+            raise InputError("Other fields describe a table of your own, so give it in --history.")
         history, layout = load_card("students").source[0].path, "wide"
     settings: dict[str, Any] = {
         "k": parse_list(k),

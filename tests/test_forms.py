@@ -72,6 +72,7 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         ),
         (fdi_flow, {"history": "long.csv", "user": "u", "feature": "u"}, "field “Feature column”"),
         (benchmark_flow, {"study_file": "tiny.yaml", "preset": "quick"}, "would change nothing"),
+        (fdi_flow, {"target": "long.csv"}, "give it in the field “History table”"),
         (fdi_flow, {"k": "one"}, "^Top-K: "),
     ],
 )
