@@ -58,9 +58,7 @@ def command(
 
         address = without_password(server.api).removesuffix("/api")
         if not server.is_own and (host, port) != (_USUAL_HOST, _USUAL_PORT):
-            _warn(
-                f"--host and --port do nothing, as PREFECT_API_URL names the server at {address}."
-            )
+            _warn("--host and --port do nothing, as PREFECT_API_URL names the server.")
         ready = f"heteromia is ready at {address} (see Deployments). Ctrl-C stops it."
         serve(server, when, study_file, days, lambda settings: _say(f"{settings}\n{ready}"), _warn)
     _say("Stopped.")
