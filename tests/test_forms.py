@@ -60,6 +60,7 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (audit_flow, {"model": "m.pkl"}, "give the field “Members” and the field “Label column”"),
         (release_flow, {"model": "m.pkl"}, "give the field “Members” and the field"),
         (audit_flow, {"label": "ill", "note": "Case 114"}, "give the field “Model file” and the"),
+        (release_flow, {"proof": True, "max_loss": 0.1}, "the field “Most loss” does not apply"),
         (release_flow, {"note": "Case 114"}, "give the field “Model file” and the"),
         (release_flow, {"label": "ill", "proof": True}, "give the field “Members”"),
         (benchmark_flow, {"strict_limit": 60}, "^Strict limit: "),
