@@ -194,6 +194,8 @@ def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(s
     older = {"paused": True, "version": "3f", "parameters": {"preset": "default", "seeds": 2}}
     older["parameter_openapi_schema"] = {"properties": {"preset": {"enum": ["default"]}}}
     service.request("PATCH", f"deployments/{known['benchmark']['id']}", older)
+    # It keeps the runner busy, so that the run which fell due is left to the next start.
+    hung_up_on = service.under_way("audit", reference_models=500)
     due = {"scheduled_time": (datetime.now(UTC) - timedelta(days=2)).isoformat()}
     missed = service.post(
         f"deployments/{known['fdi']['id']}/create_flow_run",
@@ -206,7 +208,6 @@ def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(s
     (automation,) = service.post("automations/filter")
     renamed = {key: automation[key] for key in ("trigger", "actions")} | {"name": "Tell Ada"}
     service.request("PUT", f"automations/{automation['id']}", renamed)
-    hung_up_on = service.under_way("audit", reference_models=500)
 
     service.stop(signal.SIGHUP)
     said = service.start()
@@ -243,8 +244,6 @@ def test_what_is_set_in_the_ui_outlives_a_restart_unless_a_flag_says_otherwise(s
     assert_ended(service, pending, "Crashed")
     assert_ended(service, cancelling, "Cancelled")
     assert service.read(of_a_program)["state_type"] == "RUNNING"
-    for run in (hung_up_on, killed, pending, cancelling, of_a_program):
-        service.request("DELETE", f"flow_runs/{run['id']}")
     assert schedule() == ("0 1 29 2 *", "Asia/Tokyo", False)
 
 
@@ -328,7 +327,8 @@ def test_a_busy_machine_drops_no_submission_and_ctrl_c_cancels_its_study(service
             stack.enter_context(running(spin, service.folder, None, service.folder / "spin.log"))
         submitted = [service.trigger("audit")["id"] for _ in range(30)]
     assert service.read(study)["state_type"] == "RUNNING"
-    waiting = service.post("flow_runs/filter", deployments={"name": {"any_": ["audit"]}})
+    audits, unstarted = {"name": {"any_": ["audit"]}}, {"start_time": {"is_null_": True}}
+    waiting = service.post("flow_runs/filter", deployments=audits, flow_runs=unstarted)
     assert sorted(run["id"] for run in waiting) == sorted(submitted)  # and none twice
     for run in submitted:
         service.request("DELETE", f"flow_runs/{run}")
