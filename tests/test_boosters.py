@@ -143,9 +143,19 @@ def test_xgboosts_categories_of_whole_numbers_are_read_from_files_as_it_took_the
     assert answer(*words, "--attacks", "loss")["utility"]["value"] == pytest.approx(own)
     refit = adapter_for(model.get_booster()).refit(features, ILL, np.random.default_rng(0))
     assert refit.feature_types[-1] == "c"
-    if hasattr(refit, "get_categories"):  # before 3.1, its file does not say
+    if hasattr(refit, "get_categories") or not is_typed:  # before 3.1, it lists no categories
         with pytest.raises(InputError, match="fitted on 'ward' as"):
             audited("m.json", features=WARDS if is_typed else WARDS.astype({"ward": "category"}))
+
+
+def test_a_slice_of_xgboosts_rounds_still_takes_typed_whole_numbers_by_their_codes(answer):
+    typed = WARDS.astype({"ward": "category"})
+    model = BOOSTERS["base_margin"](enable_categorical=True).fit(typed[:SIDE], ILL[:SIDE])
+    model.get_booster()[:4].save_model("m.json")
+    own = pytest.approx(roc_auc_score(ILL[SIDE:], model.predict_proba(typed[SIDE:])[:, 1]))
+    words = audit_words(Fitted(None, "m.json", None), WARDS, Y[["ill"]], SIDE)
+    assert answer(*words, "--attacks", "loss")["utility"]["value"] == own
+    assert audited("m.json", features=typed, attacks="loss").utility.value == own
 
 
 def test_xgboosts_older_files_show_by_their_splits_how_they_took_whole_numbers():

@@ -71,8 +71,6 @@ class XGBoostBooster(Adapter):
     gives_class_numbers = True
     missing: float = np.nan
     """The value that stands for a gap. Only an estimator remembers another."""
-    would_list_categories: bool | None = None
-    """Whether its version lists those of pandas' type, as from 3.1 on. None for this version."""
 
     def __init__(self, model: Any, is_from_file: bool = False) -> None:
         super().__init__(model)
@@ -87,9 +85,7 @@ class XGBoostBooster(Adapter):
     def open(cls, name: str, content: bytes) -> Adapter | None:
         if not _OWN_FORMAT.match(content):
             return None
-        opened = cls(library("xgboost").Booster(model_file=bytearray(content)), is_from_file=True)
-        opened.would_list_categories = b"feature_segments" in content
-        return opened
+        return cls(library("xgboost").Booster(model_file=bytearray(content)), is_from_file=True)
 
     @cached_property
     def _config(self) -> dict[str, Any]:
@@ -178,29 +174,27 @@ class XGBoostBooster(Adapter):
                 is_misread = column.dropna().isin(known).all()
             elif is_typed and not self._listed:
                 known, wanted = [*column.cat.categories], "plain whole numbers"
-                is_misread = column.cat.categories.dtype.kind in "iuf"
+                split_by = self._codes_split_by(place)
+                is_misread = split_by <= {*known} and max(split_by, default=0) >= len(known)
             else:
                 continue
             if is_misread and known != [*range(len(known))]:
                 raise InputError(f"it was fitted on {quoted(str(column.name))} as {wanted}.")
 
     def _takes_as_codes(self, name: str, texts: set[str], split_by: set[int]) -> bool:
-        """Of a column for which it lists no categories."""
+        """Of a column whose categories it does not list, as before 3.1 or after slicing."""
         numbers = pd.to_numeric(pd.Series([*texts], dtype=object), errors="coerce")
         if not texts or not ((numbers >= 0) & (numbers % 1 == 0)).all():
             return False
-        would_list = self.would_list_categories
-        if hasattr(self.model, "get_categories") if would_list is None else would_list:
-            return True
         values, ranks = {*numbers}, {*range(numbers.nunique())}
         if values == ranks or not split_by:
             return False  # both readings give the same answers
         if (split_by <= values) != (split_by <= ranks):
             return split_by <= values
         raise InputError(
-            f"XGBoost before 3.1 does not record whether it took {quoted(name)} as these numbers "
-            "or as the codes of pandas' categories, and its splits do not show which. Audit it "
-            "from Python, on tables that are typed as they were for training."
+            f"The model does not record whether it took {quoted(name)} as these numbers or as the "
+            "codes of pandas' categories, and its splits do not show which. Audit it from Python, "
+            "on tables that are typed as they were for training."
         )
 
     def describe(self, unnamed: set[Any]) -> str:
@@ -225,7 +219,7 @@ class XGBoostBooster(Adapter):
         )
 
     def _asked(self, X: Any, **how: Any) -> Floats:
-        if self.would_list_categories and isinstance(X, pd.DataFrame):
+        if self._is_from_file and isinstance(X, pd.DataFrame):
             self._check_types(self.picked(X))
         found = self.model.predict(self._matrix(X), iteration_range=(0, self._rounds), **how)
         return np.asarray(found, np.float64)
