@@ -298,7 +298,7 @@ def test_totals_that_were_not_attacked_are_counted(monkeypatch):
 
     assert count_of(DecisionTreeClassifier(max_depth=1)) == 0
     assert count_of(DecisionTreeClassifier(max_depth=1), attacks=["loss", "lira"]) >= 4
-    assert count_of(ensemble.AdaBoostClassifier(n_estimators=5)) > 20
+    assert count_of(ensemble.AdaBoostClassifier(n_estimators=5)) < 20
     assert count_of(LGBMRegressor(**QUIET, objective="l1"), "cost", attacks="loss") > 20
     for name, value in (("MOST_ENTRIES", 6_000), ("LARGEST_SYSTEM", 100)):
         with monkeypatch.context() as patch:

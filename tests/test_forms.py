@@ -53,7 +53,7 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (own_dataset_flow, TABLE | {"at_least": "1"}, "numeric for the field “Cut the label at”"),
         (own_dataset_flow, TABLE | {"target": "North"}, "with the field “Site column”.$"),
         (own_dataset_flow, TABLE | {"read": {"decimal": ";"}}, "^Decimal mark: "),
-        (own_dataset_flow, TABLE | {"drop": "a --site"}, "'a --site'.* the field “Column names”"),
+        (own_dataset_flow, TABLE | {"drop": "a --site"}, "'a --site'.* Valid: 'age', 'income'"),
         (own_dataset_flow, {"data": "https://example.invalid/t.csv"}, "the field “SHA-256”"),
         (benchmark_flow, {"models": "forest, a.b"}, "^Models: Write an estimator as"),
         (own_dataset_flow, TABLE | {"person": "who"}, "Unknown person column 'who'"),
@@ -71,15 +71,16 @@ TABLE = {"data": "p.csv", "label": "outcome"}
             {"noise": "redraw", "history": "long.csv"},
             "^“redraw” as the noise .* “keep” as",
         ),
-        (fdi_flow, {"history": "long.csv", "user": "u", "feature": "u"}, "field “Feature column”"),
+        (fdi_flow, {"history": "long.csv", "user": "user", "feature": "user"}, "field “Feature column”"),
         (benchmark_flow, {"study_file": "tiny.yaml", "preset": "quick"}, "would change nothing"),
         (fdi_flow, {"target": "long.csv"}, "give it in the field “History table”"),
+        (fdi_flow, {"history": "p.csv"}, "the field “User column” and .* the columns 'age'"),
         (fdi_flow, {"k": "one"}, "^Top-K: "),
     ],
 )
 def test_a_message_names_the_forms_field(form, fields, message):
     patients().to_csv("p.csv", index=False)
-    pd.DataFrame({"user": [1, 1, 2], "feature": [*"abb"], "u": 1}).to_csv("long.csv", index=False)
+    pd.DataFrame({"user": [1, 1, 2], "feature": [*"abb"], "count": 1}).to_csv("long.csv", index=False)
     study_file()
     state = trigger(form, **fields)
     assert re.search(message, state.message), state.message

@@ -84,7 +84,11 @@ class LightGBMBooster(Adapter):
     def open(cls, name: str, content: bytes) -> Adapter | None:
         if content.split(maxsplit=2)[:1] != [b"tree"] or b"num_tree_per_iteration" not in content:
             return None
-        return cls(booster_of(content.decode().replace("\r\n", "\n")))
+        text = content.decode().replace("\r\n", "\n")
+        # LightGBM opens one that is cut in its settings, without them and without its categories.
+        if "\nend of trees" not in text or ("\nparameters:" in text) > ("\nend of param" in text):
+            raise InputError("it is LightGBM's text, cut short. Copy or save it again.")
+        return cls(booster_of(text))
 
     @cached_property
     def settings(self) -> dict[str, Any]:
