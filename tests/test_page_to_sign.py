@@ -189,6 +189,7 @@ SAMPLES = {
     "groups": [{"by": "label", "value": "a"}],
     "by": None,
     "where": ["a part"],
+    "unrecorded": ["init_score"],
     "resemblance": Resemblance([0.1, 0.5], [0.4, 0.5], False, False, True),
 }
 
