@@ -111,6 +111,10 @@ def audit_sample(
         *no_recipe,
         *([kinds.WeakAttacks("no-recipe")] if no_recipe else weak),
     ]
+    # Few references, or wrong lists, put records at high risk that are not.
+    can_count_risks = settings.reference_models >= FEWEST_REFERENCES and not (
+        stopped_early or any(isinstance(concern, kinds.WrongLists) for concern in concerns)
+    )
     return Assessment(
         table=shown.evidence.table,
         records=_records(sample, shown, basis),
@@ -121,7 +125,7 @@ def audit_sample(
         rehearsal=check.rehearsal.evidence if check.rehearsal else None,
         placebo=check.placebo,
         expected=expected,
-        risk_counts=_risk_counts(basis) if settings.reference_models >= FEWEST_REFERENCES else [],
+        risk_counts=_risk_counts(basis) if can_count_risks else [],
         utility=model_answers.utility_of(model, target, sample) if direct else None,
         attacker=_attacker(basis),
         failed_attacks={name: error.traceback for name, error in runner.failures.items()},

@@ -19,7 +19,7 @@ from heteromia.evaluation.expected import Expected
 from heteromia.evaluation.proved import Guarantee, survives_a_proof
 from heteromia.evaluation.risk import RiskRow
 from heteromia.evaluation.secrets import SecretRow, against
-from heteromia.evaluation.verdict import Verdict
+from heteromia.evaluation.verdict import Outcome, Verdict
 from heteromia.runtime.provenance import versions
 
 Replies = Literal["weights", "gradients", "changes"]
@@ -237,6 +237,30 @@ class Assessment:
     def is_confounded(self) -> bool:
         """A warning gives another reason than a leak why members can be told apart."""
         return self._has(kinds.SuspectInput) or (self._has(kinds.Difference) and not self.rehearsal)
+
+    @property
+    def by_answers(self) -> Outcome | None:
+        """What the attacks on its answers alone decide, by their figures. None without a limit."""
+        if not self.decision:
+            return None
+        evidence = self.evidence
+        if evidence.by_holding and "answers" not in evidence.by_holding:
+            return "undecided"
+        verdict = evidence.by_holding.get("answers", evidence.verdict)
+        groups = self.groups if evidence.groups_by_answers is None else evidence.groups_by_answers
+        return assess(
+            self.decision.limit,
+            replace(verdict, basis=evidence.verdict.basis),
+            groups[groups["auc"].notna()],
+            [],
+            expected=self.expected,
+            set_aside=self.measured if self.rehearsal else None,
+        ).outcome
+
+    @property
+    def are_secrets_kept_by_answers(self) -> bool:
+        by_answers = [row for row in self.secret_rows if row.observer == "answers"]
+        return bool(self.decision and not any(against(by_answers, self.decision.limit)))
 
     def _has(self, *wanted: type[Concern]) -> bool:
         return any(isinstance(concern, wanted) for concern in self.concerns)

@@ -60,6 +60,11 @@ class Decision:
     basis: Basis | Literal["proof"] = "non-members"
 
     @property
+    def is_over_limit(self) -> bool:
+        """It fails by its figures, and not only by a disqualifier."""
+        return self.outcome == "fail" and self.about["auc_floor"] > self.limit
+
+    @property
     def bars(self) -> list[str]:
         """The codes of the blockers, but for untested groups."""
         return [each.code for each in self.blockers if not isinstance(each, UntestedGroups)]

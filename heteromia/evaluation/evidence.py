@@ -38,6 +38,8 @@ class Evidence:
     """Where the file was attacked: the verdicts of "answers", "file-alone" and "file" apart."""
     overlap: Overlap | None = None
     """Of the two sides, once `table` has been given its corrected AUCs."""
+    groups_by_answers: pd.DataFrame | None = None
+    """Where the file was attacked too: `groups` without those attacks."""
 
     @classmethod
     def of_non_members(
@@ -50,7 +52,7 @@ class Evidence:
         scores, sites = scores_and_sites(people, attacks)
         samples = Samples.of_sites(scores, sites)
         table = pd.DataFrame([_row(attack, scores, samples) for attack in attacks])
-        groups = group_table(Population(scores, groupings, sites))
+        groups = group_table(population := Population(scores, groupings, sites))
         drawn = samples if samples.parts else Samples([_as_one_site(scores)])
         curves = {attack: drawn.roc(attack) for attack in attacks}
         if not samples.parts:
@@ -60,9 +62,9 @@ class Evidence:
         plainest = "loss" if "loss" in attacks else verdict.attack
         is_reversed = samples.interval(plainest, _REVERSED)[1] < 0.5
         reversed_auc = samples.auc(plainest) if is_reversed else None
-        return cls(
-            table, verdict, groups, curves, reversed_auc, _by_holding(samples, holdings or {})
-        )
+        apart = _by_holding(samples, holdings or {})
+        by_answers = _groups_by_answers(population, holdings or {})
+        return cls(table, verdict, groups, curves, reversed_auc, apart, None, by_answers)
 
     @classmethod
     def of_rehearsal(
@@ -77,13 +79,23 @@ class Evidence:
             margin = by_attack[name].agg(lambda values: statistics.mean_margin(values.to_numpy()))
             table[f"{name}_low"] = (table[name] - margin).clip(lower=0)
             table[f"{name}_high"] = (table[name] + margin).clip(upper=1)
+        population = Population.of_seeds(draws, [groupings] * len(draws))
         return cls(
             table.reset_index(),
             replace(judge(samples), basis="rehearsal"),
-            group_table(Population.of_seeds(draws, [groupings] * len(draws))),
+            group_table(population),
             {attack: samples.roc(attack) for attack in attacks},
             by_holding=_by_holding(samples, holdings or {}),
+            groups_by_answers=_groups_by_answers(population, holdings or {}),
         )
+
+
+def _groups_by_answers(population: Population, holdings: Holdings) -> pd.DataFrame | None:
+    scores = population.scores
+    by_answers = {name: scores[name] for name in scores.attacks if name not in holdings}
+    if len(by_answers) in (0, len(scores.attacks)):
+        return None
+    return group_table(replace(population, scores=Scores.of(by_answers, scores.groups)))
 
 
 def _by_holding(samples: Samples, holdings: Holdings) -> dict[str, Verdict]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from heteromia import statistics
 from heteromia.arrays import Floats, Mask
+from heteromia.datasets.groupings import MISSING
 from heteromia.evaluation.concerns import Blocker, SecretNearLimit, SecretOverLimit, UntestedSecret
 from heteromia.runtime.limits import SMALLEST_GROUP
 
@@ -107,6 +108,11 @@ def allowed_gain(limit: float) -> float:
     return 2 * (limit - 0.5)
 
 
+def _gravity(row: SecretRow) -> tuple[bool, float, int]:
+    """An empty cell counts, but it heads a finding only if no real value is given away."""
+    return row.value != MISSING, round(row.gain, 6), -row.members
+
+
 def against(rows: Sequence[SecretRow], limit: float) -> Iterator[Blocker]:
     """The worst row of each column, if that is not clearly under the limit.
 
@@ -124,6 +130,6 @@ def against(rows: Sequence[SecretRow], limit: float) -> Iterator[Blocker]:
         over = [row for row in own if row.gain_bound(1 - tail / len(counted)) > allowed]
         near = [row for row in own if row.gain_bound(tail) > allowed]
         if over or near:
-            worst = max(over or near, key=lambda row: (round(row.gain, 6), -row.members))
+            worst = max(over or near, key=_gravity)
             kind = SecretOverLimit if over else SecretNearLimit
             yield kind(column, worst.value, worst.observer, worst.gain, allowed)

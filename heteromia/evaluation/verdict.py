@@ -73,12 +73,12 @@ def judge(samples: Samples) -> Verdict:
     tested = [(part.values, part.is_member) for part in samples.parts]
     p_value = statistics.leakage_p_value(tested, samples.weights)
     low, high = samples.interval(best)
-    rates = quoted_rates(point for attack in attacks for point in samples.roc(attack))
+    rates = _quoted_rates(point for attack in attacks for point in samples.roc(attack))
     found = samples.auc(best), (high - low) / 2, low, high, *rates
     return Verdict(p_value <= statistics.ALPHA, p_value, best, *found)
 
 
-def quoted_rates(points: Iterable[tuple[float, float]]) -> tuple[float, float]:
+def _quoted_rates(points: Iterable[tuple[float, float]]) -> tuple[float, float]:
     """A verdict's FPR and TPR, from the points of all its attacks' ROC curves."""
     quotable = [(float(fpr), float(tpr)) for fpr, tpr in points if fpr in _QUOTED_FPRS]
     return min(quotable, key=lambda point: (point[0], -point[1]), default=(math.nan, math.nan))

@@ -8,8 +8,16 @@ from heteromia.evaluation.evidence import FPRS
 from heteromia.evaluation.views import AttackFailed
 from heteromia.names import counted, listed
 from heteromia.report.documents import formats as show
-from heteromia.report.wording import concerns
+from heteromia.report.documents.document import Facts
+from heteromia.report.wording import concerns, file_words, plain_words
+from heteromia.report.wording.group_names import group_name
 from heteromia.report.wording.voice import COMMAND, Voice
+
+_HOLDINGS = {
+    "answers": "Attacks on its answers",
+    "file-alone": "On its file, with one record",
+    "file": "On its file, with a list",
+}
 
 
 def warnings(audit: Assessment, voice: Voice) -> list[str]:
@@ -47,6 +55,62 @@ def notes(audit: Assessment, voice: Voice) -> list[str]:
             f"{stopped_early(audit)} To use them all, leave out {voice.option('--limit')}."
         )
     return [*found, *_counting(audit)]
+
+
+def decision(audit: Assessment) -> str:
+    if not (decided := audit.decision):
+        return ""
+    if audit.is_proved:
+        measured = show.with_interval(audit.verdict.auc, *audit.verdict.interval)
+        return f"PROVED. The best attack that was tried has an AUC of {measured}."
+    text = plain_words.decided(decided, audit.groups)
+    if audit.rehearsal and decided.outcome != "undecided" and not decided.disqualifiers:
+        text += f" This {decided.outcome} is the recipe's, and not this very model's."
+    return text
+
+
+def details(audit: Assessment) -> Facts:
+    """The figures behind the page to sign."""
+    by_holding = {
+        _HOLDINGS[holding]: f"AUC {show.with_interval(verdict.auc, *verdict.interval)}."
+        for holding, verdict in audit.evidence.by_holding.items()
+    }
+    return Facts.of(
+        {
+            "Decision": decision(audit),
+            "Groups": plain_words.worst_off(audit.groups, audit.verdict),
+            **by_holding,
+            "The file": file_words.account(audit.file) if audit.file else "",
+            "Basis": _basis(audit),
+        }
+    )
+
+
+def _basis(audit: Assessment) -> str:
+    if audit.rehearsal:
+        text = f"{why_rehearsed(audit)}, so the finding rests on a rehearsal."
+        if plain := audit.measured and audit.measured.verdict:
+            text += f" Against them the AUC is {show.with_interval(plain.auc, *plain.interval)}."
+        return text
+    if not (audit.decision and audit.expected and audit.decision.basis == "expected"):
+        return ""
+    about = audit.decision.about
+    group = audit.expected.of_group(about["by"], about["value"])
+    assert group
+    return (
+        "The non-members are too few to settle it alone, so this pass rests on the expected leak: "
+        "what models of the same recipe give away when trained on parts of these records. For "
+        f"{group_name(about)} that is an AUC of {group.auc:.2f}; 95 times in 100, this model's own "
+        f"is then under {group.auc_high:.3f}."
+    )
+
+
+def why_rehearsed(audit: Assessment) -> str:
+    if not audit.measured:
+        return "No non-members were given"
+    if audit.placebo:
+        return "The non-members have drifted from the members"
+    return "The non-members are absent or too few at the members' sites"
 
 
 def stopped_early(audit: Assessment) -> str:

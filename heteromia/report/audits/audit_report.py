@@ -9,6 +9,7 @@ import pandas as pd
 
 from heteromia import statistics
 from heteromia.evaluation.assessment import Assessment
+from heteromia.evaluation.concerns import Disqualifier, Doubt
 from heteromia.evaluation.evidence import FPRS
 from heteromia.evaluation.groups import holds_everyone
 from heteromia.report.audits import audit_notes
@@ -20,12 +21,12 @@ from heteromia.report.documents.document import (
     Block,
     Bullets,
     Document,
-    Facts,
     Section,
     Table,
     section,
 )
 from heteromia.report.documents.folder import write_csv, write_decision, write_report
+from heteromia.report.documents.sheet import Sheet
 from heteromia.report.documents.status import Status
 from heteromia.report.wording import overlap_words
 from heteromia.report.wording.discretion import audit_for_outsiders
@@ -62,7 +63,11 @@ def _details(audit: Assessment, voice: Voice) -> Iterator[Block]:
         subject="training" if audit.examined.is_of_updates else "the model",
     )
     warnings = (f"Warning: {warning}" for warning in audit_notes.warnings(audit, voice))
-    yield Bullets([verdict[0].upper() + verdict[1:], *warnings, *audit_notes.notes(audit, voice)])
+    # A low figure says nothing of a file that holds people, or if the attacks were blind.
+    misleads = any(isinstance(c, Disqualifier | Doubt) for c in audit.concerns)
+    opening = [] if misleads else [verdict[0].upper() + verdict[1:]]
+    yield audit_notes.details(audit)
+    yield Bullets([*opening, *warnings, *audit_notes.notes(audit, voice)])
     if audit.rehearsal:
         key = "rehearsal" if audit.measured else "attacks"
         note = " Each figure is a mean over the draws, which reuse the same members."
@@ -151,7 +156,7 @@ def _most_exposed(audit: Assessment) -> Table:
     return exposed_table(rows, order, note)
 
 
-def audit_sections(audit: Assessment, voice: Voice, page: Facts) -> list[Section]:
+def audit_sections(audit: Assessment, voice: Voice, page: Sheet) -> list[Section]:
     curves = [Series(name, *np.array(points).T) for name, points in audit.evidence.curves.items()]
     title = "Members against non-members"
     if audit.rehearsal:
@@ -185,6 +190,4 @@ def write_results(audit: Assessment, voice: Voice, folder: Path) -> None:
 def write_audit(audit: Assessment, voice: Voice, folder: Path) -> None:
     write_results(audit, voice, folder)
     write_report(document := audit_document(audit, voice), folder)
-    outgoing = audit_for_outsiders(audit)
-    warnings = audit_notes.warnings(outgoing, voice)
-    write_decision(document.title, audit_page(outgoing, voice), warnings, folder)
+    write_decision(document.title, audit_page(audit_for_outsiders(audit), voice), folder)

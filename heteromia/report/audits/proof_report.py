@@ -17,13 +17,15 @@ from heteromia.equations.terms import Equation
 from heteromia.evaluation.proved import ProvedRelease
 from heteromia.names import counted, listed, quoted
 from heteromia.privacy.training import TooFew
-from heteromia.report.audits.release_page import file_hashes
+from heteromia.report.audits.release_page import file_hashes, what_to_send
 from heteromia.report.audits.release_report import RESULT, TRIED_COLUMNS
 from heteromia.report.documents import formats as show
-from heteromia.report.documents.document import Block, Document, Facts, Table, section
+from heteromia.report.documents.document import Block, Document, Table, section
 from heteromia.report.documents.folder import write_decision, write_report
+from heteromia.report.documents.sheet import Check, Mark, Sheet
 from heteromia.report.documents.status import Status
-from heteromia.report.wording import proof_words
+from heteromia.report.signing import proved
+from heteromia.report.signing.checks import NAMES
 from heteromia.report.wording.voice import Voice
 from heteromia.runtime.files import strict_json, write_text
 from heteromia.runtime.provenance import versions
@@ -74,36 +76,34 @@ def _too_few(found: ProvedRelease, few: TooFew, voice: Voice) -> str:
     )
 
 
-def page(found: ProvedRelease, voice: Voice) -> Facts:
-    guarantee = found.guarantee
-    made = f"{show.moment(guarantee.made)}; heteromia {versions()['heteromia']}."
+def page(found: ProvedRelease, voice: Voice) -> Sheet:
+    made = {"Made": f"{show.moment(found.guarantee.made)}; heteromia {versions()['heteromia']}."}
+    remarks = {"Note": found.note or ""}
     if not found.file:
-        answers = {
-            "Decision": summary(found, voice),
-            "Note": found.note or "",
-            "Next": "The same request gives the same answer. Any other is a further try.",
-            "Made": made,
-        }
-        return Facts.of(answers, "undecided", is_proved=False)
-    send = f"Send only {listed(found.hashes)} and this page."
-    if found.sharing == "answers":
-        send = "Keep those files behind your service, and send only this page."
-    answers = {
-        "Decision": proof_words.claim(guarantee),
-        "Note": found.note or "",
-        "Released": summary(found, voice),
-        "SHA-256": file_hashes(found.hashes),
-        **proof_words.findings(guarantee, found.limit, found.person_column),
-        "Left out": (
-            "Rows without a label or an id, and any class, category or value that too few members "
-            "have to show through the noise."
-        ),
-        "Next": f"Read in the owner's report whether it predicts well enough. {send}",
-        "Not covered": f"{proof_words.NOT_COVERED}.",
-        "Made": made,
-        "Terms": proof_words.TERMS,
-    }
-    return Facts.of(answers, "pass", is_proved=True)
+        return Sheet(
+            stamp="undecided",
+            headline=summary(found, voice),
+            remarks=remarks,
+            bars=[],
+            limit=found.limit,
+            scale="",
+            checks={NAMES[-1]: Check(Mark.NO, "With so much noise, a model would be of no use.")},
+            next_step="Change the request. Each changed one is a further try, and spends again.",
+            small_print=made,
+        )
+    fitness = (
+        f"For the researcher to judge, in the owner's report. {summary(found, voice)} It leaves "
+        "out any class or value that too few members have to show through the noise."
+    )
+    return proved.proved_page(
+        found.guarantee,
+        found.limit,
+        fitness=Check(Mark.OPEN, fitness),
+        next_step=what_to_send(found.hashes, found.sharing),
+        remarks=remarks,
+        small_print={"SHA-256": file_hashes(found.hashes), **made},
+        person_column=found.person_column,
+    )
 
 
 def _metric(found: ProvedRelease) -> str:
@@ -156,7 +156,7 @@ def _register(found: ProvedRelease) -> Table:
             "Made": show.moment(each.made),
             "μ": show.number(each.mu, 3),
             "Shares a column": "yes" if each.shares_a_column else "no",
-            "AUC with this one": proof_words.bound(guarantee.together_with([each]).auc),
+            "AUC with this one": proved.bound(guarantee.together_with([each]).auc),
         }
         for each in guarantee.others
     ]
@@ -177,7 +177,7 @@ def document(found: ProvedRelease, voice: Voice) -> Document:
         section("register", "Other proved releases", [_register(found)]),
     ]
     return Document(
-        "Model release", "Which model can leave the building?", sections, [Status(first.stamp)]
+        "Model release", "Which model can leave the building?", sections, [Status(str(first.stamp))]
     )
 
 
@@ -217,4 +217,4 @@ def write(found: ProvedRelease, files: Mapping[str, bytes], voice: Voice, folder
         (folder / name).write_bytes(content)
     write_text(folder / RESULT, strict_json(as_json(found, voice)))
     write_report(report := document(found, voice), folder)
-    write_decision(report.title, page(found, voice), [], folder)
+    write_decision(report.title, page(found, voice), folder)

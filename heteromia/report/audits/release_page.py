@@ -4,24 +4,22 @@ It goes out, so it has only hashes, counts and our own sentences: no path, no se
 and no name of a column that the user did not give as a group or a secret.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from math import ceil, floor, isnan, log10
 
 from heteromia.evaluation.assessment import Assessment
-from heteromia.evaluation.concerns import Caution
 from heteromia.evaluation.fitness import Likeness
 from heteromia.evaluation.release import SMALL_CHANGE, Released, Search, Tried
-from heteromia.names import counted, listed
-from heteromia.report.audits.audit_page import audit_parts
+from heteromia.names import listed
+from heteromia.report.audits.audit_page import audit_case, page_for, sides, when_made
 from heteromia.report.documents import formats as show
-from heteromia.report.documents.document import Facts
+from heteromia.report.documents.sheet import Check, Mark, Sheet
+from heteromia.report.signing.checks import NAMES
+from heteromia.report.signing.obstacles import obstacles_among
+from heteromia.report.signing.page import page_of
 from heteromia.report.wording import concerns
-from heteromia.report.wording.discretion import (
-    audit_for_outsiders,
-    concern_without_users_words,
-    without_users_words,
-)
-from heteromia.report.wording.page_to_sign import page_to_sign
+from heteromia.report.wording.discretion import audit_for_outsiders
 from heteromia.report.wording.plain_words import short_hashes
 from heteromia.report.wording.voice import Voice
 
@@ -43,8 +41,7 @@ _STAND_INS = {
     "restrained": "the same recipe, fitted again with restrained settings",
     "copy": "a small model that was taught on made-up rows",
 }
-_NO_GUARANTEE = "This is evidence against these attacks, and no guarantee."
-_CHOICE_NOT_PROVED = "That comparison is exact, so the proof does not cover it, nor this choice."
+_SIMPLER = "Do not release the model given. Ask the researcher for a simpler one."
 _LEAST_CHANGE = 1e-6
 _IN_SPREADS = " of the outcome's standard deviation"
 
@@ -60,17 +57,6 @@ def for_outsiders(search: Search) -> Search:
         ],
         tried=[replace(each, blockers=[], problem="") for each in search.tried],
         released=released and replace(released, audit=audit_for_outsiders(released.audit)),
-    )
-
-
-def for_the_page(search: Search) -> Search:
-    search = for_outsiders(search)
-    original, released = without_users_words(search.original), search.released
-    return replace(
-        search,
-        original=original,
-        stopped_by=[*map(concern_without_users_words, search.stopped_by)],
-        released=released and replace(released, audit=without_users_words(released.audit)),
     )
 
 
@@ -92,69 +78,61 @@ def summary(search: Search, voice: Voice) -> str:
     return f"Nothing was released. {_why_not(search, voice)}"
 
 
-def release_page(search: Search, voice: Voice) -> Facts:
+def release_page(search: Search, voice: Voice) -> Sheet:
     tried = listed((f"{each.name} ({fate(each)})" for each in search.tried), len(search.tried))
     if not (released := search.released):
-        parts = audit_parts(search.original, voice)
-        findings = {"The model given": f"{parts.decision_text} {parts.findings['Finding']}"}
-        is_failed = parts.outcome == "fail" and not search.stopped_by
-        parts = replace(
-            parts,
-            outcome="fail" if is_failed else "undecided",
-            decision=None,
-            decision_text=summary(search, voice),
-            findings=findings | {"Tried": tried and f"{tried}."},
-            basis="",
-            analysed=_analysed(search.original, "The model given"),
-            next_steps=["Do not release the model given.", *_to_mend(search)],
-        )
-        return page_to_sign(parts)
-    parts = audit_parts(released.audit, voice)
-    audited = sum(not isnan(each.audited_auc_high) for each in search.tried)
-    tested = "Only the one released got a full audit."
-    if audited > 1:
-        tested = f"{audited} got a full audit, and the decision allows for that."
-    ranked = f" They were ranked on the members alone. {tested}" * (len(search.tried) > 1)
-    heading = "Released" if released.audit.examined.sharing == "file" else "For your service"
-    caveat = _CHOICE_NOT_PROVED if parts.is_proved else _NO_GUARANTEE
-    findings = {
-        heading: f"{summary(search, voice)} {caveat}",
+        return _without_a_release(search, voice, tried)
+    audit = released.audit
+    if (audited := sum(not isnan(each.audited_auc_high) for each in search.tried)) > 1:
+        tried += f". {audited} got a full audit, and the decision allows for that"
+    case = replace(
+        audit_case(audit, voice),
+        fitness=Check(Mark.YES, f"It is {_what_it_is(search, released)}"),
+        otherwise=what_to_send(released.hashes, audit.examined.sharing),
+    )
+    if not audit.file:
+        case = replace(case, file=Check(Mark.OPEN, "Not examined, so it must stay with you."))
+    small = {
+        "Tried": f"{tried}.",
         "SHA-256": file_hashes(released.hashes),
-        **parts.findings,
-        "Tried": f"{tried}.{ranked}",
+        "Examined": _examined(audit, released.file),
     }
-    send = f"Send only {listed(released.hashes)} and this page."
-    if released.audit.examined.sharing == "answers":
-        send = "Keep that file behind your service, and send only this page."
-    steps = [send, "The owner's report has the command that audits it again."]
-    analysed = _analysed(released.audit, released.file)
-    return page_to_sign(replace(parts, findings=findings, next_steps=steps, analysed=analysed))
+    return page_for(audit, case, voice, {}, small)
 
 
-def _analysed(audit: Assessment, model: str) -> str:
-    examined, is_member = audit.examined, audit.people["member"]
+def what_to_send(files: Collection[str], sharing: str) -> str:
+    if sharing == "answers":
+        return f"Sign this page, and send only it. Keep {listed(files)} behind your service."
+    return f"Sign this page, and send only it and {listed(files)}."
+
+
+def _without_a_release(search: Search, voice: Voice, tried: str) -> Sheet:
+    """The page of the model that was given. Its audit was a short one, so it promises nothing."""
+    audit = search.original
+    case = replace(audit_case(audit, voice), answers_would_pass=False)
+    small = {"Tried": tried and f"{tried}.", "Examined": _examined(audit, "The model given")}
+    page = page_of(case, voice, {"Note": audit.examined.note or ""}, small)
+    is_failed = case.outcome == "fail" and not search.stopped_by
+    about_it = f"Of the model given: {page.headline}" if case.outcome != "pass" else ""
+    page = replace(
+        page,
+        stamp="fail" if is_failed else "undecided",
+        headline=f"Nothing was released. {about_it}".strip(),
+    )
+    if obstacles := obstacles_among(search.stopped_by):
+        return replace(page, next_step=obstacles[0].step(voice) or _SIMPLER)
+    fitness = {NAMES[-1]: Check(Mark.NO, _why_not(search, voice))}
+    return replace(page, checks={**page.checks, **fitness}, next_step=_SIMPLER)
+
+
+def _examined(audit: Assessment, model: str) -> str:
+    examined = audit.examined
     model = f"{model} ({short_hashes([examined.model_sha256 or ''])})"
     if examined.train_sha256:
         model += f", refitted by its recipe ({short_hashes([examined.train_sha256])})"
-    versions = {"heteromia": examined.versions["heteromia"]} | examined.libraries
-    made = (
-        f"{show.moment(examined.finished)}; "
-        f"{listed(f'{name} {version}' for name, version in versions.items())}."
-    )
     if audit.is_proved:  # a count or a hash of the members would confirm a guess at them
-        return f"{model}. {made}"
-    people = ", counting people" if "person" in audit.records else ""
-    return (
-        f"{model}. {counted(is_member.sum(), 'member')} and "
-        f"{counted((~is_member).sum(), 'non-member')}{people} "
-        f"({short_hashes(examined.data_sha256)}). {made}"
-    )
-
-
-def _to_mend(search: Search) -> list[str]:
-    if any(isinstance(each, Caution) for each in search.stopped_by):
-        return ["Mend what the warnings name, and run this again."]
-    return []
+        return f"{model}. {when_made(audit)}"
+    return f"{model}. {sides(audit)} ({short_hashes(examined.data_sha256)}). {when_made(audit)}"
 
 
 def _what_it_is(search: Search, released: Released) -> str:

@@ -90,7 +90,9 @@ def release_document(search: Search, voice: Voice) -> Document:
         (first, *rest), of_it = audit_sections(search.original, voice, page), []
     tried = section("tried", "What was tried", [*_chart(search), _tried(search)])
     subtitle = "Which model can leave the building?"
-    return Document("Model release", subtitle, [first, tried, *of_it, *rest], [Status(page.stamp)])
+    return Document(
+        "Model release", subtitle, [first, tried, *of_it, *rest], [Status(str(page.stamp))]
+    )
 
 
 def _to_audit_again(released: Released) -> list[Block]:
@@ -195,7 +197,4 @@ def write_release(
         write_results(search.released.audit, voice, folder)
     write_text(folder / RESULT, strict_json(release_json(search, voice)))
     write_report(document := release_document(search, voice), folder)
-    outgoing = words.for_the_page(search)
-    audit = outgoing.released.audit if outgoing.released else outgoing.original
-    page = words.release_page(outgoing, voice)
-    write_decision(document.title, page, audit_notes.warnings(audit, voice), folder)
+    write_decision(document.title, words.release_page(words.for_outsiders(search), voice), folder)

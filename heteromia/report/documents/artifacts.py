@@ -9,13 +9,13 @@ from heteromia.report.documents.document import (
     Block,
     Command,
     Document,
-    Facts,
     Figure,
     Section,
     Table,
 )
 from heteromia.report.documents.folder import DECISION
 from heteromia.report.documents.narrow import narrow_parts
+from heteromia.report.documents.sheet import Sheet
 
 _CHARACTERS = 800_000
 """An artifact must stay under 1 MB, with the text that follows its last figure."""
@@ -65,7 +65,7 @@ def _summary(document: Document, first: Section, folder: Path, links: Links | No
         lead.append(f"**{markdown.escape(', '.join(document.status).capitalize())}.**")
     if links:
         files = {"Open the report": "report.html"}
-        if any(isinstance(block, Facts) for block in first.blocks):
+        if any(isinstance(block, Sheet) for block in first.blocks):
             files["The page to sign"] = DECISION
         files |= {f"Download {name}": name for name in links.released}
         lead.append(links.to(files | {"All tables and figures (zip)": links.archive}))

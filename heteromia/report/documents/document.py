@@ -6,9 +6,9 @@ from typing import Self
 
 import pandas as pd
 
-from heteromia.evaluation.verdict import Outcome
 from heteromia.names import printable
 from heteromia.report.documents.formats import DASH
+from heteromia.report.documents.sheet import Sheet
 from heteromia.report.documents.status import Status
 
 SHOWN_ROWS = 40
@@ -90,21 +90,14 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Facts:
-    """The page to sign: a short answer under each heading."""
+    """A short answer under each heading."""
 
     items: Mapping[str, str]
-    outcome: Outcome | None = None
-    is_proved: bool = False
 
     @classmethod
-    def of(cls, answers: Mapping[str, str], outcome: Outcome | None, is_proved: bool) -> Self:
+    def of(cls, answers: Mapping[str, str]) -> Self:
         """Without the headings that have nothing to say."""
-        return cls({heading: text for heading, text in answers.items() if text}, outcome, is_proved)
-
-    @property
-    def stamp(self) -> str:
-        """A pass on evidence must not look like one with a proof."""
-        return "proved" if self.is_proved else self.outcome or ""
+        return cls({heading: text for heading, text in answers.items() if text})
 
 
 @dataclass(frozen=True)
@@ -119,7 +112,7 @@ class Command:
     text: str
 
 
-Block = str | Bullets | Facts | Terms | Command | Table | Figure
+Block = str | Bullets | Sheet | Facts | Terms | Command | Table | Figure
 
 
 @dataclass(frozen=True)

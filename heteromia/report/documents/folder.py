@@ -1,16 +1,16 @@
 """Writing a document, with its tables and figures, into a folder."""
 
 import base64
+import math
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 import pandas as pd
 
 from heteromia.names import printable
-from heteromia.report.documents import latex, markdown
-from heteromia.report.documents.document import Document, Facts, Figure, Table
+from heteromia.report.documents import latex, markdown, sheet
+from heteromia.report.documents.document import Document, Figure, Table
 from heteromia.report.documents.formats import Shown
 from heteromia.runtime.files import replacing, write_text
 
@@ -30,6 +30,12 @@ def _rendered(template: str, **values: object) -> str:
         "kind": lambda block: type(block).__name__,
         "printable": printable,
     }
+    environment.tests["nan"] = math.isnan
+    environment.globals |= {
+        "STAMPS": sheet.STAMPS,
+        "MARKS": sheet.MARKS,
+        "share_of_scale": sheet.share_of_scale,
+    }
     return environment.get_template(template).render(values)
 
 
@@ -37,9 +43,9 @@ def html(document: Document) -> str:
     return _rendered("page.html.jinja", document=document)
 
 
-def write_decision(title: str, page: Facts, warnings: Sequence[str], folder: Path) -> None:
+def write_decision(title: str, page: sheet.Sheet, folder: Path) -> None:
     """The page to sign, alone. It is sent out, so it must be made from results for outsiders."""
-    text = _rendered("decision.html.jinja", title=title, page=page, warnings=warnings)
+    text = _rendered("decision.html.jinja", title=title, page=page)
     write_text(folder / DECISION, text)
 
 

@@ -15,6 +15,7 @@ from heteromia.report.documents.document import (
     Table,
     Terms,
 )
+from heteromia.report.documents.sheet import MARKS, STAMPS, Sheet
 
 
 def escape(text: str) -> str:
@@ -36,6 +37,8 @@ def block(given: Block, embed_figures: bool = False) -> str:
     match given:
         case Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
+        case Sheet():
+            return _sheet(given)
         case Facts(answers):
             return "\n\n".join(f"**{escape(k)}:** {escape(text)}" for k, text in answers.items())
         case Terms(meanings):
@@ -51,6 +54,21 @@ def block(given: Block, embed_figures: bool = False) -> str:
             title = escape(given.title)
             return f"### {title}\n\n![{title}]({source})\n\n{escape(given.caption)}"
     return escape(given)
+
+
+def _sheet(sheet: Sheet) -> str:
+    stamp = f"{STAMPS[sheet.stamp]}. " if sheet.stamp else ""
+    checks = (f"- {c.mark} **{name}.** {escape(c.text)}" for name, c in sheet.checks.items())
+    parts = [
+        f"**{escape(stamp + sheet.headline)}**",
+        block(Facts.of(sheet.remarks)),
+        "\n".join(f"    {printable(line)}" for line in sheet.drawn_as_text()),
+        escape(sheet.scale) if sheet.bars else "",
+        "\n".join(checks),
+        MARKS,
+        block(Facts.of({"Next": sheet.next_step, **sheet.small_print})),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def links(files: Mapping[str, str], base: str = "") -> str:

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from heteromia.names import printable
 from heteromia.report.documents.document import SHOWN_ROWS, Block, Bullets, Facts, Table
+from heteromia.report.documents.sheet import STAMPS, Sheet
 
 
 def console(stderr: bool = False) -> Console:
@@ -37,12 +38,25 @@ def show(blocks: Iterable[Block]) -> None:
             out.print(printable(block.note), style="dim")
         elif isinstance(block, Bullets):
             out.print("\n" + "\n".join(f"- {printable(item)}" for item in block.items))
+        elif isinstance(block, Sheet):
+            _show_sheet(block, out)
         elif isinstance(block, Facts):
             out.print()
             for heading, text in block.items.items():
                 out.print(Text.assemble((f"{printable(heading)}: ", "bold"), printable(text)))
         elif isinstance(block, str):
             out.print(f"\n{printable(block)}")
+
+
+def _show_sheet(sheet: Sheet, out: Console) -> None:
+    """The small print comes first, since a terminal is read from its end."""
+    show([Facts.of({**sheet.small_print, **sheet.remarks})])
+    stamp = f"{STAMPS[sheet.stamp]}. " if sheet.stamp else ""
+    out.print(f"\n{stamp}{printable(sheet.headline)}\n", style="bold")
+    out.print("".join(f"{printable(line)}\n" for line in sheet.drawn_as_text()))
+    for name, check in sheet.checks.items():
+        out.print(Text.assemble((f"{check.mark} {name}: ", "bold"), printable(check.text)))
+    show([Facts({"Next": sheet.next_step})])
 
 
 def show_whole(table: Table) -> None:

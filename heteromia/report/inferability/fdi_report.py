@@ -14,6 +14,16 @@ from heteromia.report.documents.folder import write_csv, write_report
 from heteromia.report.inferability import fdi_columns, fdi_population
 from heteromia.runtime.files import strict_json, write_text
 
+_METRICS = {
+    "hamming": "counts the features that only one of the two has",
+    "l1": "adds up the differences in their features",
+    "l2": "is the straight-line distance between their features",
+    "lp": "is a distance between their features",
+    "cosine": "measures how far their features overlap",
+    "js": "compares the shares of their features",
+    "bayes": "asks who is likeliest to have given it",
+}
+
 
 def write_fdi(result: Inferability, folder: Path) -> Document:
     write_text(folder / "fdi.json", strict_json(result.to_dict()))
@@ -34,7 +44,32 @@ def _size(result: Inferability) -> str:
 
 
 def _first_screen(result: Inferability) -> list[Block]:
-    return [_analysed(result), Bullets([*_findings(result), *result.notes]), _top_k(result)]
+    findings = Bullets([*_findings(result), *result.notes])
+    return [_in_plain_words(result), findings, _top_k(result), _analysed(result)]
+
+
+def _in_plain_words(result: Inferability) -> str:
+    first, asked = result.top_k.iloc[0], result.question
+    if result.target:
+        knows = f"holds a user's later data, as {result.target} has it,"
+    elif asked.keep is not None:
+        knows = f"knows {show.share(asked.keep)} of a user's features"
+    elif asked.retain is not None:
+        knows = f"is right about {show.share(asked.retain)} of a user's yes-or-no features"
+    else:
+        knows = f"knows a user's row, with {show.share(asked.redraw or 0)} of its cells mixed up,"
+    k = int(first["k"])
+    finds = "pick them out of this table" if k == 1 else f"narrow them down to {k} in this table"
+    text = (
+        f"Someone who {knows} can {finds} {show.percent(first['measured'])}% of the time, where "
+        f"guessing gets {show.percent(min(1, k / result.users))}%."
+    )
+    if pd.notna(first["ceiling"]):
+        text += (
+            f" The best possible method gets {show.percent(first['ceiling'])}% from that "
+            "knowledge. This is called the ceiling."
+        )
+    return text
 
 
 def fdi_document(result: Inferability) -> Document:
@@ -53,14 +88,18 @@ def fdi_document(result: Inferability) -> Document:
 def _analysed(result: Inferability) -> str:
     asked = result.question
     noise = _noise(result)
-    targets = f"against {result.target}" + (f", with the noise model {noise}" if noise else "")
+    targets = f"is a user's data in {result.target}"
+    targets += f", and the noise model is {noise}" if noise else ""
     if not result.target:
-        views = counted(asked.draws, "noisy view")
-        targets = f"against {views} of each user ({noise}, seed {asked.seed})"
+        targets = (
+            f"was made up {counted(asked.draws, 'time')} for each user, by the noise model {noise} "
+            f"with seed {asked.seed}"
+        )
     order = f" of order {asked.order:g}" if asked.metric == "lp" else ""
     return (
-        f"Analysed: {result.history}, {targets}. Users are ranked by {asked.metric}{order}, with "
-        f"{result.weights} weights."
+        f"Method: what the attacker knows, called a target, {targets}. For each, the users of "
+        f"{result.history} are ranked by {asked.metric}{order}, which {_METRICS[asked.metric]}, "
+        f"with {result.weights} weights."
     )
 
 
@@ -70,21 +109,11 @@ def _noise(result: Inferability) -> str:
 
 def _findings(result: Inferability) -> Iterator[str]:
     first = result.top_k.iloc[0]
-    k = int(first["k"])
-    yield (
-        f"{show.percent(first['measured'])}% of targets have their true user among the top {k}, "
-        f"where guessing gets {show.percent(min(1, k / result.users))}%."
-    )
     if result.misfit:
         yield (
             f"The real targets do not fit {_noise(result)}: {result.misfit}. So it gives no "
             f"ceiling{' and no guarantee' if pd.isna(first['guaranteed']) else ''}, and a better "
             "attack may find more than was measured."
-        )
-    elif result.question.noise_models:
-        yield (
-            f"The ceiling is {show.percent(first['ceiling'])}%: under {_noise(result)}, no attack "
-            "that has only these features finds more on average."
         )
     yield from _gaps(result)
     yield from fdi_population.findings(result)
@@ -172,6 +201,7 @@ def _top_k(result: Inferability) -> Table:
     return Table.of(
         "top-k",
         "Top-K inferability (%)",
+        "How often the right user is among the K best matches. "
         "Measured is the chosen metric's rate, and the ceiling that of bayes, the best possible "
         "matcher. Both break ties at random, and have 95% intervals. The other columns count ties "
         "as losses. “At least” is a confidence bound from the targets; a guarantee is a proven "

@@ -10,6 +10,7 @@ from heteromia.names import counted, slug
 from heteromia.report.charts.plots import Axis, Series, chart
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Block, Table
+from heteromia.report.signing.obstacles import obstacles_among
 from heteromia.report.studies.as_shown import BESIDE
 from heteromia.report.studies.choice import compared_models
 from heteromia.report.studies.glossary import attack_terms
@@ -40,7 +41,7 @@ def observed(selection: Selection, sites: pd.DataFrame) -> Observed:
 
 
 def finding(selection: Selection, dataset: str) -> str:
-    """What each observer finds over all the sites, for the page to sign."""
+    """What each observer finds over all the sites."""
     sites, sentences = selection.lead(selection.run.verdicts, dataset), []
     for observer, by_site in observed(selection, sites).items():
         aucs = sorted(show.number(verdict.auc) for verdict in by_site.values())
@@ -88,6 +89,9 @@ def _sites_table(selection: Selection, dataset: str, sites: pd.DataFrame) -> Tab
         caption += " Another site also sees each round's shared model, and the server every update."
     if selection.run.decisions:
         caption += " A decision counts every observer, and each of the site's classes."
+        blockers = (b for decided in selection.run.decisions for b in decided.decision.blockers)
+        if obstacles := obstacles_among(blockers):
+            caption += f" Low figures are not enough for a pass, because {obstacles[0].reason}."
     title = f"Membership AUC by site, {dataset}"
     return Table.of(slug(f"sites-{dataset}"), title, caption, rows, is_main=True)
 

@@ -8,8 +8,7 @@ from heteromia.names import listed, quoted
 from heteromia.report.documents.status import Status
 from heteromia.report.studies.model_names import quoted_model
 from heteromia.report.wording.group_names import sites_named
-from heteromia.report.wording.page_to_sign import decision_text
-from heteromia.report.wording.plain_words import group_auc, named_auc
+from heteromia.report.wording.plain_words import decided, group_auc, named_auc
 from heteromia.store.decisions import Decided, deciding
 from heteromia.store.runs import Run
 
@@ -84,21 +83,24 @@ def strict_check(run: Run) -> tuple[Status, str] | None:
     if not run.decisions:
         return Status.UNDECIDED, "UNDECIDED. No attack on a model has results."
     found = deciding(run.decisions)
-    is_consortium = run.manifest["study"].get("each_target")
-    row, verdicts = found.scenario, run.verdicts
+    if run.manifest["study"].get("each_target") and run.decision == "fail":
+        text = _failed_sites(run, found, where_is(run, found.scenario, with_site=False))
+    else:
+        text = decided(found.decision, run.groups, where_is(run, found.scenario))
+    return Status(run.decision), text + _others_that_fail(run, found)
+
+
+def where_is(run: Run, scenario: Any, with_site: bool = True) -> str:
+    """What tells a setting from the run's others, to follow the name of a group."""
     places = {
-        "dataset": f" in {row['dataset']}",
-        "split": f" in the {row['split']} split",
-        "model": f" with model {quoted_model(row['model'])}",
+        "dataset": f" in {scenario['dataset']}",
+        "split": f" in the {scenario['split']} split",
+        "model": f" with model {quoted_model(scenario['model'])}",
     }
-    where = "".join(text for column, text in places.items() if verdicts[column].nunique() > 1)
-    if is_consortium and run.decision == "fail":
-        return Status.FAIL, _failed_sites(run, found, where) + _others_that_fail(run, found)
-    if verdicts["main_roles"].nunique() > 1:
-        where += f" {'at site' if is_consortium else 'with target'} {quoted(row['target'])}"
-    return Status(run.decision), decision_text(
-        found.decision, run.groups, where
-    ) + _others_that_fail(run, found)
+    if with_site:
+        role = "at site" if run.manifest["study"].get("each_target") else "with target"
+        places["main_roles"] = f" {role} {quoted(scenario['target'])}"
+    return "".join(text for column, text in places.items() if run.verdicts[column].nunique() > 1)
 
 
 def _others_that_fail(run: Run, worst: Decided) -> str:

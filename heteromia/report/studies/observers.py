@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from heteromia.attacks.registry import built_in
-from heteromia.evaluation.verdict import Verdict, quoted_rates
+from heteromia.evaluation.verdict import Verdict
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Table
 from heteromia.report.studies.selection import Selection
@@ -47,7 +47,6 @@ def observer_verdicts(run: Run, scenario: Any) -> list[ObserverVerdict]:
     `scenario` is a row of `verdicts`. With two clients, each can work out the other's update.
     """
     attacks = of_scenario(run.attacks, scenario).reset_index(drop=True)
-    curves = of_scenario(run.roc, scenario)
     if attacks.empty:  # an older run
         attacks = pd.DataFrame([{**scenario, "observer": observer_of(scenario["attack"])}])
     rank = attacks["observer"].map([*NAMES].index)
@@ -57,9 +56,7 @@ def observer_verdicts(run: Run, scenario: Any) -> list[ObserverVerdict]:
     for level in sorted({*rank}):
         within = attacks[rank <= level]
         best = within.nlargest(1, "auc_membership").iloc[0]
-        points = curves[curves["attack"].isin(within["attack"])]
-        fpr, tpr = quoted_rates(zip(points["fpr"], points["tpr"], strict=True))
-        verdict = replace(stored_verdict({**scenario, **best}), fpr=fpr, tpr=tpr)
+        verdict = stored_verdict({**scenario, **best})
         if best["attack"] != scenario["attack"]:  # the test was of the best of all
             verdict = replace(verdict, leaks=bool(verdict.leaks and verdict.auc_low > 0.5))
         is_own = rank[best.name] == level and (
@@ -72,6 +69,11 @@ def observer_verdicts(run: Run, scenario: Any) -> list[ObserverVerdict]:
 
 def observer_of(attack: str) -> str:
     return built_in()[attack].observer if attack in built_in() else "user"
+
+
+def on_training(run: Run) -> set[str]:
+    """The run's attacks that watch the training."""
+    return {*run.attacks.query("observer in ('client', 'server')")["attack"]}
 
 
 def has_two_clients(run: Run, scenario: Any) -> bool:

@@ -1,200 +1,168 @@
-"""A benchmark run's parts of the page to sign."""
+"""A study's page to sign. It is about the setting that decides, or else each dataset's worst."""
 
 import hashlib
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from heteromia.attacks.protocol import FILE_ATTACKS
 from heteromia.datasets.card import Card
 from heteromia.evaluation import concerns as kinds
-from heteromia.evaluation.decision import FEWEST_REFERENCES
-from heteromia.evaluation.groups import LABEL, SITE, is_exposed
-from heteromia.evaluation.risk import RiskRow
+from heteromia.evaluation.decision import Standing, weak_attacks
+from heteromia.evaluation.groups import LABEL, SITE
 from heteromia.models.recipe import Model
 from heteromia.names import counted, listed, quoted
 from heteromia.report.documents import formats as show
-from heteromia.report.documents.document import Facts
-from heteromia.report.studies import consortium_section
-from heteromia.report.studies.limits import limit_check, strict_check, weakness
+from heteromia.report.documents.sheet import Check, Mark, Sheet
+from heteromia.report.signing.case import Case, Opponent, standing_of, worst_of
+from heteromia.report.signing.page import page_of
+from heteromia.report.studies.limits import limit_check, where_is
 from heteromia.report.studies.model_names import shown_names
-from heteromia.report.studies.observers import (
-    ObserverVerdict,
-    has_two_clients,
-    observer_verdicts,
-    who,
-)
-from heteromia.report.studies.ranking_sites import most_exposed_site
+from heteromia.report.studies.observers import has_two_clients, observer_verdicts, on_training
 from heteromia.report.studies.selection import Selection
 from heteromia.report.wording import plain_words as words
 from heteromia.report.wording.discretion import unnamed
 from heteromia.report.wording.group_names import UNNAMED, sites_named
-from heteromia.report.wording.page_to_sign import Parts, page_to_sign
 from heteromia.report.wording.voice import Voice
-from heteromia.store.decisions import deciding, stored_verdict
+from heteromia.store.decisions import blocker_from, deciding
 from heteromia.store.runs import Run
 
-_OF_THE_FILE = kinds.HoldsPeople, kinds.FewPeople, kinds.UnexplainedParts, kinds.CountedOverLimit
 _SHOWN_VERSIONS = ("heteromia", "scikit-learn", "flwr")
+_WHO = {
+    "user": "Someone with a person's record and the model's answers",
+    "file": "Someone with the file and a register that includes the members",
+    "client": "Another site that watches the training",
+    "server": "The server that runs the training",
+}
 
 
-def study_page(selection: Selection) -> Facts:
+def study_page(selection: Selection) -> Sheet:
     run, voice = selection.run, selection.voice
-    checks = [checked[1] for checked in (strict_check(run), limit_check(run)) if checked]
-    counts = run.risk_counts if run.decision == "pass" else run.risk_counts[:0]
-    parts = Parts(
+    limit = limit_check(run)
+    page = page_of(
+        _case(selection),
+        voice,
+        {"Leakage limit": limit[1] if limit else "", "Note": selection.study.get("note") or ""},
+        {"Not tested": words.not_tested(_untested(selection, voice)), "Examined": _examined(run)},
+    )
+    return replace(page, limit=page.limit or selection.study["leakage_limit"])
+
+
+def _case(selection: Selection) -> Case:
+    run, voice, study = selection.run, selection.voice, selection.study
+    decided = deciding(run.decisions) if run.decisions else None
+    scenarios = [decided.scenario] if decided else [*_most_exposed(selection)]
+    worst = max(scenarios, key=lambda scenario: scenario["auc_membership"], default=None)
+    shares_file = study.get("sharing") == "file" and bool(run.manifest.get("files"))
+    file = Check(Mark.OPEN, "Not examined, so this page does not speak for it.")
+    if shares_file:
+        file = Check(Mark.YES, "Every part of the first seed's file is accounted for.")
+    return Case(
         outcome=run.decision,
-        decision=deciding(run.decisions).decision if run.decisions else None,
-        decision_text=" ".join(checks),
-        note=selection.study.get("note"),
-        findings={f"On {name}": _finding(selection, name) for name in selection.figured},
-        sharing=_sharing(run),
-        risk_counts=[
-            RiskRow(row.level, row.records, row.above, row.by_chance) for row in counts.itertuples()
+        decision=decided.decision if decided else None,
+        concerns=[*_concerns(run)],
+        opponents=[
+            Opponent(_WHO[seen.observer], seen.verdict, seen.observer == "file", _at(run, scenario))
+            for scenario in scenarios
+            for seen in observer_verdicts(run, scenario)
         ],
-        warnings=[*_warnings(run)],
-        next_steps=[*_steps(selection, voice)],
-        untested=[*_untested(selection, voice)],
-        analysed=_analysed(run),
+        where=_at(run, worst) if worst else "",
+        members=None,
+        groups=run.groups,
+        shares_file=shares_file,
+        answers_are=_standing(run, "user"),
+        file_is=_standing(run, "file"),
+        lists=Check(Mark.YES, "The study drew the members and the non-members from the same site."),
+        file=file,
+        fitness=Check(
+            Mark.OPEN, "For the researcher to judge: the report has each model's accuracy."
+        ),
+        to_lower_the_leak=_to_lower_the_leak(run, voice),
+        otherwise=_otherwise(run, voice),
     )
-    return page_to_sign(parts)
 
 
-def _finding(selection: Selection, dataset: str) -> str:
-    run, verdicts = selection.run, selection.lead(selection.run.verdicts, dataset)
-    if verdicts.empty:
-        return "No attack on the main model has results."
-    model = consortium_section.of_main_model(selection, dataset)
-    ranking = most_exposed_site(selection, dataset)
-    row = verdicts.loc[verdicts["auc_membership"].idxmax()]
-    groups = selection.lead(run.groups, dataset)
-    worst_off = words.worst_off(groups, stored_verdict(row), _on_training(run))
-    if selection.is_consortium:
-        if not is_exposed(groups).any():  # to name the highest would be to name a site by chance
-            worst_off = "No class or group can be named as worst off."
-        parts = [model, consortium_section.finding(selection, dataset), ranking, worst_off]
-    else:
-        first, *inside = observer_verdicts(run, row)
-        subject = "The model" if first.observer in ("user", "file") else "Training"
-        parts = [
-            f"{ranking} What follows is for {quoted(row['target'])}." if ranking else "",
-            model,
-            words.finding(first.verdict, subject=subject),
-            *_beyond_the_model(run, row, first, inside),
-            worst_off,
-        ]
-    return " ".join(filter(None, parts))
+def _most_exposed(selection: Selection) -> Iterator[Any]:
+    for dataset in selection.figured:
+        verdicts = selection.lead(selection.run.verdicts, dataset)
+        yield from verdicts.nlargest(1, "auc_membership").to_dict("records")
 
 
-def _sharing(run: Run) -> str:
-    """Said where it makes a difference. A run of an older release tested the answers alone."""
+def _at(run: Run, scenario: Any) -> str:
+    """To name the highest of a consortium's sites would be to name one by chance."""
+    if run.manifest["study"].get("each_target") and run.decision != "fail":
+        return f"{where_is(run, scenario, with_site=False)} at the site with the highest figure"
+    return where_is(run, scenario)
+
+
+def _concerns(run: Run) -> Iterator[kinds.Concern]:
+    if run.decisions:
+        yield from (blocker for decided in run.decisions for blocker in decided.decision.blockers)
+        return
     study = run.manifest["study"]
-    if study.get("sharing") == "answers":
-        return "Only the model's answers. This page does not speak for its file."
-    if not (files := run.manifest.get("files")):
-        has_others = not all(Model.parse(each).is_network for each in study["models"])
-        is_said = "sharing" in study and has_others
-        return "The model's file, which this run did not account for." if is_said else ""
-    if run.decision is None and all(Model.parse(each).is_network for each in study["models"]):
-        return ""
-    standing = (
-        "has parts that are not shown to be harmless"
-        if any(f["blockers"] for f in files)
-        else "is accounted for"
-    )
-    return f"The model's file. That of the first seed {standing}; see The file in the report."
-
-
-def _on_training(run: Run) -> set[str]:
-    return {*run.attacks.query("observer in ('client', 'server')")["attack"]}
-
-
-def _beyond_the_model(
-    run: Run, row: Any, before: ObserverVerdict, inside: list[ObserverVerdict]
-) -> Iterator[str]:
-    """Those who saw the training, if they do better than a user of the model."""
-    for seen in inside:
-        if (verdict := seen.verdict).is_clear_leak and verdict.attack != before.verdict.attack:
-            rate = words.confirmed(verdict)
-            is_short = bool(rate and words.confirmed(before.verdict))
-            how = "" if seen.observer == "file" else ", watching the training,"
-            auc = show.with_interval(verdict.auc, *verdict.interval)
-            finding = f"{who(run, row, seen.observer)}{how} gets AUC {auc}"
-            if is_short:
-                yield f"{finding}, or {rate}."
-            else:
-                yield from (f"{finding}.", words.in_people(verdict))
-        before = seen
-
-
-def _warnings(run: Run) -> Iterator[str]:
-    if run.manifest["failed"]:
-        yield "The run is incomplete; see Gaps in the report."
-    if weakness(run):
-        yield "Only weak attacks on the model ran, so its figures may be far too low."
-    about_data = sum(len(about["warnings"]) for about in run.manifest["datasets"].values())
-    if about_data:
-        yield f"The full report has {counted(about_data, 'warning')} under Data quality."
-    if about_models := len(run.manifest.get("warnings", ())):
-        yield f"The full report has {counted(about_models, 'warning')} about the models."
-
-
-def _steps(selection: Selection, voice: Voice) -> Iterator[str]:
-    run, study = selection.run, selection.study
-    if run.decision == "pass":
-        yield "Keep this page, and audit the very model that you release."
-        return
     if study["preset"] == "quick":
-        yield f"Set {voice.option('--preset')} to default before quoting this."
-    elif study["reference_models"] < FEWEST_REFERENCES:
-        yield "Raise `reference_models` in the study file to 8 or more."
-    elif weakness(run):
-        yield f"Add lira and rmia to {voice.option('--attacks')}."
-    if run.decision is None:
-        yield f"For a decision, set {voice.option('--strict-limit')} to the highest AUC you accept."
-    elif run.decision == "undecided" and run.decisions:
-        decided = deciding(run.decisions)
-        if (seeds := decided.scenario["seeds"]) < 2:
-            yield f"An interval needs more seeds ({voice.option('--seeds')})."
-        elif more := words.more_needed(decided.decision, seeds):
-            yield f"Set {voice.option('--seeds')} to about {seeds + more:,} to settle it."
-        elif words.is_too_close(decided.decision):
-            yield "More seeds would help, but the estimate is too near the limit to say how many."
-    has_sites = any(len(about["sites"]) > 1 for about in run.manifest["datasets"].values())
-    if has_sites and not study.get("each_target"):
-        yield f"To attack every site, set {voice.option('--each-target')}."
-    if any(isinstance(b, _OF_THE_FILE) for each in run.decisions for b in each.decision.blockers):
-        yield (
-            f"Such a file cannot leave as it is. Run {voice.option('heteromia release')} on the "
-            f"trained model or, if only its answers will leave, set {voice.option('--sharing')} to "
-            "answers."
-        )
-    yield from _remedies(run, voice)
+        yield kinds.WeakAttacks("quick-preset")
+    yield from weak_attacks(study["attacks"], study["reference_models"])
+    if run.manifest["failed"]:
+        yield kinds.MissingResults()
+    stored = (blocker for file in run.manifest.get("files", ()) for blocker in file["blockers"])
+    yield from (b for b in map(blocker_from, stored) if isinstance(b, kinds.Disqualifier))
 
 
-def _remedies(run: Run, voice: Voice) -> Iterator[str]:
+def _standing(run: Run, observer: str) -> Standing:
+    """Over all the settings, for all members together and for the group that decides each."""
+    standings: list[Standing] = [] if run.decisions else ["unsettled"]
+    for decided in run.decisions:
+        decision, seen = decided.decision, observer_verdicts(run, decided.scenario)
+        verdicts = [verdict.verdict for verdict in seen if verdict.observer == observer]
+        standings += [standing_of(verdict, decision.limit) for verdict in verdicts]
+        attacks = run.attacks.query("observer == @observer")["attack"]
+        if decision.about.get("attack") in attacks.array and decision.outcome != "pass":
+            is_under = decision.about["auc_high"] <= decision.limit
+            standings += [
+                "over" if decision.is_over_limit else "under" if is_under else "unsettled"
+            ]
+    return worst_of(standings)
+
+
+def _to_lower_the_leak(run: Run, voice: Voice) -> str:
     """For the cause of the leak: a simpler model hides nothing from those who read its updates."""
-    leaks = [row for row in run.verdicts.to_dict("records") if stored_verdict(row).is_clear_leak]
-    failed = [each for each in run.decisions if each.decision.outcome == "fail"]
-    if not (leaks or failed):
-        return
     if run.verdicts["model"].nunique() > 1:
-        yield "Choose among the models under Models and defences in the report."
-        return
-    causes = [each.decision.about.get("attack") or each.scenario["attack"] for each in failed]
-    on_training = _on_training(run) & {*(causes or [row["attack"] for row in leaks])}
-    if not on_training and {*FILE_ATTACKS} & {*(causes or [row["attack"] for row in leaks])}:
-        yield "The leak is largest in the file. Try a model that stores fewer numbers."
-        return
-    if not on_training:
-        yield f"Try simpler models with {voice.option('--model')}."
-        return
-    remedy = "Try DP-SGD, with `epsilon` for the model in a study file."
-    if run.results["epsilon"].notna().any():
-        remedy = "Try a lower `epsilon`."
-    yield f"The leak is largest to those who watch the training. {remedy}"
-    if not all(has_two_clients(run, row) for row in run.verdicts.to_dict("records")):
-        yield "Secure aggregation would hide single updates, but not what the model gives away."
+        return "Choose among the models under Models and defences in the report."
+    over = [decided for decided in run.decisions if decided.decision.is_over_limit]
+    causes = {
+        decided.decision.about.get("attack") or decided.scenario["attack"] for decided in over
+    }
+    if causes & on_training(run):
+        return (
+            "The leak is largest to those who watch the training. Train with more noise to hide "
+            "each person (DP-SGD), by a low epsilon for the model in a study file."
+        )
+    if causes - {*FILE_ATTACKS}:
+        return f"Try simpler models, with {voice.option('--model')}."
+    return (
+        f"Such a file cannot leave as it is: run {voice.option('heteromia release')} on the "
+        f"trained model. If only its answers leave, set {voice.option('--sharing')} to answers."
+    )
+
+
+def _otherwise(run: Run, voice: Voice) -> str:
+    if run.decision is None:
+        return (
+            f"For a decision, set {voice.option('--strict-limit')} to the highest AUC that you "
+            "accept."
+        )
+    if run.decision == "pass":
+        return "Keep this page, and audit the very model that you release."
+    if not run.decisions:
+        return "Mend what the report lists under Gaps, and run this again."
+    decided, option = deciding(run.decisions), voice.option("--seeds")
+    if (seeds := decided.scenario["seeds"]) < 2:
+        return f"An interval needs more seeds ({option})."
+    if more := words.more_needed(decided.decision, seeds):
+        return f"Set {option} to about {seeds + more:,} to settle it."
+    return f"More seeds ({option}) would help, but it is too near the limit to say how many."
 
 
 def _untested(selection: Selection, voice: Voice) -> Iterator[str]:
@@ -227,7 +195,7 @@ def recipe(model: Model) -> str:
     return model.estimator or "scikit-learn"
 
 
-def _analysed(run: Run) -> str:
+def _examined(run: Run) -> str:
     manifest, tables = run.manifest, []
     study = manifest["study"]
     for name, about in manifest["datasets"].items():

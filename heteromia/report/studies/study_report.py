@@ -36,6 +36,7 @@ from heteromia.report.studies.limits import status
 from heteromia.report.studies.model_names import shown_names
 from heteromia.report.studies.published import FIRST_PAPER, SECOND_PAPER
 from heteromia.report.studies.selection import Selection
+from heteromia.report.studies.study_details import study_details
 from heteromia.report.studies.study_page import recipe, study_page
 from heteromia.report.wording.discretion import run_for_outsiders, unnamed
 from heteromia.report.wording.file_words import part_rows, parts_table
@@ -55,12 +56,13 @@ _HETEROGENEITY = (
 
 def study_document(run: Run, voice: Voice = COMMAND) -> Document:
     selection, sections = Selection(run, voice), []
-    opening: list[Block] = [study_page(selection), Bullets([*findings(selection)])]
+    opening: list[Block] = [study_page(selection), study_details(selection)]
+    opening.append(Bullets([*findings(selection)]))
     if len(run.results) and selection.is_consortium:
         sections = _consortiums_sections(selection)
     elif len(run.results):
         sections = _studys_sections(selection)
-        opening.insert(1, study_terms(selection))
+        opening.insert(2, study_terms(selection))
     is_folded = selection.is_consortium
     return Document(
         f"Membership leakage: {selection.study['name']}",
@@ -127,7 +129,7 @@ def write_study(run: Run, folder: Path, voice: Voice = COMMAND) -> None:
     write_text(folder / "study.yaml", study)
     write_report(document := study_document(run, voice), folder)
     outgoing = study_page(Selection(run_for_outsiders(run), voice))
-    write_decision(document.title, outgoing, [], folder)
+    write_decision(document.title, outgoing, folder)
 
 
 def _files(run: Run) -> Table:

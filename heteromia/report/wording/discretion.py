@@ -15,9 +15,7 @@ from heteromia.evaluation.concerns import (
     Concern,
     Quoting,
     ReversedClasses,
-    SecretNearLimit,
     UntestedGroups,
-    UntestedSecret,
 )
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.evidence import Evidence
@@ -33,7 +31,6 @@ _Concern = TypeVar("_Concern", bound=Concern)
 _COUNTS = ["members", "non_members"]
 _ROLES = ["target", "attacker", "third_party", "other_clients"]
 _WITHHELD = "(in the owner's report only)"
-_OUR_WORDS_AND_GROUPS = ("kind", "of", "cause", "fault", "forgotten", "by", "value", "groups")
 
 
 def _is_few(counts: Any) -> Any:
@@ -112,34 +109,6 @@ def audit_for_outsiders(audit: Assessment) -> Assessment:
         # The commonest class's share would count the others.
         utility=audit.utility and replace(audit.utility, accuracy=None, baseline_accuracy=None),
         failed_attacks={} if has_unnamed else audit.failed_attacks,
-    )
-
-
-def concern_without_users_words(concern: _Concern) -> _Concern:
-    """It keeps its numbers, and only those of its texts that are known to be fit to send."""
-
-    def withheld(value: Any) -> Any:
-        return _WITHHELD if isinstance(value, str) else [_WITHHELD] * bool(value)
-
-    is_named_by_the_user = isinstance(concern, SecretNearLimit | UntestedSecret)
-    texts = {
-        name: "" if name == "problem" else withheld(value)
-        for name, value in vars(concern).items()
-        if isinstance(value, str | list) and name not in _OUR_WORDS_AND_GROUPS
-    }
-    return concern if is_named_by_the_user else replace(concern, **texts)
-
-
-def without_users_words(audit: Assessment) -> Assessment:
-    """For a release's page: no name of a file, a column or a part of the model."""
-    decision, file = audit.decision, audit.file
-    return replace(
-        audit,
-        concerns=[*map(concern_without_users_words, audit.concerns)],
-        blockers=[*map(concern_without_users_words, audit.blockers)],
-        decision=decision
-        and replace(decision, blockers=[*map(concern_without_users_words, decision.blockers)]),
-        file=file and replace(file, notes=["its file"] * bool(file.notes)),
     )
 
 

@@ -1,12 +1,8 @@
 """What is said of a model's file. It says where and how many, and never shows a value."""
 
-from collections import Counter
-from collections.abc import Iterator
-
 from heteromia.evaluation import concerns as kinds
-from heteromia.evaluation.assessment import Assessment, Part
+from heteromia.evaluation.assessment import Assessment, FileFindings, Part
 from heteromia.evaluation.counting import auc_of
-from heteromia.evaluation.verdict import Verdict
 from heteromia.names import counted, listed
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Table
@@ -30,11 +26,6 @@ _HELD = {
     "per-person": "an id or a value for each of",
     "rare-values": "values that are peculiar to",
     "small-leaves": "a figure from only",
-}
-_HOLDINGS = {
-    "answers": "By its answers alone",
-    "file-alone": "With the file and one record",
-    "file": "With the file and a list",
 }
 
 
@@ -111,31 +102,14 @@ def _wrong_members(found: kinds.WrongMembers, voice: Voice) -> str:
     )
 
 
-def findings(by_holding: dict[str, Verdict]) -> Iterator[tuple[str, Verdict]]:
-    return ((_HOLDINGS[holding], verdict) for holding, verdict in by_holding.items())
-
-
-def sharing(audit: Assessment) -> str:
-    """What was assumed to leave the building, and what was done about it."""
-    if audit.examined.is_of_updates or audit.examined.model is None:
-        return ""
-    if not (file := audit.file):
-        return (
-            "Only its answers. This page does not speak for its file, which must not be released."
-        )
-    sizes = Counter[str]()
-    for part in file.parts:
-        sizes[part.standing] += part.numbers
-    standings = {part.standing for part in file.parts}
-    text = "Its file. "
-    if standings & {"few-people", "unexplained"}:
-        text += "Some of its parts are not shown to be harmless: see the warnings."
-    else:
-        text += "Every part of it is accounted for."
+def account(file: FileFindings) -> str:
+    """How much of the file was attacked, and how much counted."""
+    attacked = sum(part.numbers for part in file.parts if part.standing == "attacked")
+    text = ""
     if file.is_of_made_up_rows:
         text += " Its trees were fitted on made-up rows. Their totals were attacked all the same."
-    elif sizes["attacked"]:
-        text += f" The attacks used {counted(sizes['attacked'], 'number')} in it."
+    elif attacked:
+        text += f" The attacks used {counted(attacked, 'number')} in it."
     if file.count and file.counted:
         highest = auc_of(max(group.unattacked for group in file.counted.groups))
         text += (
@@ -146,9 +120,7 @@ def sharing(audit: Assessment) -> str:
         text += f" Read the note in {listed(file.notes)} before you sign: it could name someone."
     if file.smallest_leaf and not file.is_of_made_up_rows:
         text += f" Its smallest leaf holds {show.people(file.smallest_leaf)}."
-    if file.min_count and not any(isinstance(e, kinds.UnderMinCount) for e in audit.concerns):
-        text += f" No leaf, category or residual degrees of freedom is under {file.min_count}."
-    return text
+    return text.strip()
 
 
 def part_rows(parts: list[Part]) -> list[dict[str, str]]:

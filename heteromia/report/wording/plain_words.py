@@ -1,7 +1,7 @@
-"""The sentences of the page to sign, for benchmarks and audits. They assume no statistics."""
+"""A decision's figures in sentences, for studies and audits."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -9,49 +9,18 @@ import pandas as pd
 from heteromia.evaluation.concerns import RehearsalNearLimit, UntestedGroups
 from heteromia.evaluation.decision import Decision
 from heteromia.evaluation.groups import LABEL, POOLED, SITE, is_exposed, worst_group
-from heteromia.evaluation.verdict import Finding, Verdict
-from heteromia.names import counted, listed, quoted
+from heteromia.evaluation.verdict import Verdict
+from heteromia.names import listed, quoted
 from heteromia.report.documents import formats as show
 from heteromia.report.wording.concerns import reason
 from heteromia.report.wording.group_names import group_name, sites_named
 
 _HOPELESS = 100
 """No advice to collect more than this many times the evidence."""
-_OPENINGS = {
-    Finding.LEAK: "{subject} leaks",
-    Finding.SMALL_LEAK: "{subject} leaks, on average a little",
-    Finding.BORDERLINE: "{subject} shows a sign of a leak, but not a clear one",
-    Finding.NO_LEAK: "{subject} shows no leak on average",
-    Finding.TOO_LITTLE_EVIDENCE: "{subject} may or may not leak: there is too little evidence",
-}
 
 
-def finding(verdict: Verdict, unless: str = "", subject: str = "The model") -> str:
-    """`unless` is another explanation of a leak, if there is one."""
-    if verdict.finding is Finding.UNTESTABLE:
-        return "None: no site has enough of both members and non-members."
-    if verdict.finding is Finding.SUSPECT_INPUT:
-        return "None: the input looks wrong. Read the warnings."
-    auc = show.with_interval(verdict.auc, *verdict.interval)
-    doubt = f", unless {unless}" if unless and verdict.leaks else ""
-    subject = "The recipe" if verdict.basis == "rehearsal" else subject
-    opening = f"{_OPENINGS[verdict.finding].format(subject=subject)} (AUC {auc}){doubt}."
-    return f"{opening} {in_people(verdict)}".rstrip()
-
-
-def in_people(verdict: Verdict) -> str:
-    if not (found := confirmed(verdict)):
-        return ""
-    return (
-        f"At {counted(round(100 * verdict.fpr), 'false alarm')} in 100, the strongest attack "
-        f"would confirm {found} members."
-    )
-
-
-def confirmed(verdict: Verdict) -> str:
-    if math.isnan(verdict.tpr) or not verdict.is_clear_leak:
-        return ""
-    return f"about {100 * verdict.tpr:.0f} in 100" if verdict.tpr > 0.005 else "under 1 in 100"
+def not_tested(particulars: Iterable[str]) -> str:
+    return "; ".join([*particulars, "stronger attacks", "rebuilding records or their values"]) + "."
 
 
 def group_auc(group: Any) -> show.Shown:
@@ -97,9 +66,9 @@ def at_site(groups: pd.DataFrame, group: Any) -> str:
     return f" at site {quoted(group['target'])}" if is_one_of_several else ""
 
 
-def decided(decision: Decision, where: str = "") -> str:
+def decided(decision: Decision, groups: pd.DataFrame, where: str = "") -> str:
     """`where` follows the deciding group's name, in a study of several settings."""
-    return _decided(decision, where) + _rounding_note(decision)
+    return _decided(decision, where) + _rounding_note(decision) + _uncounted(decision, groups)
 
 
 def _decided(decision: Decision, where: str) -> str:
@@ -107,7 +76,7 @@ def _decided(decision: Decision, where: str) -> str:
     group = named_auc(about, where)
     if decision.outcome == "fail":
         reasons = [*map(reason, decision.disqualifiers[:2])]
-        is_over = about["auc_floor"] > decision.limit or not reasons
+        is_over = decision.is_over_limit or not reasons
         whatever = f"The model cannot leave, because {'; and '.join(reasons)}." if reasons else ""
         return " ".join(
             filter(None, ["FAIL.", whatever, _failed(decision, where) if is_over else ""])
@@ -153,11 +122,7 @@ def more_needed(decision: Decision, now: int) -> int | None:
     return int(math.ceil(more / step) * step)
 
 
-def is_too_close(decision: Decision) -> bool:
-    return bool(decision.growth >= _HOPELESS)
-
-
-def over_but_uncounted(decision: Decision, groups: pd.DataFrame) -> str:
+def _uncounted(decision: Decision, groups: pd.DataFrame) -> str:
     """A decision counts classes and sites. It must not hide one of the user's own groups."""
     own = groups[~groups["by"].isin([LABEL, SITE]) & (groups["auc_floor"] > decision.limit)]
     if decision.outcome == "fail" or own.empty:

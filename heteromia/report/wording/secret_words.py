@@ -1,8 +1,8 @@
 """What is said of secret columns."""
 
-from collections.abc import Iterator, Sequence
-from math import isnan
+from collections.abc import Sequence
 
+from heteromia.datasets.groupings import MISSING
 from heteromia.evaluation.concerns import SecretNearLimit, SecretOverLimit
 from heteromia.evaluation.secrets import KNOWN, SecretRow
 from heteromia.names import listed, quoted
@@ -14,43 +14,50 @@ from heteromia.runtime.limits import SMALLEST_GROUP
 _FROM = {"answers": "its answers", "file": "its file"}
 
 
-def reason(found: SecretNearLimit) -> str:
-    what = f"who has {_having(found.column, found.value)}, by {_FROM[found.observer]}"
-    gain, allowed = f"a gain of {found.gain:.2f}", f"the {found.allowed:.2f} that the limit allows"
-    if isinstance(found, SecretOverLimit):
-        return f"it gives away {what} ({gain}, over {allowed})"
-    return f"it may give away {what} ({gain}, whose interval is not all under {allowed})"
+def reason(blocker: SecretNearLimit) -> str:
+    does = "gives" if isinstance(blocker, SecretOverLimit) else "may give"
+    verb = does if blocker.observer == "file" else does.removesuffix("s")
+    return f"{_FROM[blocker.observer]} {verb} away who has {_having(blocker)}"
 
 
-def _having(column: str, value: object) -> str:
-    return f"{column} {quoted(str(value))}"
+def _having(blocker: SecretNearLimit) -> str:
+    if blocker.value == MISSING:
+        return f"no value for {quoted(blocker.column)}"
+    return f"the value {quoted(str(blocker.value))} of {quoted(blocker.column)}"
 
 
-def findings(rows: Sequence[SecretRow]) -> dict[str, str]:
-    """For the page to sign, by heading."""
-    return {
-        f"Secret {quoted(column)}": " ".join(_finding([r for r in rows if r.column == column]))
-        for column in dict.fromkeys(row.column for row in rows)
-    }
+def _counts(blocker: SecretNearLimit, rows: Sequence[SecretRow]) -> tuple[str, str]:
+    """Of 100 members who have it, how many are found with the model, and without."""
+    key = blocker.column, blocker.value, blocker.observer
+    row = next(row for row in rows if (row.column, row.value, row.observer) == key)
+    return f"{100 * row.found:.0f}", f"{100 * row.found_no_model:.0f}"
 
 
-def _finding(rows: list[SecretRow]) -> Iterator[str]:
-    if counted := [row for row in rows if row.counts]:
-        worst = max(counted, key=lambda row: (round(row.gain, 6), -row.members))
-        yield (
-            f"Of 100 members with {_having(worst.column, worst.value)}, someone who knows the rest "
-            f"of their record would find {100 * worst.found:.0f} from {_FROM[worst.observer]}, "
-            f"against {100 * worst.found_no_model:.0f} without the model."
-        )
-        others = f"; for non-members it is {worst.auc_non_members:.2f}"
-        aucs = f"That is AUC {worst.auc_members:.2f} against {worst.auc_no_model:.2f}"
-        yield f"{aucs}{'' if isnan(worst.auc_non_members) else others}."
+def given_away(blocker: SecretOverLimit, rows: Sequence[SecretRow]) -> str:
+    with_model, without = _counts(blocker, rows)
+    held = "the file" if blocker.observer == "file" else "the model's answers"
+    return (
+        f"Someone with {held} and the rest of a member's record can find {with_model} in 100 of "
+        f"the members who have {_having(blocker)}, against {without} without the model."
+    )
+
+
+def yes(blocker: SecretOverLimit, rows: Sequence[SecretRow]) -> str:
+    with_model, without = _counts(blocker, rows)
+    return (
+        f"Given away: who has {_having(blocker)} ({with_model} in 100 are found, and {without} "
+        "without the model)."
+    )
+
+
+def no(rows: Sequence[SecretRow]) -> str:
+    columns = listed(map(quoted, dict.fromkeys(row.column for row in rows)))
+    text = f"Not given away beyond the limit: {columns}."
     if known := _values([row for row in rows if row.is_tested and not row.counts]):
-        yield f"Known from the rest of a record without the model, and so not counted: {known}."
+        text += f" Known from the rest of a record even without the model: {known}."
     if rare := _values([row for row in rows if row.members < SMALLEST_GROUP]):
-        yield f"Too rare to test: {rare}."
-    if not any(row.is_tested for row in rows):
-        yield "So nothing about it was tested."
+        text += f" Too rare to test: {rare}."
+    return text
 
 
 def _values(rows: list[SecretRow]) -> str:
