@@ -21,6 +21,7 @@ from heteromia.datasets.card import card_for
 from heteromia.datasets.encoding import to_dataset
 from heteromia.datasets.table import type_table
 from heteromia.reading.sheets import frame_sheet
+from heteromia.report.audits.audit_notes import details
 from heteromia.report.audits.audit_page import audit_page
 from heteromia.store.tables import TABLES
 
@@ -89,8 +90,15 @@ def dataset_of(frame):
 
 
 def page_of(audit):
-    """The owner's page to sign, by heading."""
-    return audit_page(audit, audit.voice).items
+    """The owner's page to sign, and the details that follow it."""
+    return by_heading(audit_page(audit, audit.voice)) | dict(details(audit).items)
+
+
+def by_heading(sheet):
+    bars = {bar.attacker: bar.figure for bar in sheet.bars}
+    checks = {name: f"{check.mark} {check.text}" for name, check in sheet.checks.items()}
+    texts = {"Headline": sheet.headline, "Next": sheet.next_step}
+    return texts | bars | checks | dict(sheet.remarks) | dict(sheet.small_print)
 
 
 def decided_again(run, **tables):

@@ -80,7 +80,7 @@ def details(audit: Assessment) -> Facts:
             "Decision": decision(audit),
             "Groups": plain_words.worst_off(audit.groups, audit.verdict),
             **by_holding,
-            "The file": file_words.account(audit.file) if audit.file else "",
+            "In the file": file_words.account(audit.file) if audit.file else "",
             "Basis": _basis(audit),
         }
     )

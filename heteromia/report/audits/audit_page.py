@@ -134,7 +134,8 @@ def _at_very_high_risk(audit: Assessment) -> int:
     if audit.examined.reference_models < _REFERENCES_FOR_A_COUNT:
         return 0
     rows = (row for row in audit.risk_counts if row.level == _VERY_HIGH)
-    return max([0, *(round(row.above - row.by_chance) for row in rows)])
+    excesses = [(row.above - row.by_chance, max(row.by_chance, 1) ** 0.5) for row in rows]
+    return round(max((excess for excess, noise in excesses if excess > 3 * noise), default=0))
 
 
 def _lists(audit: Assessment) -> Check:
@@ -196,7 +197,7 @@ def _otherwise(audit: Assessment, voice: Voice) -> str:
     if decision.outcome == "pass":
         if audit.examined.is_of_updates:
             return "Sign this page, and audit the final model too, with heteromia.audit."
-        sent = "this very file may leave with it" if audit.file else "keep the file in the building"
+        sent = "what was examined may leave with it" if audit.file else "keep the file in the building"
         return f"Sign this page; {sent}. Audit again whenever the model is trained again."
     if more := words.more_needed(decision, len(audit.people)):
         sides = "members" if audit.rehearsal else "members and non-members, in today's proportions,"

@@ -103,7 +103,7 @@ def release_page(search: Search, voice: Voice) -> Sheet:
 def what_to_send(files: Collection[str], sharing: str) -> str:
     if sharing == "answers":
         return f"Sign this page, and send only it. Keep {listed(files)} behind your service."
-    return f"Sign this page, and send only it and {listed(files)}."
+    return f"Sign this page. Send only these: this page, {listed(files)}."
 
 
 def _without_a_release(search: Search, voice: Voice, tried: str) -> Sheet:

@@ -24,7 +24,7 @@ def headline(case: Case) -> str:
         why = obstacles_among(case.having(kinds.Disqualifier))[0].reason
         return f"Anyone with this file can learn about very small sets of people, because {why}."
     if case.outcome == "pass" and decision and strongest:
-        return _passed(case, strongest, decision.limit)
+        return _passed(case, case.opponents[-1], decision.limit)
     if case.outcome is None and strongest and not case.is_in_doubt:
         return _without_a_limit(case, strongest)
     who = "someone with this file" if case.shares_file else "an attacker"
@@ -68,6 +68,7 @@ def _roughly(count: float, most: int) -> int:
 
 
 def _passed(case: Case, opponent: Opponent, limit: float) -> str:
+    """For the attacker that holds most."""
     within = f"more than {100 * limit:g} times in 100, where guessing gets 50"
     return (
         f"{opponent.who} cannot tell {_members(case)} from other people {within}, by any attack "

@@ -6,7 +6,7 @@ from math import isnan
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.groups import is_exposed
 from heteromia.report.documents import formats as show
-from heteromia.report.documents.sheet import Bar, Sheet
+from heteromia.report.documents.sheet import Bar, Mark, Sheet
 from heteromia.report.signing.case import Case, Opponent
 from heteromia.report.signing.checks import checks
 from heteromia.report.signing.headline import headline
@@ -24,6 +24,9 @@ _SCALE = (
 def page_of(
     case: Case, voice: Voice, remarks: Mapping[str, str], small_print: Mapping[str, str]
 ) -> Sheet:
+    marked, next_step = checks(case, voice), _next_step(case, voice)
+    if case.outcome == "pass" and any(check.mark is Mark.NO for check in marked.values()):
+        next_step = f"First decide whether you accept what is marked {Mark.NO}. {next_step}"
     return Sheet(
         stamp=case.outcome,
         headline=headline(case),
@@ -31,8 +34,8 @@ def page_of(
         bars=[*_bars(case)],
         limit=case.decision.limit if case.decision else None,
         scale=_SCALE,
-        checks=checks(case, voice),
-        next_step=_next_step(case, voice),
+        checks=marked,
+        next_step=next_step,
         small_print=small_print,
     )
 
@@ -52,7 +55,7 @@ def _bars(case: Case) -> Iterator[Bar]:
     if decision and decision.about["by"] and not case.is_in_doubt:
         group, is_open = decision.about, not isnan(decision.growth)
         # The highest of several groups is high by luck too, so it shows only where it decides.
-        is_worse = is_exposed(group) and group["auc_floor"] > decision.everyone["auc"]
+        is_worse = is_exposed(group) and group["auc_floor"] > decision.everyone["auc_high"]
         if is_worse or is_open or (decision.is_over_limit and decision.everyone_is != "over"):
             who = f"The best of these, against {group_name(group)} alone"
             ends = group["auc_floor"], group["auc_high"]
