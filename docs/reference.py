@@ -25,7 +25,7 @@ STYLE = {
 OPENING = """# Python reference
 
 Each public function, with its parameters, its result and an example. The terms that they use are
-explained under [Words](page-to-sign.md#words). `make reference` writes this page from the code.
+explained in the [glossary](glossary.md). `make reference` writes this page from the code.
 """
 
 

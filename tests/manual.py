@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+IN_AN_INSTALLED_COPY = ("own-data.md", "audit.md", "release.md")
+"""The pages that test_install.py follows. test_docs.py follows the others."""
 
 
 def checked(commands):

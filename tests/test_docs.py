@@ -9,16 +9,15 @@ import runpy
 import shutil
 
 import pytest
-from manual import follow, steps_of
+from manual import IN_AN_INSTALLED_COPY, follow, steps_of
 from support import BIN, ROOT
 
 import heteromia
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = sorted((ROOT / "tests/fixtures").glob("manual-*.md"))
-# test_install.py runs that one, in an installed copy.
 WITH_COMMANDS = [
-    page for page in (*PAGES, *RELEASED) if steps_of(page) and page.name != "examples.md"
+    page for page in (*PAGES, *RELEASED) if steps_of(page) and page.name not in IN_AN_INSTALLED_COPY
 ]
 
 

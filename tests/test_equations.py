@@ -360,7 +360,7 @@ def test_r_predicts_from_the_equation_as_the_released_model_does(label):
         files = written(fitted(model, features=table), table[:SIDE], Y[label][:SIDE])
     Path("equation.csv").write_bytes(files["equation.csv"])
     (rows := table.assign(days=Y["days"])[SIDE:]).to_csv("rows.csv", index=False)
-    manual = (Path(__file__).parents[1] / "docs/equations.md").read_text()
+    manual = (Path(__file__).parents[1] / "docs/release.md").read_text()
     script = manual.split("```r\n")[1].split("```")[0].replace("patients.csv", "rows.csv")
     sums = np.loadtxt(io.BytesIO(in_r(f"{script}\nwriteLines(format(total, digits = 15))")))
     released = opened(files)

@@ -11,7 +11,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from manual import follow
+from manual import IN_AN_INSTALLED_COPY, follow
 from support import ONLY_IN_FULL, ROOT
 
 import heteromia
@@ -68,14 +68,16 @@ def test_the_readmes_commands_work_in_an_installed_copy(server, tmp_path, monkey
     entrypoint = b"heteromia.flows.forms.benchmark_flow"
     python = [tmp_path / "env/bin/python", "-Pc", loading]
     subprocess.run(python, input=entrypoint, cwd=ROOT, check=True)
-    examples = ROOT / "docs/examples.md"
+    guide = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     commands = re.findall(r"^\$ (heteromia .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
-    assert [command in examples.read_text() for command in commands] == [True] * 4
-    follow(examples, tmp_path / "env/bin")
+    assert [command in guide for command in commands] == [True] * 4
+    for page in IN_AN_INSTALLED_COPY:
+        follow(ROOT / "docs" / page, tmp_path / "env/bin")
     check_the_paper_preset(heteromia.load_run("paper"))
     assert json.loads(Path("audit/audit.json").read_text())["verdict"]["decision"] == "fail"
-    assert json.loads(Path("release/release.json").read_text())["proof"]["auc"] <= 0.65
-    assert heteromia.load_run("federation").decision == "fail"
+    assert json.loads(Path("release/release.json").read_text())["kind"] == "own"
+    assert Path("release/equation.csv").is_file()
+    assert json.loads(Path("proved/release.json").read_text())["proof"]["auc"] <= 0.65
 
 
 def test_compiled_code_finds_a_place_when_the_install_is_read_only(here):

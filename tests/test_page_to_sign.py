@@ -204,7 +204,7 @@ def test_every_concern_has_words_and_every_blocker_is_in_the_manual(kind):
     is_blocker, form = isinstance(concern, kinds.Blocker), voice.of_form({"members": "Members"})
     word = concerns.message if is_blocker else concerns.warning
     assert "--" not in word(concern, voice.PYTHON) and "--members" not in word(concern, form)
-    assert (f"| `{kind.code}`" in (ROOT / "docs/decisions.md").read_text()) == is_blocker
+    assert (f"| `{kind.code}`" in (ROOT / "docs/audit.md").read_text()) == is_blocker
 
 
 def test_rewording_every_sentence_changes_no_decision(monkeypatch):

@@ -1,4 +1,4 @@
-"""The argument of docs/proof.md, held against other libraries and against worst cases."""
+"""The argument in docs/method.md, held against other libraries and against worst cases."""
 
 import ast
 from contextlib import contextmanager

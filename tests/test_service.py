@@ -74,7 +74,7 @@ def webhook():
 
 
 def set_up_the_alert(service, page, address):
-    """As docs/service.md says."""
+    """As docs/serve.md says."""
     service.visit(page, "blocks/catalog/custom-webhook/create")
     for place in (0, 1):
         page.get_by_role("textbox", name="Name", exact=True).nth(place).fill("stewards")
@@ -91,7 +91,7 @@ def set_up_the_alert(service, page, address):
     page.get_by_role("option", name="stewards").click()
     page.get_by_role("textbox", name="Subject").fill("{{ flow_run.name }}")
     page.get_by_role("textbox", name="Body").fill(
-        re.search(r"`(\{\{ flow_run.name }}: .*?)`", (ROOT / "docs/service.md").read_text())[1]
+        re.search(r"`(\{\{ flow_run.name }}: .*?)`", (ROOT / "docs/serve.md").read_text())[1]
     )
     send(page, page.get_by_role("button", name="Save & Exit"), f"automations/{automation['id']}")
     assert not any(kind["logo_url"] for kind in service.post("block_types/filter"))

@@ -1,6 +1,6 @@
 """Attacks by someone who holds a model's file, and solves the totals in it for its members.
 
-`file-alone` descends from robust traceability (Dwork et al. 2015). docs/files.md has the method.
+`file-alone` descends from robust traceability (Dwork et al. 2015). docs/method.md has the method.
 """
 
 import numpy as np

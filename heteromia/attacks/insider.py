@@ -1,6 +1,24 @@
 """The insider: a client's update is nearly a sum of its records' gradients, and can be unmixed.
 
 It needs no reference model, and no record of known membership.
+
+1. Each candidate's gradient is computed at the weights that lie a third of the way from the model
+   sent to the model returned, since the client's weights move as it trains.
+2. Each coordinate of the gradients is divided by its norm over all the candidates, so that all
+   coordinates have one scale. For heteromia's own networks the norms come from a rank-one estimate
+   for each layer, which avoids ever storing a full gradient.
+3. The update must be on the same scale. An update made by Adam already is, and is left alone. An
+   update made by plain stochastic gradient descent (SGD) is divided by the same norms. The attack
+   tells the two apart from the update itself: under SGD, coordinates with a larger gradient norm
+   move further, and under Adam they hardly do.
+4. The coefficients c solve the ridge regression (GGᵀ + λI) c = Gu + λc₀. Here G has a row of
+   gradients for each candidate, and u holds the updates. The penalty λ is a tenth of the mean of
+   GGᵀ's diagonal. It pulls every coefficient toward c₀, the value that fits best if all candidates
+   must share one coefficient. These two choices were made on synthetic data, and on seeds of the
+   bundled tables that no figure in the manual uses.
+
+Up to 3,000 candidates the system is solved exactly. Beyond that it is solved approximately, by 12
+steps of conjugate gradients with a block preconditioner.
 """
 
 from functools import partial

@@ -1,4 +1,22 @@
-"""The likelihood-ratio attack (Carlini et al. 2022), on the logit margin or the residual."""
+"""The likelihood-ratio attack (Carlini et al. 2022), on the logit margin or the residual.
+
+Tree models can answer exactly 0 or 1, which has no logit. The arcsine of the probability's square
+root is then used instead.
+
+A few references give a poor estimate of one record's Gaussians. So `lira` and `lira-joint` borrow
+information from records that are about as hard to predict:
+
+- Each variance is pooled with the variance that is usual for such records, as in BaVarIA (arXiv
+  2603.11799).
+- The gap between the record's two means is moved toward the gap that is usual for such records, by
+  at most two standard errors.
+
+`lira-joint` also compresses very large margins, and fits Student's t distributions in place of
+Gaussians.
+
+The borrowing between records was chosen by experiments on the bundled Heart and Students tables.
+The other settings were chosen on Heart, white Wine, Adult and the Students Mathematics table.
+"""
 
 import numpy as np
 from scipy.special import expit, log_ndtr

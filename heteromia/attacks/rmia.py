@@ -1,4 +1,11 @@
-"""The robust membership inference attack (Zarifzadeh et al. 2024)."""
+"""The robust membership inference attack (Zarifzadeh et al. 2024).
+
+RMIA divides the probability that the model gives to a record's label by the references' mean
+probability for it. The score is the share of records whose ratio this record's exceeds by a factor
+γ. We use γ = 1, at which RMIA ranks records as the BASE attack does (Lassila et al. 2025).
+`rmia-offline` has no reference that trained on the record, and estimates what one would answer with
+a linear correction, whose coefficient is a = 0.3.
+"""
 
 import numpy as np
 

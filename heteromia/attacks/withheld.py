@@ -1,6 +1,6 @@
 """Telling a withheld column: each value that a record could have is scored as a candidate.
 
-Arrays are (records, values) here. docs/secrets.md has the method.
+Arrays are (records, values) here. docs/method.md has the method.
 """
 
 import warnings

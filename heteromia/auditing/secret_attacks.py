@@ -1,4 +1,14 @@
-"""How well a secret column can be told: with no model, from its answers, and from its file."""
+"""How well a secret column can be told: with no model, from its answers, and from its file.
+
+The guess without the model predicts the secret from the other columns and the label. It uses a
+logistic regression, boosted trees or their mean, whichever does best. It is fitted on all the rows
+in folds, so that no record is guessed by a fit that saw it. The guess also uses how references that
+never saw the record respond to each candidate, since any model of the recipe knows that much. A
+guess that is worse than chance counts as an AUC of 0.5.
+
+If the audit's verdict rests on a rehearsal, the secret is still attacked on the real model. But the
+non-members are then left out of the comparison, since drift in them could hide a leak.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,12 @@
-"""Closed-form distances between Gaussians, and their fits to two samples."""
+"""Closed-form distances between Gaussians, and their fits to two samples.
+
+W2² = ‖m₁ − m₂‖² + tr S₁ + tr S₂ − 2 tr (S₁^½ S₂ S₁^½)^½ for means m and covariances S.
+
+The last trace is computed as the sum of the singular values of F₁ᵀF₂, where Fᵢ is the pivoted
+Cholesky factor of Sᵢ. This works on singular covariances without regularising them. Reports also
+give each feature's share of W2²: the mean squared distance moved along that feature when one
+Gaussian is optimally transported onto the other.
+"""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,6 @@
 """Warnings and blockers, as data. Each has a stable code, and `report/wording/` words it.
 
-A class's bases say what it does. docs/decisions.md lists the blockers' codes for users.
+A class's bases say what it does. docs/audit.md lists the blockers' codes for users.
 """
 
 from collections.abc import Iterable

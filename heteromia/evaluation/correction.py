@@ -4,6 +4,19 @@ Non-members from elsewhere are a confounder (Even et al., arXiv 2602.02819). A c
 sees the model gives each record's odds of being a member, and the non-members are weighted by them.
 Members whom the other side hardly has are weighted down instead. So the figure speaks for the
 people whom both sides could have had.
+
+1. Each record gets its odds of being a member, from learners that did not see it: extra trees, and
+   a ridge regression on the features, the label and their products. A logistic regression stacks
+   their votes with how easy the record's label is to predict, and in a study with the score of
+   `blind`.
+2. A non-member is weighted by those odds, up to 3. A member with higher odds is weighted down to
+   match. A study uses all the members; an audit, up to 5,000 of each side.
+3. It is null if the members' mean weight is under a half, or if either side is worth under ten
+   people. It is null too if a blind attack, corrected with weights that did not use it, is surely
+   over 0.1 from chance. In an audit that attack is a vote of ten neighbours.
+4. Its interval is Student's over a study's seeds, or DeLong's with weights in an audit. A quarter
+   of the correction, plus 0.01, is added in quadrature for what the weights miss. A study's summary
+   is null unless most seeds have a figure.
 """
 
 from dataclasses import dataclass

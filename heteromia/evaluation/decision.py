@@ -102,7 +102,7 @@ def assess(
     by_file: Evidence | None = None,
     counted: Counted | None = None,
 ) -> Decision:
-    """The one rule, for audits and studies. docs/decisions.md states it in words.
+    """The one rule, for audits and studies. docs/audit.md states it in words.
 
     One group that is surely over the limit fails, which needs `auc_floor`. A pass needs all of them
     under it, so their plain intervals serve (an intersection-union test, Berger 1982).

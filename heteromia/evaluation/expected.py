@@ -3,6 +3,28 @@
 A reference is a model of the target's recipe whose members are known. If the lists are right and
 the recipe is whole, the target is one more such model. So the references show whether its figures
 are plausible, and they say where its own leak lies when the non-members are too few to.
+
+- Which references the attack may use. The attacked reference is left out. For each record, so is
+  one more reference in which that record had the opposite membership. Every record then loses one
+  model that trained on it and one that did not. If only the attacked reference were left out, the
+  counts would reveal its members; with eight references that moved the AUC by up to 0.1.
+- Which attacks run. All the audit's attacks, except `shadow`, which is slow and weak; the user's
+  own, which may be slow; and the attacks on the model's file.
+- The spread says how far one model's AUC may lie from the mean. It is the variance of the attacked
+  references' AUCs, pooled with the variance that the numbers of members and non-members imply; the
+  latter has the weight of eight references. The result is rescaled to the audit's numbers of
+  members and non-members.
+- The two checks ask whether the target leaks much less, or much more, than its references. The
+  target is attacked once more, with as many references as each attacked reference had. Its AUC over
+  all members is then compared with Student's prediction interval. "Much less" is tested under the
+  attack that does best on the references. "Much more" is tested under every attack, with
+  Bonferroni's correction for their number.
+- The upper bound on the target's AUC uses only a part of the spread. It keeps the part that is due
+  to which members were drawn, since the target was trained on one such draw. It drops the part that
+  is due to which non-members were drawn.
+- If the target trained on another share of the rows. References train on 25% to 75% of the rows
+  given, so the target's share s may differ from theirs. The leak may then be the same, scale as
+  1 / s, or scale as 1 / √(s(1 − s)). The checks and the bound allow for whichever is furthest off.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

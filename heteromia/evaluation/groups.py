@@ -1,4 +1,10 @@
-"""Leakage within each class, site and named group. An average can hide a few who are exposed."""
+"""Leakage within each class, site and named group. An average can hide a few who are exposed.
+
+A person with several rows counts in the rarest of their classes, and in the groups of their first
+row. A regressor's lowest and highest outcomes each make a class of 2% of the rows. If that is under
+100 people, it is widened until it has 100, but to no more than a fifth of the rows. The outermost
+2% then still count: their expected leak must be under the limit.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields

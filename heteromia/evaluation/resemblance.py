@@ -1,4 +1,15 @@
-"""Whether the references are like the target. LiRA and RMIA assume it, and read low if not."""
+"""Whether the references are like the target. LiRA and RMIA assume it, and read low if not.
+
+They are taken to be unlike it in three cases:
+
+- The target's mean answer, over the members or over the non-members, differs from the references'.
+  The difference must exceed half the standard deviation of one record's answer across the
+  references. It must also be significant at 0.1%, given how much the references differ from each
+  other.
+- The references all answer alike, whatever they were trained on.
+- Training on a record lowers a reference's loss on it, but the mean fall for members is under a
+  third of that for non-members. That is how refits behave if they already know the members.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,42 @@
-"""Lower bounds on Top-K inferability that are derived here; docs/fdi.md has the derivations."""
+"""Lower bounds on Top-K inferability that are derived here, and are not in the paper.
+
+Each is built in two steps: find q, an upper bound on the chance that one given rival ties with the
+true user or beats them; then combine the q of all the rivals.
+
+Below, u is the true user, w a rival, v the target and d the distance. |u| is the number of u's
+features, and |u ∖ w| the number that u has and w lacks. Bin(k, p) is a binomial count of k trials,
+and ℓr is the metric `l1`, `l2` or `lp`, of order r.
+
+For any Top-K. The true user misses the Top-K only if at least K rivals tie or win. Set aside the
+j < K rivals with the largest q. At least K − j of the others must then tie or win. By Markov's
+inequality, that has probability at most (Σ of the remaining q) / (K − j). We take the j that gives
+the best bound.
+
+A product bound, under `keep`. For some matchers, seeing one more of the user's features never helps
+a rival. They are `bayes`, `hamming`, `l1`, and on 0-or-1 data any ℓr. By Harris's inequality, the
+user then beats all rivals with probability at least Π(1 − q). For Top-K, leave the K − 1 largest q
+out of the product. We take the better of this bound and the previous one.
+
+`bayes`, under `keep`. A rival can tie or win only if |w| ≤ |u|, and only if all of u's features
+that the rival lacks go unseen. So q = (1 − p)^|u ∖ w|.
+
+0-or-1 features, under `retain`. Only the Γ bits in which u and w differ matter, and each favours
+the true user with probability p. So q = P(Bin(Γ, p) ≤ Γ/2), exactly.
+
+0-or-1 features, under `keep`. The target has only features of u, so d(v, w) − d(v, u) = |w| − |u| +
+2|v ∖ w|. So q = P(Bin(|u ∖ w|, p) ≤ (|u| − |w|)/2), exactly.
+
+Weighted features. The true user's margin over the rival can be written as c + Σ Bᵢtᵢ. Here c is a
+constant, and the Bᵢ are independent: Bᵢ is 1 with probability p, when the noise leaves feature i
+alone, and otherwise 0. If the margin's mean μ is positive, Hoeffding's inequality gives
+q = exp(−μ² / (2κ Σ tᵢ²)), where κ is Kearns and Saul's constant, (1 − 2p) / (2 ln((1 − p)/p)).
+Below, ωᵢ is feature i's weight, and û and ŵ are u and w scaled to unit length.
+
+- ℓr, keep: the margin is d(v, w)^r − d(v, u)^r, and tᵢ = |uᵢ − wᵢ|^r − |wᵢ|^r + |uᵢ|^r.
+- ℓr, retain: the same margin, and tᵢ = 2ωᵢ^r where u and w differ.
+- cosine, keep: the margin is v · (û − ŵ), and tᵢ = uᵢ(ûᵢ − ŵᵢ).
+- cosine, retain: the same margin, and tᵢ = ±ωᵢ(ûᵢ − ŵᵢ).
+"""
 
 from collections.abc import Callable, Sequence
 

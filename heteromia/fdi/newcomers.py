@@ -1,4 +1,10 @@
-"""Telling a known user's data from a new user's."""
+"""Telling a known user's data from a new user's.
+
+The threshold is set on half of the known users. Each of their targets is ranked twice: against the
+whole history, and against the history without its own user, which simulates a newcomer. The AUC and
+the error rates of this detection are measured on the other half. If the table of targets has real
+newcomers, they take the place of the simulated ones in that measurement.
+"""
 
 from dataclasses import dataclass
 

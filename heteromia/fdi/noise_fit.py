@@ -1,4 +1,22 @@
-"""Whether real pairs of a user and a target look as a noise model would make them."""
+"""Whether real pairs of a user and a target look as a noise model would make them.
+
+They do not in any of these cases:
+
+- A target is impossible under the model. Under `keep`, one new feature or one changed value is
+  enough.
+- The given p differs from the one estimated from the targets by more than three standard errors
+  plus 0.005.
+- Some users, features or columns change far more than others, or new values depend on the old ones.
+- The targets distinguish a 0 from an empty cell, which `keep` and `retain` cannot.
+- The users who have targets do not look like a random sample of the history.
+- The rate measured on the real targets lies under the model's guarantee, or over its ceiling.
+
+If only the values of features change, `hamming` keeps its guarantee, because it reads only which
+features are present.
+
+A long table has no row for a user of whom nothing was seen. So if no target is empty, both the fit
+and the ceiling are computed on the condition that a target shows at least one feature.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,21 @@
-"""The paper's conditions for the binary model. Γ is the Hamming distance from a user to a rival."""
+"""The paper's conditions for the binary model. Γ is the Hamming distance from a user to a rival.
+
+There are n users, N features and m targets, and a bit is retained with probability p. For p < ½
+most bits flip, so the farthest user ranks first. At p = ½ nothing beats guessing.
+
+- The basic bound: one rival ties or wins with probability at most 2 exp(−(2p − 1)² Γ / 8).
+  `paper_bound` sums this over the n − K farthest rivals.
+- Lemma 1: the user is told from one rival if Γ ≥ (16 ln N + 8) / (1 − 2p)². `paper_pairs_certified`
+  is the share of user-rival pairs that meet this.
+- Lemma 2: the user is in the Top-K if each of the n − K farthest rivals has
+  Γ ≥ (16 ln N + 8 ln 2(n − K)) / (1 − 2p)². `paper_users_certified` is the share of such users.
+- Theorem 1: a share δ of the targets are all in the Top-K if each of those δm meets Lemma 2's
+  condition, with 2(n − K)δm in the logarithm. `paper_delta` is the largest such δ.
+
+The first three statements are read from the paper's proofs, taking the quantity that it calls θn to
+be n − K. The last is our reconstruction, because the text available to us omits the theorem's
+statement.
+"""
 
 import math
 

@@ -1,4 +1,17 @@
-"""From a sample's Top-1 rate to its population's (Rocher, Hendrickx and de Montjoye 2025)."""
+"""From a sample's Top-1 rate to its population's (Rocher, Hendrickx and de Montjoye 2025).
+
+The rate is first computed at eight sizes, from a tenth of the history to all of it. At each size it
+is the exact mean over all sub-samples. A curve is then fitted to the eight rates and extended to N.
+The curve is the scaling law of Rocher, Hendrickx and de Montjoye (Nature Communications, 2025), in
+which κ(n) is the rate among n users, Γ is the gamma function, and α and d are fitted:
+
+    κ(n) = [Γ(1+α) Γ(n+d+α) / (Γ(d+α) Γ(n+α)) − α] / (n d)
+
+The interval comes from resampling the users, both as targets and as rivals. Since the law itself
+may be wrong, the interval is widened by a tenth of the projected fall in the rate. Its lower end
+also reaches at least as far down as a second extrapolation, in which the rate's log-odds keep their
+last slope against log n.
+"""
 
 from dataclasses import dataclass
 

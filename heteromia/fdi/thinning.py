@@ -1,4 +1,10 @@
-"""How far the ceiling falls when a table's columns are dropped, alone and greedily together."""
+"""How far the ceiling falls when a table's columns are dropped, alone and greedily together.
+
+The columns are chosen on one set of noisy views, and the ceiling is measured on another. Where no
+single column's removal changes the ceiling, the column with the most entropy goes first. If there
+are over 40 columns, they are dropped in 40 batches. A large table gets as few as 300 views, and
+correspondingly wide intervals.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

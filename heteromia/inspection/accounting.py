@@ -1,6 +1,6 @@
 """What each piece of a model's file is. One that cannot be shown to be harmless is unexplained.
 
-docs/files.md has the rules in words.
+docs/audit.md and docs/method.md have the rules in words.
 """
 
 import re

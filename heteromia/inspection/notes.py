@@ -1,4 +1,24 @@
-"""Judging what no fit computes: the settings that a refit copies, and notes that it lacks."""
+"""Judging what no fit computes: the settings that a refit copies, and notes that it lacks.
+
+A refit copies a setting, so being the same in every refit is not enough. A setting may be:
+
+- one or two numbers, a dozen round ones, the places of columns, or evenly spaced values such as a
+  search tries;
+- random numbers that the seed alone decides;
+- the table's column names, and a list of each column's categories;
+- up to a dozen other short texts.
+
+Anything more is unexplained, as a frozen estimator's weights or a table among a step's arguments
+are.
+
+A note is a sentence, or whatever a refit lacks, such as a date. A file's notes may have 300 bytes,
+eight numbers and two of the table's categories in all. Settings and notes are searched for members'
+rare words, dates, extremes and rows, and for long numbers that could be ids.
+
+Further notes are unexplained. So are packed bytes, hashes, longer text that changes with the rows,
+numbers that differ from those on which refits agree, and numbers that change although the rows and
+the seed do not.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,11 @@
-"""Refitting a model after some members' values were moved a little, or their rows replaced."""
+"""Refitting a model after some members' values were moved a little, or their rows replaced.
+
+Nudging deals the members into eight groups, and refits the model with one group's values moved by
+about an eighth of their column's smallest gap. A sum over many members moves in every refit, and a
+number that rests on two moves in two at most. Some numbers that rest on three or four people are
+caught as well. Then each group's rows are replaced in turn, which shows what no nudge moves, such
+as a rounded row or the share of deaths in a tiny group.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Training an equation under Gaussian differential privacy. docs/proof.md has the argument.
+"""Training an equation under Gaussian differential privacy. docs/method.md has the argument.
 
 Here the guarantee rests on four files. `records` reads each cell on its own. `members` alone holds
 the records, and answers questions about them only through `account`. `guarantee` says what that

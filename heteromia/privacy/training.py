@@ -1,4 +1,21 @@
-"""The steps from the members to an equation. It sees only their noisy answers."""
+"""The steps from the members to an equation. It sees only their noisy answers.
+
+They spend these shares of μ²:
+
+- Count the people: 1%.
+- Find the classes: 3% to 20%, and 20% more if only one shows.
+- Survey the columns: the sign and size of numbers, in steps of about √2, and the common words: 8%
+  to 38%, the more the fewer the people.
+- Look again for rarer words, if many people's were not found: 9%.
+- Up to two closer looks, at columns such as years, or rare amounts among zeros: 3% each.
+- Gradient descent, with each number as a line that may bend at up to 11 knots: the rest.
+- Fit the intercepts and one slope again, to undo the bias of cutting the gradients: 8%.
+
+The settings were chosen on the survival package's flchain, nafld1, nwtco and rotterdam,
+statsmodels' anes96, fair and randhie, UCI's Students, Parkinsons and breast cancer, and three made
+tables. Adult showed the need for the looks at rare amounts and rarer words, and for a longer step
+in fitting the slope, so the figures measured on it are not wholly independent.
+"""
 
 from dataclasses import dataclass
 from math import sqrt

@@ -1,6 +1,10 @@
 """The members' rows as a stand-in trains on them: with no value that is peculiar to a few.
 
 Whatever it then stores, a threshold, a range, a median or a list of categories, is nobody's own.
+
+A column with rare values is cut off at its tenth most extreme ones, and rounded to a grid of at
+most a fifth of a standard deviation. A category that under ten rows have becomes a gap if its
+column has pandas' category type, and otherwise the commonest.
 """
 
 from collections.abc import Collection

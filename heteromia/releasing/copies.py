@@ -1,6 +1,16 @@
 """A copy of a model: a small boosted one, taught by the model's answers on made-up rows.
 
 Its totals are then over nobody. What the answers carried is left, so the whole recipe is audited.
+
+- There are four times as many made-up rows as members, but at least 4,000 and at most 40,000.
+- A category is drawn only if at least ten members' rows have it. The copy treats any rarer category
+  as missing.
+- A column of numbers is cut into at most 64 bands, each of 20 rows or more. Only the rounded middle
+  of a band is drawn, so extreme values never appear.
+- With `--person` or `--min-count`, those minimums of ten and 20 rows rise as needed.
+- The copy ignores dates and free text.
+- The copy takes the original's columns. It neither uses nor names one that under five members have,
+  as `ward_ICU` could be.
 """
 
 from collections.abc import Collection, Mapping

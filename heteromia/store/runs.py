@@ -126,7 +126,7 @@ def load_run(folder: str | Path) -> Run:
             share and seed, and `.summary` their means over the seeds. `.verdicts` has a row for
             each setting, and `.groups` for each class and site. `.heterogeneity` and `.fdi` have
             those measures, and `.scores` and `.risks` each record's figures. `.decision` is "pass",
-            "fail", "undecided" or None, and `.manifest` says what was run. run-folder.md lists
+            "fail", "undecided" or None, and `.manifest` says what was run. formats.md lists
             every column.
 
     Raises:

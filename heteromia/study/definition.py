@@ -75,7 +75,7 @@ class Variation(Settings):
 
 
 class Study(Settings):
-    """What a run is to compute. Its keywords are the keys of a study file, which studies.md lists.
+    """What a run is to compute. Its keywords are the keys of a study file: see benchmark.md.
 
     A key that is left out comes from the `preset`. An unknown key or a wrong value is an error.
 

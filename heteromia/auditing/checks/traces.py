@@ -1,6 +1,16 @@
 """Whether recorded rounds show these members as a whole. Another client's rounds do not.
 
 A low AUC cannot tell a client that leaks little from the wrong client, so a pass needs this trace.
+
+Either of two findings is a trace: the members' mean score is higher than the non-members', or their
+summed gradient fits the updates better than those of random lists of candidates do. Heavy noise in
+training can hide it.
+
+If the members and non-members come from one distribution, another client's rounds show a false
+trace in about 1 audit in 100. If they do not, any client whose records resemble the members would
+seem to show one. So a faint trace counts only if a test finds no difference between the members'
+and the non-members' gradients. That test refuses 1 honest audit in 10, and can miss a slight
+difference.
 """
 
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 Each leaf stores totals over the training rows that reached it, and anyone with the file can work
 out what a record would add to each. With m the 0-or-1 membership of the rows asked about, A m = b.
-docs/files.md lists the equations.
+docs/method.md lists the equations.
 """
 
 from collections import defaultdict
