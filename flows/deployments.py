@@ -15,12 +15,12 @@ from prefect.types.entrypoint import EntrypointType
 from heteromia.flows import alerts, cut_short, retention, schedules
 from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
-from heteromia.flows.fields import AUTO
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
 from heteromia.flows.release import release_flow
 from heteromia.flows.runner import AttendedRunner
 from heteromia.flows.schedules import When
 from heteromia.flows.server import Connection, quiet_console
+from heteromia.options import AUTO
 from heteromia.runtime.taken_runs import taking_runs
 
 _SCHEDULED = "scheduled-benchmark"

@@ -19,7 +19,6 @@ from heteromia.report.studies.limits import limit_check, strict_check
 from heteromia.report.wording.discretion import run_for_outsiders
 from heteromia.runtime.progress import listening
 from heteromia.store.runs import Run
-from heteromia.tasks.wording import in_form_words
 
 Arguments = ParamSpec("Arguments")
 INTERRUPTED = "Stopped from its terminal."
@@ -81,7 +80,7 @@ def ending_plainly(body: Callable[Arguments, Ending]) -> Callable[Arguments, Any
             log.info("%s", message := str(stop) or INTERRUPTED)
             return Cancelled(message=message)
         except (InputError, RunFailed) as error:
-            log.error("%s", message := in_form_words(str(error)))
+            log.error("%s", message := str(error))
             return Failed(message=message, data=error, name=_state_name(error, status))
         finally:
             page.set_title(*status)

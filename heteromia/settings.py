@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from heteromia.errors import InputError, unknown_name
 from heteromia.names import quoted
+from heteromia.voice import readers_voice
 
 
 class Settings(BaseModel):
@@ -42,6 +43,8 @@ class Settings(BaseModel):
 
 def _describe(problem: Any) -> str:
     place = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+    keys = [part for part in place.split(".") if not part.isdigit()]
+    place = readers_voice().titles.get(keys[-1], place) if keys else place
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
         message += f", not {quoted(str(problem['input']))}"

@@ -14,7 +14,7 @@ from heteromia.report.documents.document import Document
 from heteromia.report.wording.discretion import audit_for_outsiders
 from heteromia.runtime.folders import new_results
 from heteromia.tasks.stage import stage
-from heteromia.tasks.wording import readers_voice
+from heteromia.voice import readers_voice
 
 
 @stage("audit")

@@ -13,7 +13,6 @@ from heteromia.runtime.pool import Pool
 from heteromia.store.ingest import Ingested, encoded, ingest_card
 from heteromia.study.definition import Study
 from heteromia.tasks.stage import stage
-from heteromia.tasks.wording import in_form_words
 
 # Great Expectations keeps its context in a global, as Python does its warning filters.
 _ONE_AT_A_TIME = threading.Lock()
@@ -25,7 +24,7 @@ def ingest(card: Card, cache: Path, study: Study) -> Ingested:
         ingested = ingest_card(card, Cache(cache), study)
     for warning in ingested.table.notes:
         if warning not in ingested.table.private_notes:  # the server keeps its logs
-            get_run_logger().warning("%s: %s", card.name, in_form_words(warning))
+            get_run_logger().warning("%s: %s", card.name, warning)
     return ingested
 
 

@@ -30,7 +30,7 @@ from heteromia.store.comparison import Comparison, compare_runs
 from heteromia.store.tables import to_tables
 from heteromia.study.plan import nothing_to_run
 from heteromia.tasks.stage import stage
-from heteromia.tasks.wording import in_form_words, readers_voice
+from heteromia.voice import readers_voice
 
 PUBLISH = "publish artifacts"
 
@@ -88,7 +88,7 @@ def publish_artifacts(
     document: Document, name: str, folder: Path, released: Sequence[str] = ()
 ) -> None:
     """`released` are files in the folder that may leave, and so are offered too."""
-    shared = document.for_server(in_form_words)
+    shared = document.for_server()
     numbered = list(
         enumerate(artifacts_of(shared, folder, _offer_files(shared, folder, released)), 1)
     )

@@ -18,7 +18,7 @@ from heteromia.report.documents.document import Document
 from heteromia.runtime.folders import new_results
 from heteromia.runtime.home import private_folder
 from heteromia.tasks.stage import stage
-from heteromia.tasks.wording import readers_voice
+from heteromia.voice import readers_voice
 
 
 @stage("{name}")

@@ -46,9 +46,10 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (benchmark_flow, {"attacks": ["lria"]}, "Attacks: Unknown attack 'lria'. Did you mean"),
         (benchmark_flow, {"ratios": "0, 2", "seeds": -1}, r"^Third-party shares: .*\. Seeds: "),
         (benchmark_flow, {"study_file": "p.csv"}, "Give a table with the own-dataset form"),
-        (own_dataset_flow, {"data": " "}, "the field “Table or card”"),
+        (own_dataset_flow, {"data": " ", "label": "ill"}, "the field “Table or card”"),
+        (own_dataset_flow, {"note": "Case 114"}, "the field “Table or card”"),
         (own_dataset_flow, {"data": "p.csv"}, "needs a label column: the field “Label column”.$"),
-        (own_dataset_flow, {"site": "hospitl"}, "Did you mean 'hospital'"),
+        (own_dataset_flow, {"data": "heart", "site": "hospitl"}, "Did you mean 'hospital'"),
         (own_dataset_flow, TABLE | {"at_least": "high"}, "^Cut the label at: .* not 'high'"),
         (own_dataset_flow, TABLE | {"at_least": "1"}, "numeric for the field “Cut the label at”"),
         (own_dataset_flow, TABLE | {"target": "North"}, "with the field “Site column”.$"),
@@ -60,7 +61,8 @@ TABLE = {"data": "p.csv", "label": "outcome"}
         (audit_flow, {"model": "m.pkl"}, "give the field “Members” and the field “Label column”"),
         (release_flow, {"model": "m.pkl"}, "give the field “Members” and the field"),
         (audit_flow, {"label": "ill", "note": "Case 114"}, "give the field “Model file” and the"),
-        (release_flow, {"proof": True, "max_loss": 0.1}, "the field “Most loss” does not apply"),
+        (release_flow, {"proof": True, "max_loss": "0.02"}, "field “Most loss” does not apply"),
+        (audit_flow, {"reference_models": "many"}, "^Reference models: .* not 'many'"),
         (release_flow, {"note": "Case 114"}, "give the field “Model file” and the"),
         (release_flow, {"label": "ill", "proof": True}, "give the field “Members”"),
         (benchmark_flow, {"strict_limit": 60}, "^Strict limit: "),
@@ -71,7 +73,11 @@ TABLE = {"data": "p.csv", "label": "outcome"}
             {"noise": "redraw", "history": "long.csv"},
             "^“redraw” as the noise .* “keep” as",
         ),
-        (fdi_flow, {"history": "long.csv", "user": "user", "feature": "user"}, "field “Feature column”"),
+        (
+            fdi_flow,
+            {"history": "long.csv", "user": "user", "feature": "user"},
+            "field “Feature column”",
+        ),
         (benchmark_flow, {"study_file": "tiny.yaml", "preset": "quick"}, "would change nothing"),
         (fdi_flow, {"target": "long.csv"}, "give it in the field “History table”"),
         (fdi_flow, {"history": "p.csv"}, "the field “User column” and .* the columns 'age'"),
@@ -80,7 +86,9 @@ TABLE = {"data": "p.csv", "label": "outcome"}
 )
 def test_a_message_names_the_forms_field(form, fields, message):
     patients().to_csv("p.csv", index=False)
-    pd.DataFrame({"user": [1, 1, 2], "feature": [*"abb"], "count": 1}).to_csv("long.csv", index=False)
+    pd.DataFrame({"user": [1, 1, 2], "feature": [*"abb"], "count": 1}).to_csv(
+        "long.csv", index=False
+    )
     study_file()
     state = trigger(form, **fields)
     assert re.search(message, state.message), state.message
@@ -190,9 +198,34 @@ def test_the_preset_changes_a_stored_study(monkeypatch, chosen, preset, seeds):
 def test_a_deployments_form_has_its_fields_in_order():
     fields = parameter_schema(own_dataset_flow).properties
     order = sorted(fields, key=lambda name: fields[name]["position"])
-    assert order[:5] == ["data", "label", "at_least", "site", "each_target"]
+    assert order[:5] == ["data", "label", "at_least", "site", "target"]
     assert (fields["label"]["title"], fields["seeds"]["default"]) == ("Label column", 0)
     assert parameter_schema(benchmark_flow).properties["preset"]["default"] == "auto"
+
+
+@pytest.mark.parametrize(
+    ("fields", "references", "may_stop_early"),
+    [
+        ({}, 64, True),
+        ({"reference_models": "64"}, 64, False),
+        ({"reference_models": 64}, 64, False),  # as a schedule of release 67d2cad has it
+        ({"reference_models": "0"}, 0, False),
+    ],
+)
+def test_the_form_takes_the_references_as_typed(monkeypatch, fields, references, may_stop_early):
+    def show(request, folder):
+        settings = request.settings()
+        raise InputError(f"{settings.reference_models} {settings.may_stop_early}")
+
+    monkeypatch.setattr("heteromia.flows.audit.audit", show)
+    assert trigger(audit_flow, **fields).message == f"{references} {may_stop_early}"
+
+
+def test_a_most_loss_does_not_go_with_a_proof(refusal):
+    words = "release", "--proof", "--max-loss", 0.02, "--out", "out"
+    assert "--max-loss does not apply" in refusal(*words)
+    with pytest.raises(InputError, match="max_loss= does not apply"):
+        heteromia.release(None, [[0]], [0], limit=0.65, proof=True, max_loss=0.02)
 
 
 def test_a_column_with_a_comma_in_its_name_can_be_dropped():

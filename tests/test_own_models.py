@@ -298,7 +298,7 @@ def test_references_beat_the_squared_error_on_wine():
         (
             LogisticRegression(),
             {"train": lambda X, y, seed: None},
-            "train= in Python) did not give",
+            "train= did not give",
         ),
     ],
 )

@@ -132,9 +132,14 @@ def test_only_another_persons_equal_row_is_a_twin_and_travellers_have_one_site()
 )
 def test_an_id_that_repeats_draws_a_warning(name, is_warned):
     table = VISITS.rename(columns={"patient_id": name})
-    assert sum("--person" in note for note in table_of(table, **COLUMNS).notes) == is_warned
+    assert (
+        sum("as the person column" in note for note in table_of(table, **COLUMNS).notes)
+        == is_warned
+    )
     assert not [
-        n for n in table_of(table.drop_duplicates(name), **COLUMNS).notes if "--person" in n
+        n
+        for n in table_of(table.drop_duplicates(name), **COLUMNS).notes
+        if "as the person column" in n
     ]
 
 

@@ -24,6 +24,7 @@ from heteromia.adapters.versions import refuse_too_old
 from heteromia.errors import InputError
 from heteromia.names import listed
 from heteromia.runtime.limits import MODEL_BYTES
+from heteromia.voice import option
 
 # Parts of ordinary models that skops does not accept by itself.
 _USUAL_TYPES = re.compile(
@@ -54,7 +55,6 @@ _USUAL_TYPES = re.compile(
 )
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".sav", ".dta", ".sas7bdat")
 _PICKLES = (".pkl", ".pickle", ".joblib")
-_A_TABLE = "it is a table, and not a model. Are --model and --members swapped?"
 _COEFFICIENTS = "A table of coefficients must be a CSV file, with the columns term and estimate."
 _OLD_XGBOOST_MARK = re.compile(rb"^binf|^CONFIG-offset:|\x00{7}(gbtree|gblinear|dart)")
 _OLD_XGBOOST = (
@@ -80,7 +80,7 @@ class Opened:
 def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened:
     if PurePath(name).suffix.lower() in _TABLES:
         if not (coefficients := CoefficientTable.open(name, content)):
-            raise InputError(f"{_A_TABLE} {_COEFFICIENTS}")
+            raise InputError(f"{_a_table()} {_COEFFICIENTS}")
         return Opened(coefficients, None, None)
     with warnings.catch_warnings(record=True, action="ignore") as caught:
         warnings.simplefilter("default", UserWarning)
@@ -93,7 +93,7 @@ def open_model(name: str, content: bytes, trust: Collection[str] = ()) -> Opened
             refuse_too_old(frame.f_globals.get("__name__", "") for frame, _ in frames)
             raise _refusal(name, error, _other_version(content, caught)) from None
     if isinstance(model, pd.DataFrame | np.ndarray):
-        raise InputError(_A_TABLE)
+        raise InputError(_a_table())
     if not (adapter := adapter_or_none(model)):
         raise InputError(f"it holds a {type(model).__name__}, which is not a fitted estimator.")
     warning = next((" ".join(str(each.message).split()) for each in caught), None)
@@ -175,7 +175,7 @@ def _from_skops(content: bytes, trust: Collection[str]) -> Any:
     if others := _unusual(found, trust):
         raise InputError(
             f"it holds types that could run code: {listed(others, 20)}. If you know them to be "
-            "harmless, name each with --trust."
+            f"harmless, name each with {option('--trust')}."
         )
     return skops.io.loads(content, trusted=found)
 
@@ -207,3 +207,8 @@ def _refusal(name: str, error: Exception, other_version: str | None) -> InputErr
 
 def _brief(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+
+
+def _a_table() -> str:
+    swapped = f"{option('--model')} and {option('--members')}"
+    return f"it is a table, and not a model. Are {swapped} swapped?"

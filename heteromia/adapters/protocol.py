@@ -249,17 +249,17 @@ def versions_of(parts: list[Any]) -> dict[str, str]:
     return {name: str(version) for name, version in found.items() if version}
 
 
-def not_installed(module: str) -> InputError:
+def not_installed(module: str, who: str = "it") -> InputError:
     package = package_of(module)
-    return InputError(f"it needs {package}, which is not installed here: pip install {package}")
+    return InputError(f"{who} needs {package}, which is not installed here: pip install {package}")
 
 
-def library(name: str) -> Any:
+def library(name: str, who: str = "it") -> Any:
     refuse_too_old([name])
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
-        raise not_installed(error.name or name) from None
+        raise not_installed(error.name or name, who) from None
 
 
 def named_unless_numbered(names: Any, *prefixes: str) -> list[Any]:

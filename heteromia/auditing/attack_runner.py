@@ -31,9 +31,9 @@ from heteromia.models.totals import Totals
 from heteromia.names import counted, quoted
 from heteromia.report.audits.audit_notes import all_attacks_failed
 from heteromia.report.wording.concerns import cannot_refit
-from heteromia.report.wording.voice import EITHER
 from heteromia.runtime.pool import Pool, ThreadPool
 from heteromia.runtime.progress import announce
+from heteromia.voice import readers_voice
 
 _SMALL_CLASS = 30
 _FOLDS = 4
@@ -41,7 +41,7 @@ _FOLDS = 4
 
 class CannotRefit(InputError):
     def __init__(self, problem: str, fault: RefitFault) -> None:
-        super().__init__(cannot_refit(problem, fault, EITHER))
+        super().__init__(cannot_refit(problem, fault, readers_voice()))
         self.problem, self.fault = problem, fault
 
     def __reduce__(self) -> tuple[Any, ...]:

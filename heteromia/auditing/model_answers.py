@@ -18,6 +18,7 @@ from heteromia.models.estimators import quietly, take
 from heteromia.models.observed import margins, residuals
 from heteromia.models.outputs import Classes, NotANumber, Outputs, Regression, Survival
 from heteromia.statistics import auc
+from heteromia.voice import option
 
 _SCALES: dict[str, Callable[[Floats], Floats]] = {
     "logarithm": np.log,
@@ -51,8 +52,8 @@ def model_among(estimator: Any, sample: Sample) -> Adapter:
 def check_events(model: Adapter, has_events: bool) -> None:
     if model.task == "survival" and not has_events:
         raise InputError(
-            "This is a survival model, so it needs to know who had the event: give --event "
-            "(events_members= and events_non_members= in Python), and the time as the label."
+            "This is a survival model, so it needs to know who had the event: give "
+            f"{option('--event')}, and the time as the label."
         )
     if has_events and model.task != "survival":
         raise InputError("Events are given, and the model is not a survival model.")

@@ -6,19 +6,14 @@ imports nothing heavy, so that --help is quick.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any
+
+from heteromia.errors import InputError
+from heteromia.options import READ, Option
+from heteromia.voice import option
 
 USUAL_REFERENCES = 64
-Kind = Literal["text", "path", "whole", "auc", "switch", "columns", "types", "attacks", "read"]
-MAX_LOSS = "How much of the model's AUROC, R² or concordance a stand-in may lose."
-PROOF = (
-    "Train a new equation from the members alone, with a proof that no attacker gets over the "
-    "limit for any one person. It needs no model and no non-members."
-)
-TASK = (
-    "With a proof: whether the label is classes or a number. By default the model's, or else "
-    "classes if it is text or nearly always one of a few numbers."
-)
+USUAL_LOSS = 0.02
 SHARING = (
     "What leaves the building. file: it is searched for records, and its trees are attacked. "
     "answers: the model stays behind a service."
@@ -29,29 +24,10 @@ _MODEL_FORMATS = (
     "code when it is loaded. A crafted file of any format can harm the library that reads it, so "
     "give only one from a source that you know."
 )
-READ = (
-    "A read setting, if detection fails: separator, decimal, encoding, sheet, member, header_row, "
-    "names, missing or quotes."
-)
-
-
-@dataclass(frozen=True)
-class Option:
-    kind: Kind
-    title: str
-    """Of its field in a form."""
-    metavar: str
-    """What stands for its value in --help."""
-    meaning: str
-    in_form: str = ""
-    """What a form says besides."""
-    needs_model: bool = False
-    """It means nothing for saved predictions."""
-    changes_results: bool = True
 
 
 def _option(default: Any, *about: Any, **more: Any) -> Any:
-    return field(default=default, metadata={"option": Option(*about, **more)})
+    return field(default=default, metadata={"option": Option(*about, default=default, **more)})
 
 
 @dataclass(frozen=True)
@@ -129,13 +105,16 @@ class AuditOptions:
     )
     limit: float | None = _option(
         None,
-        "auc",
+        "real",
         "Limit",
         "AUC",
         "The highest membership AUC that you accept, such as 0.65. Unless a model passes, it ends "
         "in failure.",
+        "0: none.",
     )
-    sharing: str = _option("file", "text", "Sharing", "file|answers", SHARING)
+    sharing: str = _option(
+        "file", "text", "Sharing", "file|answers", SHARING, choices=("file", "answers")
+    )
     min_count: int | None = _option(
         None,
         "whole",
@@ -163,7 +142,7 @@ class AuditOptions:
     )
     attacks: Sequence[str] | None = _option(
         None,
-        "attacks",
+        "names",
         "Attacks",
         "A,B",
         "Such as loss and lira. By default, all that apply.",
@@ -171,7 +150,7 @@ class AuditOptions:
     )
     reference_models: int | None = _option(
         None,
-        "whole",
+        "count",
         "Reference models",
         "N",
         f"Copies of the model to train. By default {USUAL_REFERENCES}, or fewer once a FAIL is "
@@ -186,7 +165,7 @@ class AuditOptions:
         "One more type that a skops file may hold.",
         needs_model=True,
     )
-    read: Mapping[str, Any] | None = _option(None, "read", "Read settings", "KEY=VALUE", READ)
+    read: Mapping[str, Any] | None = field(default=None, metadata={"option": READ})
     workers: int = _option(
         0, "whole", "Workers", "N", "Processes; 0 means one for each core.", changes_results=False
     )
@@ -208,6 +187,38 @@ class AuditOptions:
     )
 
 
-OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(AuditOptions)}
-REPEATED: tuple[Kind, ...] = ("columns", "types", "read")
-"""The kinds whose flag is given once for each value."""
+OPTIONS: dict[str, Option] = {
+    entry.name: entry.metadata["option"] for entry in fields(AuditOptions)
+}
+RELEASE_OPTIONS = {
+    "proof": Option(
+        "switch",
+        "With a proof",
+        "",
+        "Train a new equation from the members alone, with a proof that no attacker gets over the "
+        "limit for any one person. It needs no model and no non-members.",
+    ),
+    "task": Option(
+        "text",
+        "Task",
+        "classes|number",
+        "With a proof: whether the label is classes or a number. By default the model's, or else "
+        "classes if it is text or nearly always one of a few numbers.",
+        choices=("auto", "classes", "number"),
+    ),
+    "max_loss": Option(
+        "number",
+        "Most loss",
+        "LOSS",
+        "How much of the model's AUROC, R² or concordance a stand-in may lose. By default "
+        f"{USUAL_LOSS}.",
+    ),
+}
+
+
+def allowed_loss(max_loss: float | None, proof: bool) -> float:
+    if proof and max_loss is not None:
+        raise InputError(
+            f"A release with a proof tries no stand-ins, so {option('--max-loss')} does not apply."
+        )
+    return USUAL_LOSS if max_loss is None else max_loss

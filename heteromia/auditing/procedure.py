@@ -17,7 +17,7 @@ from heteromia.auditing.checks.overlap import corrected
 from heteromia.auditing.examined import examined, sha256
 from heteromia.auditing.file_check import FileCheck, check_model, remakes_of
 from heteromia.auditing.measuring import Measured, measure
-from heteromia.auditing.records import against_non_members, in_order
+from heteromia.auditing.records import against_non_members
 from heteromia.auditing.secret_attacks import attack_secret
 from heteromia.auditing.secret_columns import Secret, secrets_in
 from heteromia.auditing.settings import AuditSettings
@@ -37,6 +37,7 @@ from heteromia.models.outputs import Classes
 from heteromia.runtime.cluster import open_pool
 from heteromia.runtime.limits import VALUES
 from heteromia.store import proofs
+from heteromia.voice import option
 
 
 def audit_sample(
@@ -54,7 +55,7 @@ def audit_sample(
         if given.is_member.all():
             raise InputError(
                 f"Without non-members an audit refits the model, which does not remember "
-                f"{forgotten}. Give --non-members, or --train (train= in Python)."
+                f"{forgotten}. Give {option('--non-members')}, or {option('--train')}."
             )
         no_recipe, settings = [kinds.NoRecipe(forgotten)], settings.without_references()
     if given.is_member.all() and not settings.reference_models:
@@ -211,4 +212,4 @@ def _records(sample: Sample, shown: Measured, basis: Measured) -> pd.DataFrame:
     for each in [shown] if basis is shown else [shown, basis]:
         if each.risks:
             records.loc[each.sample.records.index, "risk"] = each.risks.values
-    return in_order(records)
+    return records.sort_index()

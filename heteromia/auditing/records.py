@@ -61,12 +61,6 @@ def against_non_members(
     return Evidence.of_non_members(one_row_each(records, attacks), attacks, groupings, holdings)
 
 
-def in_order(records: pd.DataFrame) -> pd.DataFrame:
-    """Rows as the caller gave them. Programs that go by position find the scores after `label`."""
-    later = [name for name in ("id", "risk") if name in records]
-    return records.sort_index()[[*records.columns.drop(later), *later]]
-
-
 def check_sides(records: pd.DataFrame, has_non_members: bool = True) -> None:
     if "person" in records and (both := (records.groupby("person")["member"].nunique() > 1).sum()):
         raise InputError(

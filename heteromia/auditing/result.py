@@ -4,10 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
-import pandas as pd
-
 from heteromia.evaluation.assessment import Assessment
-from heteromia.evaluation.verdict import Verdict
 from heteromia.report.audits import audit_notes
 from heteromia.report.audits.audit_json import audit_json
 from heteromia.report.audits.audit_report import write_audit
@@ -15,31 +12,22 @@ from heteromia.report.wording.voice import Voice
 from heteromia.runtime.folders import new_results
 
 
-@dataclass(frozen=True, repr=False)
-class _FirstFields:
-    """In the order that programs may rely on."""
-
-    table: pd.DataFrame
-    records: pd.DataFrame
-    verdict: Verdict
-    warnings: list[str]
-    """Reasons why the numbers could mislead."""
-    notes: list[str]
-
-
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Audit(Assessment, _FirstFields):
+class Audit(Assessment):
+    warnings: list[str]
+    """These are the reasons why the numbers could mislead."""
+    notes: list[str]
     tracebacks: list[str]
-    """Of the attacks that failed."""
+    """There is one for each attack that failed."""
     voice: Voice
 
     @classmethod
-    def of(cls, found: Assessment, voice: Voice) -> Self:
+    def of(cls, assessment: Assessment, voice: Voice) -> Self:
         return cls(
-            **{field.name: getattr(found, field.name) for field in fields(Assessment)},
-            warnings=audit_notes.warnings(found, voice),
-            notes=audit_notes.notes(found, voice),
-            tracebacks=audit_notes.tracebacks(found),
+            **{field.name: getattr(assessment, field.name) for field in fields(Assessment)},
+            warnings=audit_notes.warnings(assessment, voice),
+            notes=audit_notes.notes(assessment, voice),
+            tracebacks=audit_notes.tracebacks(assessment),
             voice=voice,
         )
 

@@ -17,13 +17,6 @@ from heteromia.settings import as_list
 _RECORD_COLUMNS = ("member", "row", "label", "site", "person", "id", "risk")
 
 
-class _NotGiven(int):
-    """A default that can be told from the same number, given."""
-
-
-AS_MANY_AS_NEEDED = _NotGiven(USUAL_REFERENCES)
-
-
 @dataclass(frozen=True)
 class AuditSettings:
     """The options that are not about reading files, as the Python objects that they stand for."""
@@ -45,11 +38,11 @@ class AuditSettings:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "AuditSettings":
-        """From those of the keywords that are settings."""
-        own = {each.name: given[each.name] for each in fields(cls) if each.name in given}
-        if isinstance(own["reference_models"], _NotGiven | None):
-            own |= {"reference_models": USUAL_REFERENCES, "may_stop_early": True}
-        return cls(**own)
+        """Take those of the keywords that are settings."""
+        chosen = {field.name: given[field.name] for field in fields(cls) if field.name in given}
+        if chosen["reference_models"] is None:
+            chosen |= {"reference_models": USUAL_REFERENCES, "may_stop_early": True}
+        return cls(**chosen)
 
     def __post_init__(self) -> None:
         if self.reference_models < 0 or self.reference_models == 1:

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any
 
-from heteromia.cli.audit_flags import request_of, with_audit_flags
-from heteromia.cli.shared import Json, Out, Text, argument, warn
+from heteromia.auditing.options import OPTIONS
+from heteromia.cli.shared import Json, Out, Text, argument, given_flags, warn, with_flags
 from heteromia.errors import OverLimit
 
 
-@with_audit_flags
+@with_flags(OPTIONS)
 def command(
     predictions: Annotated[
         Text, argument("[PREDICTIONS]", "A table with member (1 or 0), label, and each p_<class>.")
@@ -19,6 +19,7 @@ def command(
     json: Json = False,
     **options: Any,
 ) -> None:
+    from heteromia.auditing.subjects.request import AuditRequest
     from heteromia.cli.progress import progress_bar
     from heteromia.report.audits import audit_report
     from heteromia.report.audits.audit_json import audit_json
@@ -30,7 +31,7 @@ def command(
     from heteromia.runtime.folders import optional_results
 
     files = [path for path in (predictions, more_predictions) if path]
-    request = request_of(options | {"predictions": files})
+    request = AuditRequest(**given_flags(OPTIONS, options), predictions=files)
     with optional_results(out) as results, progress_bar("Reading", when_piped=True):
         result = request.carry_out()
         if results:

@@ -2,32 +2,36 @@
 
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from heteromia.auditing.options import MAX_LOSS, PROOF, TASK
-from heteromia.cli.audit_flags import request_of, with_audit_flags
-from heteromia.cli.shared import Json, Text, flag, switch
+from heteromia.auditing.options import OPTIONS, RELEASE_OPTIONS, allowed_loss
+from heteromia.cli.shared import Json, Text, flag, given_flags, with_flags
 from heteromia.errors import InputError, OverLimit
 
+if TYPE_CHECKING:
+    from heteromia.auditing.subjects.request import AuditRequest
 
-@with_audit_flags
+
+@with_flags(OPTIONS | RELEASE_OPTIONS)
 def command(
     out: Annotated[Text, flag("DIR", "For the model, its recipe and the page to sign.")] = None,
-    max_loss: Annotated[float, flag("LOSS", MAX_LOSS)] = 0.02,
-    proof: Annotated[bool, switch("--proof", PROOF)] = False,
-    task: Annotated[Text, flag("classes|number", TASK)] = None,
     json: Json = False,
     **options: Any,
 ) -> None:
+    from heteromia.auditing.subjects.request import AuditRequest
+
     if not out:
         raise InputError("Give --out, a new folder for the model that is released.")
+    proof, task = options.pop("proof"), options.pop("task")
+    max_loss = allowed_loss(options.pop("max_loss"), proof)
+    request = AuditRequest(**given_flags(OPTIONS, options))
     if proof:
-        _with_a_proof(options, task, out, json)
+        _with_a_proof(request, task, out, json)
     else:
-        _by_search(options, task, max_loss, out, json)
+        _by_search(request, task, max_loss, out, json)
 
 
-def _with_a_proof(options: dict[str, Any], task: str | None, out: str, json: bool) -> None:
+def _with_a_proof(request: "AuditRequest", task: str | None, out: str, json: bool) -> None:
     from heteromia.cli.progress import progress_bar
     from heteromia.releasing.proved.jobs import job_of
     from heteromia.releasing.proved.procedure import prove
@@ -38,7 +42,7 @@ def _with_a_proof(options: dict[str, Any], task: str | None, out: str, json: boo
     from heteromia.runtime.folders import new_results
 
     with new_results(out) as results, progress_bar("Reading"):
-        found, files = prove(job_of(request_of(options), task))
+        found, files = prove(job_of(request, task))
         proof_report.write(found, files, COMMAND, results.draft)
     if json:
         print(strict_json(proof_report.as_json(found, COMMAND)))
@@ -49,7 +53,7 @@ def _with_a_proof(options: dict[str, Any], task: str | None, out: str, json: boo
 
 
 def _by_search(
-    options: dict[str, Any], task: str | None, max_loss: float, out: str, json: bool
+    request: "AuditRequest", task: str | None, max_loss: float, out: str, json: bool
 ) -> None:
     from heteromia.cli.progress import progress_bar
     from heteromia.releasing.procedure import find_release
@@ -61,7 +65,7 @@ def _by_search(
     from heteromia.runtime.folders import new_results
 
     with new_results(out) as results, progress_bar("Reading"):
-        original = original_of(request_of(options), task)
+        original = original_of(request, task)
         found = find_release(original, max_loss, user_path(out), _with_a_line)
         release_report.write_release(found.search, found.files, COMMAND, results.draft)
     if json:

@@ -11,6 +11,7 @@ from heteromia.reading.options import ReadOptions, Source, Texts
 from heteromia.reading.yaml_files import read_yaml
 from heteromia.runtime.files import user_path
 from heteromia.settings import Settings, as_list
+from heteromia.voice import option
 
 BUNDLED = ("students", "heart")
 Kind = Literal["numeric", "categorical", "text", "image", "embedding", "ignored"]
@@ -215,7 +216,9 @@ def card_for(
         columns[name] = columns.get(name, {}) | {"kind": kind}
     to_encode = [rule for rule in columns.values() if rule.get("kind") in ("text", "image")]
     if encoder and not to_encode:
-        raise InputError("--encoder needs a column to encode: give --text or --image.")
+        raise InputError(
+            f"An encoder needs a column to encode: give {option('--text')} or {option('--image')}."
+        )
     for rule in to_encode if encoder else ():
         rule["encoder"] = encoder
     return Card.parse(given).beside(Path.cwd())

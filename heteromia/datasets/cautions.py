@@ -24,7 +24,8 @@ def cautions(table: Table) -> list[str]:
         if reason not in (LeftOut.DROPPED, LeftOut.BY_CARD, LeftOut.PERSON)
     ]:
         found.append(
-            f"Left out: {listed(unasked, most=30)}. To keep one, give its `kind` in the card."
+            f"Left out: {listed(unasked, most=30)}. To keep one, declare it numeric or "
+            "categorical, in a card or the form."
         )
     if table.features and (repeated := repeated_records(table)).any():
         found.append(

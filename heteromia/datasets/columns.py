@@ -78,7 +78,7 @@ def to_categories(text: pd.Series, rule: Column, notes: list[str]) -> pd.Series:
     if any(len(group) > 1 for group in spellings.values()):
         notes.append(
             f"Column {quoted(str(text.name))} has values that differ only in case or spacing; they "
-            "were merged. Set `case_sensitive: true` on the column to keep them apart."
+            "were merged. To keep them apart, set case_sensitive: true on the column in a card."
         )
     if len({shared.rstrip(".") for shared in spellings}) < len(spellings):
         notes.append(
@@ -145,15 +145,15 @@ def type_feature(cells: Cells, rule: Column, notes: list[str]) -> tuple[Kind, st
     if kind is None and cells.has_padded_codes:
         notes.append(
             f"Column {name} has values that differ only by leading zeros, so they were read as "
-            "codes. If they are numbers, give it `kind: numeric` in the card."
+            "codes. If they are numbers, declare it numeric, in a card or the form."
         )
     if kind is None and (reason := why_left_out(cells)):
         return "ignored", reason, cells.text
     if kind is None and is_numeric(cells):
         if doubt := doubt_about(cells.numbers):
             notes.append(
-                f"Column {name} is likely {doubt}, and is used as a number. Drop it, or give it "
-                "`kind: numeric` in the card."
+                f"Column {name} is likely {doubt}, and is used as a number. Drop it, or declare it "
+                "numeric, in a card or the form."
             )
         if strays:
             notes.append(

@@ -17,6 +17,7 @@ from heteromia.datasets.table import Table
 from heteromia.errors import InputError
 from heteromia.names import quoted
 from heteromia.runtime import limits
+from heteromia.voice import option, readers_voice
 
 Style = Literal["standardised", "unscaled", "integers"]
 
@@ -134,13 +135,11 @@ def _z_scores(values: Floats) -> Floats:
 
 def check_trainable(table: Table) -> None:
     if table.label is None:
-        raise InputError(
-            f"{quoted(table.name)} needs a label column: --label, or `label` in a card."
-        )
+        label = option("--label", "--label, or `label` in a card")
+        raise InputError(f"{quoted(table.name)} needs a label column: {label}.")
     if not table.features:
-        raise InputError(
-            f"{quoted(table.name)} has no usable feature column; see `heteromia inspect`."
-        )
+        hint = "" if readers_voice().titles else "; see `heteromia inspect`"
+        raise InputError(f"{quoted(table.name)} has no usable feature column{hint}.")
     check_size(table)
 
 

@@ -12,6 +12,7 @@ from heteromia.names import fold, listed, quoted
 from heteromia.reading.numbers import is_among
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import Sheet
+from heteromia.voice import read_setting
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,9 @@ class Joined:
                 raise
         raise InputError(
             f"Unknown {kind} {quoted(name)}: none of the {len(self.names)} columns has that name. "
-            "They are not shown, as the first row may be a record. If it is the header, set the "
-            "read setting `header_row` to 1. If there is no header, give the read setting `names`."
+            "They are not shown, as the first row may be a record. If it is the header, set "
+            f"{read_setting('header_row')} to 1. If there is no header, give "
+            f"{read_setting('names')}."
         )
 
     def parts(self, name: str) -> list[pd.Series]:

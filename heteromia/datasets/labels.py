@@ -14,6 +14,7 @@ from heteromia.datasets.joined import Cells, rows_of
 from heteromia.errors import InputError
 from heteromia.names import quoted
 from heteromia.runtime import limits
+from heteromia.voice import option, setting
 
 
 def to_classes(cells: Cells, label: Label, rule: Column, notes: list[str]) -> pd.Series:
@@ -22,7 +23,7 @@ def to_classes(cells: Cells, label: Label, rule: Column, notes: list[str]) -> pd
     if label.at_least is not None:
         if cells.stray.any():
             raise InputError(
-                f"Label {name} must be numeric for `at_least`, but is not in "
+                f"Label {name} must be numeric for {setting('at_least')}, but is not in "
                 f"{rows_of(cells.stray)}."
             )
         cut = number_name(label.at_least)
@@ -50,12 +51,14 @@ def _check_not_continuous(numbers: pd.Series, notes: list[str]) -> None:
     name, distinct = quoted(str(numbers.name)), numbers.nunique()
     if distinct <= 10:
         return
-    advice = "Cut it in two with --at-least, or `at_least` in the card."
     if (numbers % 1 > 0).any() or distinct > min(limits.CLASSES, max(30, len(numbers) / 20)):
+        cut = option("--at-least", "--at-least, or `at_least` in the card")
+        kind = option("--categorical", "`kind: categorical`")
         raise InputError(
             f"Label {name} looks continuous ({distinct:,} different numbers), and the models are "
-            f"classifiers. {advice} If these are classes, give the column `kind: categorical`."
+            f"classifiers. Cut it in two with {cut}. If these are classes, say so with {kind}."
         )
     notes.append(
-        f"Label {name} has {distinct} numbers, each read as a class. Is it a score? {advice}"
+        f"Label {name} has {distinct} numbers, each read as a class. Is it a score? Then cut "
+        "the label in two, at the number that its upper class is at least."
     )

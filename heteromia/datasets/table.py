@@ -19,6 +19,7 @@ from heteromia.reading.numbers import MISSING, is_among
 from heteromia.reading.sheets import Sheet, read_sheet
 from heteromia.runtime import limits
 from heteromia.runtime.files import user_path
+from heteromia.voice import option, setting
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,7 @@ def _typed(card: Card, joined: Joined) -> Table:
         may_be_person = not person and name not in (label, site) and is_named_like_person(name)
         if may_be_person and (counts := repeats(present(joined.cells(name, is_name=True)))):
             repeated_ids.append((joined.discreet(quoted(name)), *counts))
-            notes.append(repeats_warning(*repeated_ids[-1], "--person, or `person` in the card"))
+            notes.append(repeats_warning(*repeated_ids[-1], "the person column"))
         if name in dropped and name not in (label, site):
             kinds[name], left_out[name] = "ignored", LeftOut.DROPPED
             continue
@@ -197,7 +198,9 @@ def _with_folders(paths: pd.Series, joined: Joined) -> pd.Series:
 
 def largest_sites(table: Table, count: int) -> Table:
     if table.site is None:
-        raise InputError("--largest needs sites: name a site column with --site.")
+        raise InputError(
+            f"Keeping the largest needs sites: name a site column with {option('--site')}."
+        )
     sites = table.frame[table.site]
     kept = sites.value_counts(sort=False).sort_values(ascending=False, kind="stable").index[:count]
     frame = table.frame[sites.isin(kept)].copy()
@@ -248,6 +251,6 @@ def _complete_rows(
     if label and frame[label].nunique() < 2:
         raise InputError(
             f"Label {quoted(label)} has only one class ({listed(frame[label].cat.categories)}). "
-            "A classifier needs two or more: check the column and any `at_least`."
+            f"A classifier needs two or more: check the column and {setting('at_least')}."
         )
     return frame

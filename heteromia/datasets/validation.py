@@ -17,6 +17,7 @@ from heteromia.datasets.table import Table, as_numbers
 from heteromia.errors import InputError, match_name
 from heteromia.names import listed, quoted
 from heteromia.runtime import limits
+from heteromia.voice import setting
 
 _LARGEST = 1e30  # beyond this a float32 network overflows
 _RULES_AT_ONCE = 100  # the library's cost grows with the square of a suite's size
@@ -164,7 +165,7 @@ def _column_rules(
     rules = []
     if is_numeric and values.dtype == "str":
         number = expect.ExpectColumnValuesToMatchRegex(column=column, regex=r"^-?\d")
-        rules.append(("hold numbers (list other words under `missing`)", number))
+        rules.append((f"hold numbers (list other words under {setting('missing')})", number))
     elif is_numeric:
         rules.append(_between(column, rule, expect))
         typed = expect.ExpectColumnValuesToBeOfType(column=column, type_="float64")

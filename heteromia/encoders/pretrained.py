@@ -5,13 +5,13 @@ import json
 import re
 from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from heteromia.adapters.protocol import library
 from heteromia.arrays import Floats
 from heteromia.encoders.protocol import Encoder
 from heteromia.errors import InputError
@@ -27,11 +27,12 @@ _BESIDE = {"text": "tokenizer.json", "image": "preprocessor_config.json"}
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _POOLED = "sentence_embedding", "text_embeds", "image_embeds"
 _USUAL_SIDE = 224
+_WHO = "A pretrained encoder"
 
 
 def pretrained(name: str, kind: str) -> Encoder:
     """For a column of this `kind`: "text" or "image"."""
-    runtime, is_folder = _library("onnxruntime"), user_path(name).is_dir()
+    runtime, is_folder = library("onnxruntime", _WHO), user_path(name).is_dir()
     if not (is_folder or _HUB_NAME.fullmatch(name)):
         raise InputError(
             f"The encoder {quoted(name)} is no folder, and no Hugging Face name such as "
@@ -60,16 +61,6 @@ def pretrained(name: str, kind: str) -> Encoder:
     return Encoder(shown, digest, partial(_embedded, shown, session, inputs))
 
 
-def _library(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ModuleNotFoundError:
-        raise InputError(
-            f"A pretrained encoder needs {name}. Install heteromia with its extra: "
-            'pip install ".[encoders]"'
-        ) from None
-
-
 def _in_folder(folder: Path, kind: str) -> tuple[Path, Path | None]:
     usual = [folder / each for each in _GRAPHS if (folder / each).is_file()]
     if len(graphs := usual[:1] or [*folder.glob("*.onnx")]) != 1:
@@ -80,7 +71,7 @@ def _in_folder(folder: Path, kind: str) -> tuple[Path, Path | None]:
 
 def _from_the_hub(name: str, kind: str) -> tuple[Path, Path | None]:
     """Once it is in Hugging Face's own cache, nothing is asked again."""
-    hub = _library("huggingface_hub")
+    hub = library("huggingface_hub", _WHO)
 
     def file(*paths: str) -> Path | None:
         for is_offline, path in product((True, False), paths):
@@ -122,7 +113,7 @@ def _text_inputs(tokenizer_file: Path | None) -> Any:
     # Its own would pad each text to a fixed length, and cut it short.
     cut = {"max_length": limits.TEXT_TOKENS, "strategy": "LongestFirst", "stride": 0}
     settings |= {"padding": None, "truncation": cut | {"direction": "Right"}}
-    tokenizer = _library("tokenizers").Tokenizer.from_str(json.dumps(settings)).compile()
+    tokenizer = library("tokenizers", _WHO).Tokenizer.from_str(json.dumps(settings)).compile()
 
     def inputs(texts: Sequence[str]) -> dict[str, Any]:
         tokens = [tokenizer.encode(text).ids or [pad] for text in texts]

@@ -17,7 +17,7 @@ from heteromia.fdi.projection import FEWEST_USERS
 from heteromia.fdi.ranking import Matcher, Ranker
 from heteromia.fdi.result import Inferability, Ranked, tabulate
 from heteromia.fdi.roles import Roles
-from heteromia.fdi.settings import Question
+from heteromia.fdi.settings import Question, noise_options
 from heteromia.fdi.thinning import thin
 from heteromia.fdi.weighting import feature_weights, weighted
 from heteromia.reading.options import Source
@@ -94,9 +94,7 @@ def inferability(
     asked |= {"retain": retain, "draws": draws, "attack_accuracy": attack_accuracy, "seed": seed}
     question = Question.parse(asked | {"redraw": redraw, "population": population})
     if target is None and not question.noise_models:
-        raise InputError(
-            "Give a target table, or a noise model to make one: --keep P, --retain P or --redraw P."
-        )
+        raise InputError(f"Give a target table, or a noise model to make one: {noise_options()}.")
     announce("Reading")
     pairing, naming = read_pairing(
         history,

@@ -8,6 +8,7 @@ from heteromia.datasets.joined import Joined
 from heteromia.errors import InputError
 from heteromia.fdi.roles import SAVED_INDEX, Candidates, Roles
 from heteromia.names import listed, quoted
+from heteromia.voice import option
 
 _NOT_NEEDED = "not needed"
 
@@ -31,13 +32,15 @@ class Layout:
             columns = (f"{quoted(name)} ({why})" for name, why in self.left_out.items())
             notes.append(
                 f"Left out: {listed(columns, most=30)}. Someone who knows these can pick out more "
-                "users; to count one, give it with --include."
+                f"users; to count one, give it with {option('--include')}."
             )
         if self.is_long and not self.roles.weight and _NOT_NEEDED in self.left_out.values():
-            notes.append("If one of those is a weight, such as a count, name it with --weight.")
+            notes.append(
+                f"If one of those is a weight, such as a count, name it with {option('--weight')}."
+            )
         return notes + [
             f"Warning: column {quoted(name)} is likely {doubt}, which alone makes users unique. "
-            "Unless an adversary knows it, leave it out with --drop."
+            f"Unless an adversary knows it, leave it out with {option('--drop')}."
             for name, doubt in list(self.doubts.items())[:30]
         ]
 
@@ -72,7 +75,11 @@ def _check_given(given: Roles, layout: str, drop: Collection[str]) -> None:
     chosen = [name for name in vars(given).values() if name]
     if twice := [name for name in chosen if chosen.count(name) > 1 or name in drop]:
         raise InputError(
-            f"column {quoted(twice[0])} is given for two of --user, --feature, --weight and --drop."
+            f"column {quoted(twice[0])} is given for two of {option('--user')}, "
+            f"{option('--feature')}, {option('--weight')} and {option('--drop')}."
         )
     if layout == "wide" and (given.feature or given.weight):
-        raise InputError("--feature and --weight are for a long table, and --layout says wide.")
+        raise InputError(
+            f"{option('--feature')} and {option('--weight')} are for a long table, and "
+            f"{option('--layout')} says wide."
+        )

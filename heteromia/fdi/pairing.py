@@ -19,6 +19,7 @@ from heteromia.fdi.roles import Roles
 from heteromia.fdi.settings import Question
 from heteromia.names import quoted
 from heteromia.runtime import limits
+from heteromia.voice import option, setting
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def read_pairing(
     if question.keep and known.with_zeros and target is None:
         notes.append(
             "keep takes a 0 for an absent feature. If an adversary can know that a value is 0, "
-            "the ceiling is higher: use --redraw, or write a word in place of the 0."
+            f"the ceiling is higher: use {option('--redraw')}, or write a word in place of the 0."
         )
     if odd := sorted(later.texts & {*known.column_of.values()} - known.texts):
         notes.append(
@@ -147,7 +148,7 @@ def _check_match(known: Profiles, later: Profiles) -> None:
     if known.by_position or later.by_position:
         raise InputError(
             "To be matched, the history and the target each need a column called user, or one "
-            "that --user names."
+            f"that {option('--user')} names."
         )
     if known.users.dtype != later.users.dtype or known.features.dtype != later.features.dtype:
         raise InputError(
@@ -163,13 +164,14 @@ def _columns(known: Profiles, later: Profiles, features: pd.Index, redraws: bool
         return None
     if known.layout or later.layout:
         raise InputError(
-            "`redraw` replaces the cells of a wide table, and this was read as a long one. Use "
-            "--keep, or --layout wide if each row is a user."
+            f"{setting('redraw')} replaces the cells of a wide table, and this was read as a long "
+            f"one. Use {option('--keep')}, or set {option('--layout')} to wide if each row is a "
+            "user."
         )
     if len(features) > limits.COLUMNS or len(features) * len(known.users) > limits.REDRAWN_CELLS:
         raise InputError(
-            f"`redraw` takes a matrix as a table, of at most {limits.COLUMNS:,} columns and "
-            f"{limits.REDRAWN_CELLS:,} cells. For sparse data use --keep."
+            f"{setting('redraw')} takes a matrix as a table, of at most {limits.COLUMNS:,} columns "
+            f"and {limits.REDRAWN_CELLS:,} cells. For sparse data use {option('--keep')}."
         )
     return Columns(list(map(str, features)), np.arange(len(features)))
 

@@ -26,6 +26,7 @@ from heteromia.reading.fetching import fetch, unpack
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import frame_sheet, read_sheet
 from heteromia.runtime import limits
+from heteromia.voice import option
 
 _CODE_NAME = re.compile("(?i)code|icd|diag|^dx")
 _DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, zipfile.BadZipFile, zlib.error)
@@ -201,7 +202,7 @@ def _long(table: Joined, layout: Layout) -> Profiles:
         if (bad := np.isnan(values) & is_named).any():
             raise InputError(
                 f"the weight {quoted(weight)} is not a number in row {sheet.cells.index[bad][0]}. "
-                "If it is no weight, leave it out with --drop."
+                f"If it is no weight, leave it out with {option('--drop')}."
             )
     matrix = sparse.csr_array(
         (values[is_named], (rows[is_named], columns[is_named])), shape=(len(users), len(features))
@@ -230,7 +231,7 @@ def _wide(
     if len(users) < len(cells):
         raise InputError(
             f"a wide table has one row a user, but {quoted(str(user))} repeats. If it is a long "
-            "table, name its columns with --user and --feature."
+            f"table, name its columns with {option('--user')} and {option('--feature')}."
         )
     read = {name: table.cells(name) for name in layout.features}
     texts |= {name for name, cells in read.items() if _is_text(cells)}

@@ -15,6 +15,7 @@ from heteromia.datasets.joined import Joined
 from heteromia.datasets.persons import is_named_like_person, repeats
 from heteromia.errors import InputError
 from heteromia.names import ID_NAME, fold, listed, quoted
+from heteromia.voice import option
 
 _STATES_A_PERSON = re.compile(
     r"(?i)(user|person|patient|participant|respondent|student|customer|client|member)"
@@ -148,9 +149,10 @@ class Candidates:
     def _question(self, unknown: str, may_be_wide: bool = False) -> InputError:
         columns = (f"{quoted(n)} ({self._cells[n].nunique():,} values)" for n in self._kept[:40])
         more = f" and {len(self._kept) - 40:,} more" if len(self._kept) > 40 else ""
-        events = "name its columns with --user and --feature, and any weight with --weight"
+        user, feature, weight, layout = map(option, ("--user", "--feature", "--weight", "--layout"))
+        events = f"name its columns with {user} and {feature}, and any weight with {weight}"
         cure = (
-            f"If each row is an event, {events}. If each row is another user, set --layout to wide."
+            f"If each row is an event, {events}. If each row is another user, set {layout} to wide."
             if may_be_wide
             else f"To settle it, {events}."
         )

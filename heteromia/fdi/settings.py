@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from heteromia.settings import Settings, as_list
+from heteromia.voice import option
 
 Metric = Literal["hamming", "l1", "l2", "lp", "cosine", "js", "bayes"]
 Ks = Annotated[
@@ -51,8 +52,8 @@ class Question(Settings):
             raise ValueError("give `{}` or `{}`, not both".format(*self.noise_models))
         if self.metric == "bayes" and not self.noise_models:
             raise ValueError(
-                "bayes ranks users by their likelihood under a noise model. Give one: --keep P, "
-                "--retain P or --redraw P"
+                "bayes ranks users by their likelihood under a noise model. Give one: "
+                + noise_options()
             )
         if self.retain == 0.5:
             raise ValueError(NOTHING_AT_ONE_HALF)
@@ -75,3 +76,8 @@ class BenchmarkFdi(Settings):
         if 0.5 in (self.retain, *self.retain_sweep):
             raise ValueError(NOTHING_AT_ONE_HALF)
         return self
+
+
+def noise_options() -> str:
+    flags = ("--keep", "--retain", "--redraw")
+    return "{}, {} or {}".format(*(option(flag, f"{flag} P") for flag in flags))

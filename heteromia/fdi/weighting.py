@@ -13,6 +13,7 @@ from heteromia.fdi.overlap import holders, with_values
 from heteromia.fdi.pairing import Naming
 from heteromia.fdi.profiles import without_point_zero
 from heteromia.fdi.settings import Question
+from heteromia.voice import setting
 
 
 def feature_weights(
@@ -40,7 +41,8 @@ def weighted(matrix: sparse.csr_array, scale: Floats, question: Question) -> spa
     values = np.ones(matrix.nnz) if question.metric == "hamming" else matrix.data
     if question.retain is not None and (values != 1).any():
         raise InputError(
-            "`retain` flips bits, and these features are not 0 or 1. Use `keep`, or hamming."
+            f"{setting('retain')} flips bits, and these features are not 0 or 1. Use "
+            f"{setting('keep')}, or hamming."
         )
     if question.metric == "js" and (values < 0).any():
         raise InputError("Jensen-Shannon compares distributions, so no feature may be negative.")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heteromia.errors import InputError
+from heteromia.voice import read_setting
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
@@ -109,7 +110,7 @@ def quotes_are_text(raw: bytes, encoding: str, separator: str) -> bool:
     if rows(strict=True) is not None:
         raise InputError(
             f'it has {lines:,} lines of one width, and fewer rows if its quotes (") enclose cells. '
-            "Set the read setting `quotes` to text, or to marks."
+            f"Set {read_setting('quotes')} to text, or to marks."
         )
     return True
 
@@ -128,16 +129,16 @@ def split_rows(raw: bytes, encoding: str, separator: str, has_marks: bool = True
             if reader.line_num > line and _hides_rows(cells, separator):
                 raise InputError(
                     f'row {line} opens a quote (") that swallows the rows up to '
-                    f"{reader.line_num}. Remove or double the stray quotes, or set the read "
-                    "setting `quotes` to text."
+                    f"{reader.line_num}. Remove or double the stray quotes, or set "
+                    f"{read_setting('quotes')} to text."
                 )
             if not (line == 1 and _EXCEL_HINT.match(separator.join(cells))):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error:
         raise InputError(
-            f'row {line} opens a quote (") that is never closed. Mend it, or set the read setting '
-            "`quotes` to text."
+            f'row {line} opens a quote (") that is never closed. Mend it, or set '
+            f"{read_setting('quotes')} to text."
         ) from None
 
 

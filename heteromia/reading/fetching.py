@@ -19,6 +19,7 @@ from heteromia.runtime import limits
 from heteromia.runtime.files import replacing
 from heteromia.runtime.home import private_folder
 from heteromia.runtime.proxies import usable_proxies
+from heteromia.voice import read_setting, setting
 
 TIMEOUT_SECONDS = 30.0
 RETRY_WAITS = (0.5, 2.0)
@@ -45,7 +46,7 @@ def fetch(source: Source, cache: Path | None = None) -> bytes:
     if source.sha256 and not _matches(raw, source):
         raise InputError(
             f"its SHA-256 is {hashlib.sha256(raw).hexdigest()}, not the card's {source.sha256}. "
-            "If the change is meant, update `sha256`."
+            f"If the change is meant, update {setting('sha256')}."
         )
     return raw
 
@@ -152,6 +153,6 @@ def _choose_member(names: list[str], member: str | None) -> str:
     if len(tables) != 1:
         raise InputError(
             f"the archive holds {listed(map(quoted, files)) or 'no file'}. "
-            "Choose one with the read setting `member`."
+            f"Choose one with {read_setting('member')}."
         )
     return tables[0]

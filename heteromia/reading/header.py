@@ -9,6 +9,7 @@ from heteromia.names import ID_NAME, fold
 from heteromia.reading.delimited import Row
 from heteromia.reading.numbers import NOT_A_NUMBER
 from heteromia.reading.options import ReadOptions
+from heteromia.voice import read_setting, setting
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
 _JUDGED_COLUMNS = 300
@@ -32,7 +33,9 @@ def find_header(head: list[Row], options: ReadOptions, wanted: Sequence[str]) ->
     if options.header_row:
         lines = [line for line, _ in head]
         if options.header_row not in lines:
-            raise InputError(f"`header_row` is {options.header_row}, but that row is empty.")
+            raise InputError(
+                f"{setting('header_row')} is {options.header_row}, but that row is empty."
+            )
         position = lines.index(options.header_row)
     elif options.names:
         position = next((i for i, cells in enumerate(rows) if _used(cells) > 1), 0)
@@ -116,6 +119,6 @@ def _check_is_no_record(first: list[str], others: list[list[str]], keys: set[str
     if not is_named and (has_numbers or (recurring > out_of_place and not words)):
         raise InputError(
             "it seems to have no header: its first row holds values like the others. List the "
-            "columns with the read setting `names`, or set `header_row`."
+            f"columns with {read_setting('names')}, or set {setting('header_row')}."
         )
     return is_named or 2 * len(words) > len(over_numbers) + recurring

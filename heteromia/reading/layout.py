@@ -15,6 +15,7 @@ from heteromia.reading.delimited import Row
 from heteromia.reading.header import find_header
 from heteromia.reading.options import ReadOptions
 from heteromia.runtime import limits
+from heteromia.voice import read_setting, setting
 
 _CHUNK_CELLS = 500_000
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
@@ -98,8 +99,8 @@ def name_columns(columns: list[pd.Series], names: list[str]) -> pd.DataFrame:
             if first != place and not column.equals(columns[first]):
                 raise InputError(
                     f"columns {first + 1}, {place + 1} have the same name and different values. "
-                    "Rename them, or give the read setting `names`, with `header_row` if the file "
-                    "has a header."
+                    f"Rename them, or give {read_setting('names')}, with {setting('header_row')} "
+                    "if the file has a header."
                 )
     if not places:
         raise InputError("the table is empty.")
@@ -146,6 +147,6 @@ def _fitted(row: Row, named: int, width: int) -> Row:
     if len(cells) < named or any(map(str.strip, cells[width:])):
         raise InputError(
             f"row {line} has {counted(len(cells), 'field')}, but the table has {named} columns. "
-            "Mend the row, or set the read setting `separator` or `header_row`."
+            f"Mend the row, or set {read_setting('separator')} or {setting('header_row')}."
         )
     return line, (cells + [""] * width)[:width]

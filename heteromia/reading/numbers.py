@@ -11,6 +11,7 @@ from pyarrow import compute
 from heteromia.arrays import Floats
 from heteromia.errors import InputError
 from heteromia.names import quoted
+from heteromia.voice import read_setting
 
 DASHES = frozenset(["-", "--", "---", "–", "—"])
 MISSING = DASHES | {
@@ -161,6 +162,6 @@ def _parse_text(column: pd.Series, decimal: str | None) -> pd.Series:
         raise InputError(
             f"column {quoted(str(column.name))}, row {either.idxmax()}: a number written like "
             "1,234 or 1.234 could have decimals or thousands, and nothing in the file shows which. "
-            'Set the read setting `decimal` to "." or ",".'
+            f'Set {read_setting("decimal")} to "." or ",".'
         )
     return pd.Series(values, index=column.index, name=column.name)

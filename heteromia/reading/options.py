@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from heteromia.runtime.files import user_path
 from heteromia.settings import Settings, as_list
+from heteromia.voice import option
 
 Texts = Annotated[list[str], BeforeValidator(as_list)]
 
@@ -30,7 +31,7 @@ class ReadOptions(Settings):
     def _one_character(cls, given: str | None) -> str | None:
         separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
         if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-            raise ValueError("give one character, `tab` or `space`")
+            raise ValueError("give one character, or the word tab or space")
         return separator
 
 
@@ -56,9 +57,8 @@ class Source(Settings):
     @model_validator(mode="after")
     def _addresses_are_pinned(self) -> Self:
         if self.is_url and not self.sha256:
-            raise ValueError(
-                "an address needs a `sha256` beside it in the card, to pin its content"
-            )
+            checksum = option("--sha256", "a `sha256` beside it in the card")
+            raise ValueError(f"an address needs {checksum}, to pin its content")
         return self
 
     def beside(self, folder: Path) -> Self:

@@ -19,6 +19,7 @@ from heteromia.reading.layout import lay_out
 from heteromia.reading.numbers import parse_numbers, plain_numbers, settle_decimals
 from heteromia.reading.options import ReadOptions, Source
 from heteromia.reading.workbook import read_worksheet
+from heteromia.voice import read_setting
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -100,11 +101,14 @@ def _by_format(
         sheet = _text(content, encoding, options, wanted)
     except (UnicodeError, LookupError):
         raise InputError(
-            f"it cannot be decoded as {quoted(encoding)}. Set the read setting `encoding`."
+            f"it cannot be decoded as {quoted(encoding)}. Set {read_setting('encoding')}."
         ) from None
     if options.encoding or encoding in decoding.USUAL:
         return sheet
-    guess = f"Its encoding was guessed to be {encoding}. If names look wrong, set `encoding`."
+    guess = (
+        f"Its encoding was guessed to be {encoding}. If names look wrong, give the right one in "
+        "the read settings."
+    )
     return replace(sheet, notes=(*sheet.notes, guess))
 
 

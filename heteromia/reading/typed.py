@@ -73,7 +73,7 @@ def read_statistical(
             scales.append(quoted(name))
     note = (
         f"Only some values of {listed(scales)} have labels, so all were read as numbers. List any "
-        "that mean no answer under `missing`."
+        "that mean no answer as missing, in the read settings."
     )
     return typed_cells(frame), (note,) if scales else ()
 

@@ -16,6 +16,7 @@ from heteromia.errors import InputError, match_name
 from heteromia.names import fold, listed, quoted
 from heteromia.reading.delimited import Row, cell_text
 from heteromia.runtime import limits
+from heteromia.voice import read_setting
 
 _BYTES_A_CELL, _BYTES_TO_START = 150, 300_000_000
 
@@ -66,13 +67,13 @@ def _choose(content: bytes, name: str | None, wanted: Sequence[str]) -> Workshee
     if not tables and not name and (hidden := [t for t in book.sheet_names if t not in shown]):
         raise InputError(
             f"no visible sheet has a table. To read a hidden one ({listed(map(quoted, hidden))}), "
-            "give the read setting `sheet`."
+            f"give {read_setting('sheet')}."
         )
     choices = holding or tables or sheets[:1]
     if len(choices) > 1:
         raise InputError(
             f"the workbook has tables on sheets {listed(quoted(s.title) for s in choices)}. "
-            "Choose one with the read setting `sheet`."
+            f"Choose one with {read_setting('sheet')}."
         )
     return choices[0]
 

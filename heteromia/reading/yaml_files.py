@@ -10,6 +10,7 @@ from heteromia.errors import InputError
 from heteromia.names import quoted
 from heteromia.reading.decoding import detect_encoding
 from heteromia.runtime import limits
+from heteromia.voice import option
 
 
 def _problem(text: str, mark: Any) -> yaml.MarkedYAMLError:
@@ -98,7 +99,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if len(raw) > limits.YAML_BYTES:
             raise InputError(
                 f"it is over the limit of {limits.YAML_BYTES // 1024**2} MB for a study or a card. "
-                "Give a table with --data."
+                f"Give a table with {option('--data')}."
             )
         loaded = yaml.load(raw.decode(detect_encoding(raw)), _TextLoader)
     except OSError as error:
@@ -111,5 +112,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         problem = getattr(error, "problem", "it is not text")
         raise InputError(f"{path}{where} is not valid YAML: {problem}.") from None
     if not isinstance(loaded, dict):
-        raise InputError(f"{path} must be YAML with `key: value` lines. Give a table with --data.")
+        raise InputError(
+            f"{path} must be YAML with `key: value` lines. Give a table with {option('--data')}."
+        )
     return loaded

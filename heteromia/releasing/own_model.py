@@ -11,6 +11,7 @@ import pandas as pd
 from heteromia.adapters.files import open_model
 from heteromia.auditing.examined import sha256
 from heteromia.auditing.model_answers import model_among
+from heteromia.auditing.options import allowed_loss
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
@@ -29,6 +30,7 @@ from heteromia.report.audits import proof_report, release_page, release_report
 from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.folders import optional_results
 from heteromia.settings import as_list
+from heteromia.voice import speaking
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +61,7 @@ def release(
     y_non_members: Any = None,
     *,
     limit: float,
-    max_loss: float = 0.02,
+    max_loss: float | None = None,
     out: str | Path | None = None,
     proof: bool = False,
     task: str | None = None,
@@ -81,7 +83,8 @@ def release(
             rehearsal among the members, and a stand-in is tested by cross-validation.
         y_non_members: Their labels.
         limit: The highest membership AUC that may pass.
-        max_loss: How much of the estimator's AUROC, R² or concordance a stand-in may lose.
+        max_loss: How much of the estimator's AUROC, R² or concordance a stand-in may lose. By
+            default 0.02. It does not go with `proof`.
         out: A new folder for the released model's files, its recipe and the page to sign.
         proof: Train a new equation from the members alone, with a proof that no attacker gets over
             the limit for any one person. It needs no non-members and no audit.
@@ -116,11 +119,13 @@ def release(
     tables = X_members, y_members, X_non_members, y_non_members
     given = inspect.signature(own_model.audit).bind(estimator, *tables, limit=limit, **keywords)
     given.apply_defaults()
+    with speaking(PYTHON):
+        max_loss = allowed_loss(max_loss, proof)
     if proof:
         return _with_a_proof(given.arguments, task, out)
     if estimator is None or task:
         raise InputError("Without proof=True, give an estimator, and no task.")
-    with optional_results(out) as results:
+    with speaking(PYTHON), optional_results(out) as results:
         sample, settings = own_model.understood(given.arguments)
         settings = replace(settings, attacks=with_file_attack(settings.attacks, settings.sharing))
         original = in_memory(estimator, sample, settings)
@@ -138,7 +143,7 @@ def release(
 
 
 def _with_a_proof(arguments: dict[str, Any], task: str | None, out: str | Path | None) -> Release:
-    with optional_results(out) as results:
+    with speaking(PYTHON), optional_results(out) as results:
         found, files = prove(job_in_memory(arguments, task))
         if results:
             proof_report.write(found, files, PYTHON, results.draft)

@@ -24,6 +24,7 @@ from heteromia.releasing.methods import ROUNDS
 from heteromia.releasing.original import Original
 from heteromia.releasing.writing import Writer
 from heteromia.runtime.cluster import open_pool
+from heteromia.voice import option
 
 RECIPE = "recipe.py"
 Step = Callable[[str, Callable[[], Any]], Any]
@@ -72,8 +73,8 @@ def _check(original: Original, max_loss: float) -> None:
         raise InputError("A release needs a limit: the highest membership AUC that may pass.")
     if not original.settings.train and (forgotten := original.model.forgotten):
         raise InputError(
-            f"A release refits the model, which does not remember {forgotten}. Give --train "
-            "(train= in Python)."
+            f"A release refits the model, which does not remember {forgotten}. Give "
+            f"{option('--train')}."
         )
 
 

@@ -11,13 +11,17 @@ from heteromia.evaluation.assessment import Assessment
 from heteromia.releasing.original import Original, with_file_attack
 from heteromia.releasing.procedure import RECIPE
 from heteromia.runtime.files import user_path
+from heteromia.voice import option
 
 
 def original_of(request: AuditRequest, task: str | None = None) -> Original:
     if task:
-        raise InputError("--task goes with --proof. Without it, the model says what it predicts.")
+        raise InputError(
+            f"Give {option('--task')} only with {option('--proof')}. Without a proof, the model "
+            "says what it predicts."
+        )
     if lacking := request.lacking("model", "members", "label", "limit"):
-        instead = "" if request.model else " Or give --proof, to train a new one."
+        instead = "" if request.model else f" Or give {option('--proof')}, to train a new one."
         raise InputError(f"To release a model, give {lacking}.{instead}")
     request = replace(request, attacks=with_file_attack(request.attacks, request.sharing))
     given = request.saved_model()

@@ -47,7 +47,7 @@ class DaskPool(Pool):
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--dask needs the `dask` extra: pip install '.[dask]'.") from None
+            raise InputError("A cluster needs the dask extra: pip install '.[dask]'.") from None
         # We say it ourselves when the cluster has gone, and without a traceback.
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         return Client(self._address, set_as_default=False, timeout=seconds)

@@ -10,6 +10,7 @@ from heteromia.datasets.encoding import Dataset
 from heteromia.errors import InputError, match_name
 from heteromia.names import listed, quoted
 from heteromia.runtime import limits
+from heteromia.voice import option
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def assign(dataset: Dataset, roles: Roles) -> Assignment:
         roles.other_clients,
     ]
     if any(given) and not dataset.site_names:
-        raise InputError("Roles need sites: name a site column with --site, or `site` in the card.")
+        site = option("--site", "--site, or `site` in the card")
+        raise InputError(f"Roles need sites: name a site column with {site}.")
     parts = [[match_name("site", name, dataset.site_names) for name in part] for part in given]
     taken = [site for part in parts for site in part]
     if twice := sorted({site for site in taken if taken.count(site) > 1}):
@@ -83,18 +85,20 @@ def assign(dataset: Dataset, roles: Roles) -> Assignment:
 def each_target(dataset: Dataset, roles: Roles) -> list[Assignment]:
     """From the largest site down. Only a third party that is named stays out of the federation."""
     if not dataset.site_names:
-        raise InputError("--each-target needs sites: name a site column with --site.")
+        raise InputError(
+            f"Attacking each site needs sites: name a site column with {option('--site')}."
+        )
     apart = tuple(match_name("site", name, dataset.site_names) for name in roles.third_party)
     sites = tuple(site for site in _large_sites(dataset) if site not in apart)
     if len(sites) < 2:
         raise InputError(
-            f"--each-target needs two sites of {limits.SMALLEST_SITE} rows or more, besides any "
-            f"third party; there {'is' if sites else 'are'} {len(sites)}."
+            f"Attacking each site needs two sites of {limits.SMALLEST_SITE} rows or more, besides "
+            f"any third party; there {'is' if sites else 'are'} {len(sites)}."
         )
     if len(sites) > limits.TARGETS:
         raise InputError(
-            f"--each-target would attack {len(sites):,} sites; the limit is {limits.TARGETS}. Keep "
-            "the largest with --largest."
+            f"{option('--each-target')} would attack {len(sites):,} sites; the limit is "
+            f"{limits.TARGETS}. Keep the largest with {option('--largest')}."
         )
     whole = Assignment(sites[0], sites[1:], apart, consortium=sites)
     return [whole.attacking(place) for place in range(len(sites))]

@@ -191,8 +191,6 @@ TABLES: dict[str, type[Row]] = {
 FIRST_TABLES = list(TABLES)[:6]
 """Those of a run whose manifest does not list its tables."""
 SCENARIO = [field.name for field in fields(ScenarioColumns) if field.type is not bool]
-_AFTER_THE_PAPERS = [field.name for field in fields(ScenarioColumns)][5:]
-"""In `results`, where the columns that the paper has come first."""
 _DTYPES: dict[Any, str] = {float: "float64", int: "int64", int | None: "Int64", bool: "bool"}
 
 
@@ -230,9 +228,7 @@ def to_tables(found: Mapping[Scenario, Sequence[Row]]) -> dict[str, pd.DataFrame
     results, keys = tables["results"], [*SCENARIO[:-1], "seed"]
     measured = tables["heterogeneity"].query("metric == 'wasserstein'")
     results["heterogeneity"] = results[keys].merge(measured, "left", keys)["distance"]
-    order = [name for name in results if name not in _AFTER_THE_PAPERS]
-    cut = order.index("heterogeneity") + 1
-    return tables | {"results": results[[*order[:cut], *_AFTER_THE_PAPERS, *order[cut:]]]}
+    return tables
 
 
 def _fdi_order(row: Any) -> tuple[int, float]:

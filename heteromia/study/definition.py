@@ -27,6 +27,7 @@ from heteromia.runtime.files import user_path
 from heteromia.settings import Settings, as_list
 from heteromia.splits.kinds import parse_split
 from heteromia.study.presets import PRESETS, Preset
+from heteromia.voice import option
 
 Item = TypeVar("Item")
 
@@ -197,7 +198,9 @@ def load_study(path: str | Path | None = None, **overrides: Any) -> Study:
         path = user_path(path).resolve()
         given = read_yaml(path)
         if "source" in given:
-            raise InputError(f"{path.name} is a dataset card, not a study. Give it with --data.")
+            raise InputError(
+                f"{path.name} is a dataset card, not a study. Give it with {option('--data')}."
+            )
         given.setdefault("name", path.stem)
     settings = {key: value for key, value in overrides.items() if value is not None}
     preset = settings.pop("preset", None) if path else None
@@ -217,7 +220,8 @@ def _with_preset(study: Study, preset: str, settings: dict[str, Any], file: str)
         keys = [*PRESETS[changed.preset]] or [*PRESETS[study.preset]]
         raise InputError(
             f"The preset {changed.preset} would change nothing, because {file} has its own "
-            f"{listed(keys)}. Take those out of the file, or leave --preset as the file has it."
+            f"{listed(keys)}. Take those out of the file, or leave {option('--preset')} as the "
+            "file has it."
         )
     return changed
 

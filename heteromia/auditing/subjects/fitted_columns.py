@@ -19,6 +19,7 @@ from heteromia.datasets.joined import Cells, Joined
 from heteromia.errors import InputError
 from heteromia.evaluation.concerns import Concern, UnknownCategories
 from heteromia.names import listed, quoted
+from heteromia.voice import option
 
 TRUTHS = {"true": True, "false": False}
 GAPS_TO_PANDAS = ["", "None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A"]
@@ -76,7 +77,7 @@ def names_and_columns(
     if (wanted := model.width or len(offered)) != len(offered):
         raise InputError(
             f"the model was fitted on {wanted:,} columns without names, and the tables have "
-            f"{len(offered):,} to offer. Leave out the others with --drop."
+            f"{len(offered):,} to offer. Leave out the others with {option('--drop')}."
         )
     return [], offered
 

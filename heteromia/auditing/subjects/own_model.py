@@ -8,7 +8,7 @@ from typing import Any
 from heteromia.attacks.protocol import Attack
 from heteromia.auditing.procedure import audit_sample
 from heteromia.auditing.result import Audit
-from heteromia.auditing.settings import AS_MANY_AS_NEEDED, AuditSettings
+from heteromia.auditing.settings import AuditSettings
 from heteromia.auditing.subjects import inputs
 from heteromia.auditing.subjects.saved_model import open_source
 from heteromia.evaluation.assessment import Assessment
@@ -18,6 +18,7 @@ from heteromia.reading.options import Source
 from heteromia.report.audits.audit_report import write_audit
 from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.folders import Results, optional_results
+from heteromia.voice import speaking
 
 
 def audit(
@@ -27,7 +28,7 @@ def audit(
     X_non_members: Any = None,
     y_non_members: Any = None,
     *,
-    reference_models: int = AS_MANY_AS_NEEDED,
+    reference_models: int | None = None,
     seed: int = 0,
     sites_members: Any = None,
     sites_non_members: Any = None,
@@ -120,7 +121,7 @@ def audit(
         'fail'
     """
     arguments = dict(locals())
-    with optional_results(out) as results:
+    with speaking(PYTHON), optional_results(out) as results:
         sample, settings = understood(arguments)
         model, content = model_or_file(estimator)
         found = audit_sample(model, sample, settings, inputs.unnamed_persons(sample), content)

@@ -13,6 +13,7 @@ from heteromia.models.blueprints import look_in
 from heteromia.models.estimators import Train, quietly
 from heteromia.names import quoted
 from heteromia.runtime.files import user_path
+from heteromia.voice import option
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,9 @@ def load_recipe(given: str, source: bytes | None = None) -> RecipeFile:
     """
     file, _, function = given.rpartition(":")
     if not (file and function.isidentifier()):
-        raise InputError(f"--train takes FILE.py:FUNCTION, and not {quoted(given)}.")
+        raise InputError(
+            f"For a recipe, {option('--train')} takes FILE.py:FUNCTION, and not {quoted(given)}."
+        )
     path = user_path(file).resolve()
     try:
         source = source or path.read_bytes()

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from heteromia.auditing.options import OPTIONS, REPEATED, AuditOptions
+from heteromia.auditing.options import OPTIONS, AuditOptions
 from heteromia.auditing.settings import AuditSettings
 from heteromia.auditing.subjects.predictions import audit_predictions
 from heteromia.auditing.subjects.saved_model import SavedModel, audit_saved_model
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment
+from heteromia.options import REPEATED
 from heteromia.reading.options import Source
+from heteromia.voice import flag_of, readers_voice
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class AuditRequest(AuditOptions):
         if extra := [
             name for name, each in OPTIONS.items() if each.needs_model and getattr(self, name)
         ]:
-            raise InputError(f"Saved predictions do not go with {_flag(extra[0])}.")
+            raise InputError(f"Saved predictions do not go with {_readers_name(extra[0])}.")
         sources = [*map(self.source, self.predictions)]
         return audit_predictions(sources, self.settings(), self.site, self.person, self.by or ())
 
@@ -47,8 +49,8 @@ class AuditRequest(AuditOptions):
         return SavedModel(model, members, others, *columns, *rest)
 
     def lacking(self, *names: str) -> str:
-        """The flags of those that were not given."""
-        return " and ".join(_flag(name) for name in names if not getattr(self, name))
+        """Name those that were not given, in the reader's words."""
+        return " and ".join(_readers_name(name) for name in names if not getattr(self, name))
 
     def as_command(self) -> str:
         """For a shell. It leaves out what changes no result."""
@@ -60,7 +62,7 @@ class AuditRequest(AuditOptions):
             if option.kind == "read":
                 value = [f"{key}={_with_commas(each)}" for key, each in value.items()]
             for each in value if option.kind in REPEATED else [_with_commas(value)]:
-                words += [_flag(name), each]
+                words += [flag_of(name), each]
         return shlex.join(words)
 
     def source(self, path: str) -> Source:
@@ -71,5 +73,5 @@ def _with_commas(value: Any) -> str:
     return ",".join(value) if isinstance(value, list | tuple) else str(value)
 
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+def _readers_name(name: str) -> str:
+    return readers_voice().option(flag_of(name))

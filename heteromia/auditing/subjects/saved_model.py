@@ -45,6 +45,7 @@ from heteromia.reading.fetching import fetch
 from heteromia.reading.options import Source
 from heteromia.reading.sheets import Sheet
 from heteromia.runtime.progress import announce
+from heteromia.voice import option
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,9 @@ def load(
     opened, content = open_source(given.model, given.trust, unwritten.get("model"))
     concerns: list[Concern] = [LoadingWarning(opened.warning)] if opened.warning else []
     if given.members == given.non_members:
-        raise InputError("--members and --non-members are the same file.")
+        raise InputError(
+            f"You gave the same file for {option('--members')} and {option('--non-members')}."
+        )
     sources = [source for source in (given.members, given.non_members) if source]
     sheets, hashes = read_with_hashes(sources, [given.label])
     table = Joined(sources, _in_common(sheets))

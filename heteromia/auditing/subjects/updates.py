@@ -12,7 +12,7 @@ from heteromia.attacks.unmixing import ALIGNED, unmix
 from heteromia.auditing.checks import shift
 from heteromia.auditing.checks.traces import shows_members
 from heteromia.auditing.examined import records_sha256, sha256
-from heteromia.auditing.records import against_non_members, in_order
+from heteromia.auditing.records import against_non_members
 from heteromia.auditing.result import Audit
 from heteromia.auditing.settings import AuditSettings
 from heteromia.auditing.subjects import inputs
@@ -35,6 +35,7 @@ from heteromia.evaluation.views import TrainedTarget
 from heteromia.names import counted
 from heteromia.runtime import limits
 from heteromia.runtime.folders import optional_results
+from heteromia.voice import PYTHON, speaking
 
 
 def audit_updates(
@@ -89,7 +90,7 @@ def audit_updates(
         >>> heteromia.audit_updates([(sent, returned)], gradients, *tables).verdict.leaks
         True
     """
-    with optional_results(out) as results:
+    with speaking(PYTHON), optional_results(out) as results:
         settings = AuditSettings(0, seed, limit=limit, note=note, sharing="answers")
         if X_non_members is None:
             raise InputError(
@@ -141,7 +142,7 @@ def _assessed(
     if len(rounds) > 1:
         changes = less_their_mean(comparable[replies], len(y))
         scores["insider-changes"] = unmix(changes, len(y)).scores
-    records = in_order(sample.records.assign(**scores))
+    records = sample.records.assign(**scores).sort_index()
     rows = _as_numbers(given)
     measured = against_non_members(records, [*scores], given.groupings, rows.is_regression)
     concerns, differences = inputs.unnamed_persons(given), shift.differences(rows, given.records)

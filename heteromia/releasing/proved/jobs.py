@@ -21,6 +21,7 @@ from heteromia.reading.sheets import read_sheet
 from heteromia.releasing.proved import tables
 from heteromia.releasing.proved.procedure import Job, check
 from heteromia.runtime.progress import announce
+from heteromia.voice import read_setting, setting
 
 
 def job_in_memory(arguments: Mapping[str, Any], task: str | None) -> Job:
@@ -83,7 +84,7 @@ def _columns(
     if not table.sheets[0].has_sure_header:
         raise InputError(
             "its first row may be a record, and a proof takes the columns' names as public. Give "
-            "the read setting `header_row`, or `names`."
+            f"{read_setting('header_row')}, or {setting('names')}."
         )
     site = request.site and table.find("site column", request.site)
     if not request.person:

@@ -22,6 +22,7 @@ from heteromia.errors import InputError
 from heteromia.names import listed, quoted
 from heteromia.privacy.records import Cells, Records
 from heteromia.reading.numbers import MISSING, commoner_mark, is_among, parse_numbers
+from heteromia.voice import PYTHON, option, readers_voice
 
 NOBODY = "none"
 """Given as the person column, it says that there is none."""
@@ -42,10 +43,13 @@ def person_among(names: Collection[str]) -> str | None:
     """Whether an id repeats is a fact about the members, so its name alone must decide."""
     alike = [name for name in names if is_named_like_person(name)]
     if len(alike) > 1 or (alike and not _SURELY_AN_ID.search(alike[0])):
+        person = option("--person")
+        cure = f"that column as {person}, or {person} {NOBODY} if each row is another person"
+        if readers_voice() is PYTHON:
+            cure = "persons_members: that column, or range(len(X_members))"
         raise InputError(
             f"A proof must know whose row each is, and {listed(map(quoted, alike))} may say. Give "
-            f"that column as --person, or --person {NOBODY} if each row is another person. In "
-            "Python, give persons_members: that column, or range(len(X_members))."
+            f"{cure}."
         )
     return alike[0] if alike else None
 

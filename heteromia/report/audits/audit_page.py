@@ -197,7 +197,9 @@ def _otherwise(audit: Assessment, voice: Voice) -> str:
     if decision.outcome == "pass":
         if audit.examined.is_of_updates:
             return "Sign this page, and audit the final model too, with heteromia.audit."
-        sent = "what was examined may leave with it" if audit.file else "keep the file in the building"
+        sent = (
+            "what was examined may leave with it" if audit.file else "keep the file in the building"
+        )
         return f"Sign this page; {sent}. Audit again whenever the model is trained again."
     if more := words.more_needed(decision, len(audit.people)):
         sides = "members" if audit.rehearsal else "members and non-members, in today's proportions,"

@@ -143,15 +143,12 @@ class Document:
     def blocks(self) -> Iterator[Block]:
         return (block for section in self.sections for block in section.blocks)
 
-    def for_server(self, reword: Callable[[str], str]) -> "Document":
-        """Without its private tables, and with the table reader's advice reworded for a form."""
+    def for_server(self) -> "Document":
+        """Leave out the private tables."""
 
         def shared(block: Block) -> Block:
-            match block:
-                case Table(is_private=True):
-                    return f"{block.title}: in the run folder only, as it speaks of single records."
-                case Bullets(items):
-                    return Bullets([*map(reword, items)])
+            if isinstance(block, Table) and block.is_private:
+                return f"{block.title}: in the run folder only, as it speaks of single records."
             return block
 
         sections = (replace(each, blocks=[*map(shared, each.blocks)]) for each in self.sections)
