@@ -24,10 +24,10 @@ def workspace(study: Study, options: Options) -> Iterator[tuple[Path, Pool, Path
     """The cache's folder, the pool, and the run folder's draft."""
     with get_client(sync_client=True) as client:
         end_killed_studies(client)
-    with claim(options.out, str(flow_run.id)) as mine:
+    with claim(options.out, str(flow_run.id)) as held:
         check_free(options.out, study, options.overwrite)
         log = get_run_logger().warning
         pool = started_early.get() or open_pool(options.workers, options.dask, log)
         # The pool has the cores. Idle BLAS threads here would spin on them.
         with pool, threadpool_limits(1):
-            yield shared_folder() if options.cache else mine.scratch, pool, mine.draft
+            yield shared_folder() if options.cache else held.scratch, pool, held.draft

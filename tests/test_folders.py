@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from datetime import datetime
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from support import ROOT, patients, study_file
 import heteromia
 from heteromia.errors import InputError
 from heteromia.report.documents import folder as report_folder
+from heteromia.runtime.claims import claim, clear_dead_runs
+from heteromia.runtime.folders import new_results
 
 RELEASED = ROOT / "tests/fixtures/format-1/run"
 SMALL = {"seeds": 1, "attacks": ["loss"], "ratios": [0]}
@@ -122,6 +126,40 @@ def test_an_empty_record_of_a_dead_run_blocks_nothing(cli, server, here):
     record.touch()
     assert run(cli) == 0
     assert not record.exists()
+
+
+KILLED = """
+import os
+from heteromia.runtime.folders import new_results
+with new_results("killed") as results:
+    (results.draft / "scores.csv").touch()
+    os._exit(9)
+"""
+
+
+@pytest.mark.parametrize(("has_home", "next_folder"), [(True, "other"), (False, "killed")])
+def test_a_killed_audits_draft_is_cleared(here, monkeypatch, has_home, next_folder):
+    if not has_home:
+        (here / "a file").touch()
+        monkeypatch.setenv("HETEROMIA_HOME", str(here / "a file/home"))
+    assert subprocess.run([sys.executable, "-c", KILLED], check=False).returncode == 9
+    assert [*here.glob(".killed*/scores.csv")]
+    with new_results(next_folder):
+        pass
+    assert not [*here.glob(".killed*"), *here.rglob("scores.csv"), *here.glob("home/running/*")]
+
+
+@pytest.mark.parametrize("made", ["before", "meanwhile", "never"])
+def test_a_study_and_an_audit_cannot_share_a_folder(here, made):
+    if made == "before":
+        (here / "out").mkdir()
+    with claim(here / "out", "a study's flow run") as held:
+        if made == "meanwhile":
+            (here / "out").mkdir()
+        clear_dead_runs(pytest.fail)
+        with pytest.raises(InputError, match="Another run is writing"), new_results("out"):
+            pass
+        assert held.draft.is_dir()
 
 
 def test_a_home_or_folder_that_cannot_be_written_is_named_before_any_work(refusal, here):

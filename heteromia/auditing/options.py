@@ -5,7 +5,7 @@ imports nothing heavy, so that --help is quick.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from heteromia.errors import InputError
@@ -27,7 +27,8 @@ _MODEL_FORMATS = (
 
 
 def _option(default: Any, *about: Any, **more: Any) -> Any:
-    return field(default=default, metadata={"option": Option(*about, default=default, **more)})
+    declared = replace(Option(*about, **more), default=default)
+    return field(default=default, metadata={"option": declared})
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ def command(
     from heteromia.datasets.inspection import describe, starting_card
     from heteromia.datasets.table import read_table
     from heteromia.encoders.columns import with_encodings
+    from heteromia.runtime.claims import check_writable
     from heteromia.runtime.files import strict_json, user_path
-    from heteromia.runtime.folders import check_writable
 
     given = card_for(
         file,

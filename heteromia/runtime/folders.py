@@ -7,25 +7,19 @@ wrote; only those are ever replaced or removed, and only while they are as it le
 import hashlib
 import json
 import os
-import re
 import shutil
-import uuid
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from heteromia.errors import InputError
+from heteromia.runtime.claims import Claim, check_writable, claim, is_litter
 from heteromia.runtime.files import make_private, user_path, write_text
 from heteromia.runtime.finishing import until_finished
 
 INVENTORY = ".heteromia-files.json"
 MANIFEST = "manifest.json"
-_LOCK = ".heteromia.lock"
-_DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.partial")
 _MADE_BY_THE_SYSTEM = ("lost+found", ".DS_Store")
 
 
@@ -51,16 +45,10 @@ def is_empty(folder: Path) -> bool:
     if (folder / MANIFEST).exists():
         return False
     own = own_files(folder) or set()
-    ignored = {INVENTORY, _LOCK, *_MADE_BY_THE_SYSTEM, *(name.split("/")[0] for name in own)}
+    ignored = {INVENTORY, *_MADE_BY_THE_SYSTEM, *(name.split("/")[0] for name in own)}
     return not own & {"report.html"} and all(
-        path.name in ignored or _DRAFT.fullmatch(path.name) for path in folder.iterdir()
+        path.name in ignored or is_litter(path.name) for path in folder.iterdir()
     )
-
-
-def check_writable(folder: Path) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"Cannot write to {folder}: {nearest} is not a writable folder.")
 
 
 def require_empty(given: str | Path) -> Path:
@@ -70,59 +58,24 @@ def require_empty(given: str | Path) -> Path:
     return folder
 
 
-def draft_for(folder: Path) -> Path:
-    """Inside the folder if it exists, since it may be a mount point; otherwise beside it."""
-    name = f".{folder.name[:100] or 'run'}.{uuid.uuid4().hex[:8]}.partial"
-    return (folder if folder.is_dir() else folder.parent) / name
-
-
-def discard(draft: Path) -> None:
-    if _DRAFT.fullmatch(draft.name):
-        shutil.rmtree(draft, ignore_errors=True)
-
-
 @contextmanager
-def adding_to(folder: Path, own: Collection[str] = ()) -> Iterator[Path]:
+def adding_to(folder: Path, replaceable: Collection[str] = ()) -> Iterator[Path]:
     """Yield a draft, whose files join the folder if the block ends well."""
-    check_writable(folder)
-    draft = draft_for(folder)
-    try:
-        draft.mkdir(mode=0o700, parents=True)
-        yield draft
-        move_in(draft, folder, own, keep=True)
-    finally:
-        discard(draft)
-
-
-@dataclass(frozen=True)
-class Results:
-    folder: Path
-    draft: Path
-    """Where they are written, until they are whole."""
+    with claim(folder) as held:
+        yield held.draft
+        move_in(held.draft, folder, replaceable, keep=True)
 
 
 @contextmanager
-def new_results(out: str | Path) -> Iterator[Results]:
-    """Hold a new or empty folder while the work is done, so that a second writer is refused."""
-    folder = require_empty(out)
-    is_new = not folder.exists()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / _LOCK).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another run is writing {folder}. Choose another --out.") from None
-    try:
-        with held, until_finished():
-            require_empty(folder)  # whoever held it a moment ago may have finished
-            with adding_to(folder) as draft:
-                yield Results(folder, draft)
-    finally:
-        (folder / _LOCK).unlink(missing_ok=True)
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
+def new_results(out: str | Path) -> Iterator[Claim]:
+    """Hold a new or empty folder while the work is done, and then give it the draft's files."""
+    with claim(require_empty(out)) as held, until_finished():
+        require_empty(held.folder)  # whoever held it a moment ago may have finished
+        yield held
+        move_in(held.draft, held.folder, (), keep=True)
 
 
-def optional_results(out: str | Path | None) -> AbstractContextManager[Results | None]:
+def optional_results(out: str | Path | None) -> AbstractContextManager[Claim | None]:
     return new_results(out) if out else nullcontext()
 
 

@@ -19,6 +19,7 @@ from heteromia.errors import InputError
 from heteromia.evaluation.verdict import Outcome
 from heteromia.names import counted, slug
 from heteromia.runtime import folders
+from heteromia.runtime.claims import check_writable
 from heteromia.runtime.files import strict_json, user_path, write_text
 from heteromia.store.decisions import Decided, deciding, decision_from
 from heteromia.store.manifest import AGGREGATE, read_manifest
@@ -174,7 +175,7 @@ def new_folder(parent: Path, name: str) -> Path:
 
 def check_free(folder: Path, study: Study, overwrite: bool) -> None:
     """A run may replace an incomplete run of its study, or any run if asked."""
-    folders.check_writable(folder)
+    check_writable(folder)
     if folders.is_empty(folder):
         return
     try:

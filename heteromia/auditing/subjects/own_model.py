@@ -17,7 +17,8 @@ from heteromia.models.estimators import Train
 from heteromia.reading.options import Source
 from heteromia.report.audits.audit_report import write_audit
 from heteromia.report.wording.voice import PYTHON
-from heteromia.runtime.folders import Results, optional_results
+from heteromia.runtime.claims import Claim
+from heteromia.runtime.folders import optional_results
 from heteromia.voice import speaking
 
 
@@ -146,7 +147,7 @@ def understood(arguments: dict[str, Any]) -> tuple[Sample, AuditSettings]:
     return inputs.sample_of(sides("X"), sides("y"), **others), AuditSettings.of(arguments)
 
 
-def handed_over(found: Assessment, results: Results | None) -> Audit:
+def handed_over(found: Assessment, results: Claim | None) -> Audit:
     result = Audit.of(found, PYTHON)
     for caution in (*result.warnings, *result.tracebacks):
         warnings.warn(caution, stacklevel=3)
