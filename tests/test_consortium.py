@@ -208,9 +208,9 @@ def test_a_consortium_with_a_site_that_has_no_result_meets_no_limit(watched):
 
 
 def test_the_observers_are_kept_apart(watched):
-    finding = study_page(Selection(watched)).items["On clinic"]
-    assert "The model leaks (AUC 0.60" in finding
-    assert "The other site or the server, watching the training, gets AUC 0.90" in finding
+    user, other_site = study_page(Selection(watched)).bars
+    assert (user.figure, "the model's answers" in user.attacker) == ("0.60", True)
+    assert (other_site.figure, other_site.attacker) == ("0.90", "The other site or the server")
     tables = {
         name: table.assign(other_clients="more")
         for name, table in vars(watched).items()

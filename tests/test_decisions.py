@@ -102,9 +102,9 @@ def test_only_a_strong_attack_passes_a_model(change, decision):
     found = heteromia.audit(PLAIN, *SIDES, **QUICK | change)
     assert found.verdict.decision == decision
     page = page_of(found)
-    assert ("Keep this page" in page["Next"]) == (decision == "pass")
+    assert ("Sign this page" in page["Next"]) == (decision == "pass")
     assert ("set limit=" in page["Next"]) == (decision is None)
-    assert "--" not in str(page) and "recipe's" not in page["Decision"]
+    assert "--" not in str(page) and "recipe's" not in page.get("Decision", "")
 
 
 def test_a_rehearsals_pass_is_the_recipes_and_needs_models_like_the_real_one():

@@ -31,7 +31,7 @@ def test_flipped_labels_are_not_taken_for_a_leak():
     assert flipped.table["auc"].max() > plain.verdict.auc + 0.06
     assert flipped.verdict.auc == pytest.approx(plain.verdict.auc, abs=0.06)
     basis = page_of(flipped)["Basis"]
-    assert f"have drifted (against them the AUC is {flipped.measured.verdict.auc:.2f}" in basis
+    assert "have drifted" in basis and f"the AUC is {flipped.measured.verdict.auc:.2f}" in basis
     assert "rehearsal" not in str(page_of(plain))
     assert flipped.to_dict()["against_non_members"]["auc"] == flipped.table["auc"].max()
 
@@ -91,8 +91,7 @@ def test_no_references_refits_nothing_and_says_what_it_cannot_exclude():
     sides = recording([])(table[:300], Y[:300], 0), table[:300], Y[:300], table[300:], Y[300:]
     found = heteromia.audit(*sides, train=recording(fits), reference_models=0)
     assert (fits, found.placebo) == ([], None)
-    assert "unless the non-members are simply harder" in page_of(found)["Finding"]
-    assert page_of(found)["Not tested"].startswith("drift")
+    assert page_of(found)["The lists"].startswith("? Not checked. The non-members may simply be")
     with pytest.raises(InputError, match="Without non-members an audit refits"):
         heteromia.audit(*sides[:3], reference_models=0)
     with pytest.raises(InputError, match="y_non_members is given, and X_non_members is not"):

@@ -126,8 +126,8 @@ def test_a_small_test_set_can_pass_and_the_page_says_what_that_assumes():
     assert found.verdict.auc == pytest.approx(found.table["auc"].max())
     assert found.to_dict()["expected"]["auc_high"] == found.expected.auc_high < 0.63
     page = page_of(found)
-    assert "assumes that no step" in page["Basis"] and "Label 'died'" in page["Analysed"]
-    assert "does not speak for" in page["Records"]
+    assert "on no step having been" in page["The answers"] and "Label 'died'" in page["Examined"]
+    assert "rests on the expected leak" in page["Basis"]
     assert heteromia.audit(model, *sides, reference_models=0).expected is None
     how["attacks"].append(
         Attack("own", "", frozenset({"outputs"}), lambda view, rng: 0.0 * view.labels)

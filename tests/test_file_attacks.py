@@ -187,11 +187,12 @@ def test_a_file_gives_away_what_its_answers_do_not(cli):
     assert (aucs(found)["file-alone"] > 0.6, found.verdict.decision) == (True, "fail")
     page = page_of(found)
     for heading, attack in (
-        ("With the file and a list", "file"),
-        ("With the file and one record", "file-alone"),
+        ("On its file, with a list", "file"),
+        ("On its file, with one record", "file-alone"),
     ):
         assert page[heading].startswith(f"AUC {aucs(found)[attack]:.2f}")
-    assert "By its answers alone" in page
+    assert page["Headline"].startswith("Someone with the file and the records of all")
+    assert (page["The file"][0], page["The answers"][0]) == ("✕", "✓")
     by_answers = audited(model, attacks=None, sharing="answers", reference_models=8, limit=0.8)
     assert (by_answers.verdict.decision, "file" in by_answers.records) == ("pass", False)
     every = audited(model, attacks=None, reference_models=8)

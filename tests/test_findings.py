@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, decided_again
+from support import ROOT, by_heading, decided_again
 
 import heteromia
 from heteromia.evaluation.decision import Decision
@@ -14,6 +14,7 @@ from heteromia.evaluation.verdict import Verdict
 from heteromia.report.studies import leakage_section
 from heteromia.report.studies.findings import findings
 from heteromia.report.studies.selection import Selection
+from heteromia.report.studies.study_details import study_details
 from heteromia.report.studies.study_page import study_page
 from heteromia.report.wording import plain_words
 
@@ -25,7 +26,8 @@ def run():
 
 def said(run):
     selection = Selection(run)
-    return " ".join([*study_page(selection).items.values(), *findings(selection)])
+    page = by_heading(study_page(selection)) | study_details(selection).items
+    return " ".join([*page.values(), *findings(selection)])
 
 
 def only(sentence, among, text):
@@ -59,8 +61,7 @@ def test_the_verdict_follows_the_evidence(run, leaks, auc, margin, sentence):
     run = replace(run, verdicts=run.verdicts.assign(leaks=leaks, auc_membership=auc, **ends))
     text, is_clear = said(run), sentence in (LEAK, SMALL)
     only(sentence, VERDICTS, text)
-    for claim in ("The model leaks", "would confirm", "Choose among the models"):
-        assert (claim in text) == is_clear
+    assert ("can tell the members from other people" in text) == is_clear
     table = next(b for b in leakage_section.blocks(Selection(run)) if b.key == "verdicts")
     assert (table.rows[0][-1] == "leaks") == is_clear
 
@@ -92,7 +93,7 @@ def test_what_was_not_run_is_not_spoken_of(run):
     for sentence, without in {
         "met no third-party": {"results": run.results.query("ratio == 0")},
         "One seed cannot tell": {"results": run.results.query("seed == 0")},
-        "No attack on the main model": {"verdicts": run.verdicts[:0]},
+        "no attack on the main model": {"verdicts": run.verdicts[:0]},
     }.items():
         assert sentence not in whole
         assert sentence in said(replace(run, **without))
@@ -102,7 +103,7 @@ def test_what_was_not_run_is_not_spoken_of(run):
     ("study", "sentence"),
     [
         ({"preset": "quick"}, "Set --preset to default"),
-        ({"attacks": ["loss"]}, "Add lira and rmia"),
+        ({"attacks": ["loss"]}, "Add lira to --attacks"),
         ({"leakage_limit": 0.5}, "over the study's limit"),
         ({"leakage_limit": 1.0}, "within the study's limit"),
         ({"strict_limit": 0.5}, "the limit of 0.5"),
@@ -185,6 +186,6 @@ def test_untested_groups_are_named():
 @pytest.mark.parametrize(("floor", "is_said"), [(0.8, True), (0.55, False)])
 def test_a_pass_does_not_hide_a_named_group(floor, is_said):
     found = groups(row("f", 0.9, floor, by="sex"))
-    assert (
-        "sex 'f'" in plain_words.over_but_uncounted(Decision("pass", 0.6, {}, {}, "under"), found)
-    ) == is_said
+    everyone = {"by": None, "value": None, "auc": 0.5, "auc_floor": 0.45, "auc_high": 0.55}
+    decision = Decision("pass", 0.6, everyone, everyone, "under")
+    assert ("sex 'f'" in plain_words.decided(decision, found)) == is_said

@@ -255,7 +255,12 @@ def test_the_fdi_form_gives_the_ceiling_the_projection_and_the_columns(server):
     fields = {"noise": "redraw", "probability": 0.2, "population": 600, "attack_accuracy": 0.1}
     state = trigger(fdi_flow, history="t.csv", layout="wide", metric="bayes", **fields)
     shown = json.dumps(artifacts(server, str(state.state_details.flow_run_id)))
-    for words in ("by the noise model redraw 0.2", "below the ceiling", "Among 600 users", "Columns kept"):
+    for words in (
+        "by the noise model redraw 0.2",
+        "below the ceiling",
+        "Among 600 users",
+        "Columns kept",
+    ):
         assert words in shown
 
 

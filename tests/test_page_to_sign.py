@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from support import ROOT, TINY, artifacts, decided_again, page_of, patients, posted
 
@@ -20,6 +21,10 @@ from heteromia.errors import InputError, OverLimit
 from heteromia.evaluation import concerns as kinds
 from heteromia.evaluation.resemblance import Resemblance
 from heteromia.evaluation.risk import RiskRow
+from heteromia.evaluation.secrets import SecretRow, against
+from heteromia.report.audits.audit_page import audit_page
+from heteromia.report.signing.checks import NAMES
+from heteromia.report.signing.obstacles import obstacles_among
 from heteromia.report.wording import concerns, voice
 from heteromia.report.wording.discretion import groups_for_outsiders
 from heteromia.report.wording.group_names import UNNAMED
@@ -189,6 +194,7 @@ SAMPLES = {
     "groups": [{"by": "label", "value": "a"}],
     "by": None,
     "where": ["a part"],
+    "names": ["a"],
     "unrecorded": ["init_score"],
     "resemblance": Resemblance([0.1, 0.5], [0.4, 0.5], False, False, True),
 }
@@ -204,6 +210,8 @@ def test_every_concern_has_words_and_every_blocker_is_in_the_manual(kind):
     is_blocker, form = isinstance(concern, kinds.Blocker), voice.of_form({"members": "Members"})
     word = concerns.message if is_blocker else concerns.warning
     assert "--" not in word(concern, voice.PYTHON) and "--members" not in word(concern, form)
+    for obstacle in obstacles_among([concern]):
+        assert "--" not in f"{obstacle.reason} {obstacle.step(voice.PYTHON)}"
     assert (f"| `{kind.code}`" in (ROOT / "docs/audit.md").read_text()) == is_blocker
 
 
@@ -237,7 +245,7 @@ def test_folders_of_the_last_release_open_with_their_decisions(cli, here, outcom
     assert heteromia.load_run("run").decision == outcome
     assert cli("report", "run")[0] == 0
     page = (here / "run/decision.html").read_text()
-    assert f'class="to-sign {outcome}"' in page and f"<dd>{outcome.upper()}." in page
+    assert f'class="to-sign {outcome}"' in page and f"{outcome.upper()}</p>" in page
     audits = RELEASED / f"audit-{outcome}", RELEASED / "audit-pass"
     said = " ".join(heteromia.compare(*audits).differences)
     assert (f"The decision went from {outcome}" in said) == (outcome != "pass")
@@ -268,11 +276,66 @@ def passed():
 
 
 @pytest.mark.parametrize(
-    ("above", "said"), [(23, "chance, 20 of"), (5, "fewer than 5 of"), (2, "no member is")]
+    ("references", "above", "is_said"), [(64, 23, True), (64, 7, False), (8, 23, False)]
 )
-def test_a_pass_counts_those_at_very_high_risk(passed, above, said):
-    records = page_of(replace(passed, risk_counts=[RiskRow(0.9, 200, above, 3.2)]))["Records"]
-    assert said in records and "does not speak for" in records
+def test_people_at_risk_are_counted_only_beyond_noise(passed, references, above, is_said):
+    examined = replace(passed.examined, reference_models=references)
+    counted = replace(passed, examined=examined, risk_counts=[RiskRow(0.9, 200, above, 3.2)])
+    groups = page_of(counted)["The groups"]
+    assert ("single records" in groups, "20 single records" in groups) == (is_said, is_said)
+
+
+def test_a_pass_reports_no_chance_as_a_finding(passed):
+    page = page_of(passed)
+    assert page["Headline"].startswith("Someone with the file and the records")
+    assert "no better than chance" in page["Headline"] and "confirm" not in str(page)
+    assert [page[name][0] for name in NAMES] == [*"✓✓✓✓??"]
+
+
+def test_only_the_page_that_may_leave_has_lines_to_sign(passed, tmp_path):
+    report = passed.write_report(tmp_path / "audit")
+    assert "Signature" in text_of(report.with_name("decision.html"))
+    assert "Signature" not in text_of(report)
+
+
+def noise(rows=600):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(rows, 4)).round(2), rng.integers(2, size=rows)
+    return X[: rows // 2], y[: rows // 2], X[rows // 2 :], y[rows // 2 :]
+
+
+def test_a_file_of_records_says_so_and_that_its_answers_would_pass():
+    sides, how = noise(), {"limit": 0.8, "attacks": ["loss", "lira"], "workers": 1}
+    model = KNeighborsClassifier(100).fit(*sides[:2])
+    audit = heteromia.audit(model, *sides, **how)
+    page = page_of(audit)
+    assert page["Headline"] == "Anyone with this file can read the records of all 300 members."
+    assert [page[name][0] for name in NAMES] == [*"✓✕✓✕✕?"]
+    assert (audit.stopped_early, audit.risk_counts) == (True, [])
+    assert "would pass" in page["The answers"] and "heteromia.release" in page["Next"]
+    by_answers = heteromia.audit(model, *sides, **how, sharing="answers", reference_models=8)
+    assert by_answers.verdict.decision == "pass"
+    leaky = heteromia.audit(KNeighborsClassifier(1).fit(*sides[:2]), *sides, **how | {"limit": 0.6})
+    assert page_of(leaky)["The answers"].startswith("✕")
+
+
+def test_swapped_lists_get_one_cause_one_step_and_no_figure():
+    sides = noise()
+    model = DecisionTreeClassifier(random_state=0).fit(*sides[2:])
+    audit = heteromia.audit(model, *sides, limit=0.65, **QUICK)
+    page = page_of(audit)
+    assert page["Next"].startswith("These look swapped: exchange X_members and X_non_members")
+    assert [page[name][0] for name in NAMES] == [*"✕?????"]
+    assert {bar.figure for bar in audit_page(audit, audit.voice).bars} == {"not known"}
+    assert audit.risk_counts == []
+
+
+def test_an_empty_cell_does_not_head_a_secret():
+    rows = [
+        SecretRow("hiv", value, "file", 0.99, 0.9, 1, 0.5, 0.5, members, gains=((gain, 0.01),))
+        for value, members, gain in (("(missing)", 17, 0.97), ("yes", 60, 0.9))
+    ]
+    assert [blocker.value for blocker in against(rows, 0.65)] == ["yes"]
 
 
 @pytest.mark.slow

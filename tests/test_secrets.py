@@ -21,6 +21,7 @@ from heteromia.auditing.secret_columns import secret_in
 from heteromia.auditing.subjects import inputs
 from heteromia.errors import InputError
 from heteromia.evaluation import secrets
+from heteromia.report.wording.secret_words import secrets_table
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
 SIDE, rng = 300, np.random.default_rng
@@ -56,10 +57,9 @@ def test_a_file_tells_a_diagnosis_of_its_members_and_of_nobody_else():
     assert row.auc_members_low > 0.93 > 0.85 > max(row.auc_no_model, row.auc_non_members)
     assert row.gain == pytest.approx((row.auc_members - row.base) / (1 - row.base))
     assert (found.verdict.decision, codes(found)) == ("fail", {"secret-over-limit"})
-    said = (
-        f"would find {100 * row.found:.0f} from its file, against {100 * row.found_no_model:.0f} "
-    )
-    assert said in page_of(found)["Secret 'hiv'"] and "hiv '1'" in page_of(found)["Secret 'hiv'"]
+    said = f"{100 * row.found:.0f} in 100 are found, and {100 * row.found_no_model:.0f} without"
+    secrets = page_of(found)["The secrets"]
+    assert said in secrets and secrets.startswith("✕ Given away: who has the value '1' of 'hiv'")
     assert codes(audited(XGBOOST, "hiv", trained=slice(2 * SIDE, None))) == set()
 
 
@@ -84,7 +84,7 @@ def test_the_label_can_be_the_secret(recipe, label):
 def test_what_follows_from_the_other_columns_is_no_leak():
     found = audited(XGBOOST, "frail", X.assign(frail=1 * (X["age"] + X["dose"] > 0)))
     assert (codes(found), row_of(found, 1, "file").base > 0.98) == (set(), True)
-    assert "Known from the rest of a record" in page_of(found)["Secret 'frail'"]
+    assert "known" in secrets_table(found.secret_rows).rows[0]
 
 
 STAGE = pd.Series(np.array(["I", "II", "III"])[np.arange(len(X)) % 3], name="stage")

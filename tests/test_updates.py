@@ -104,7 +104,7 @@ def test_an_app_is_recorded_unchanged_and_audited(optimiser, tmp_path):
     assert "Training leaks" in (tmp_path / "report/report.md").read_text()
     elsewhere = audited(rounds[8], limit=0.7)
     assert (elsewhere.verdict.leaks, elsewhere.verdict.decision) == (False, "undecided")
-    assert "Training leaks" not in str(page_of(elsewhere))
+    assert page_of(elsewhere)["Headline"].startswith("It is not yet known")
 
 
 def test_a_client_that_leaks_little_still_passes():
@@ -174,7 +174,7 @@ def test_replies_that_are_all_the_aggregate_are_called_the_shared_models(tmp_pat
     Recorder(FedAvg(), tmp_path / "r").start(Aggregated("sgd"), ArrayRecord(START), num_rounds=4)
     found = audited(load_rounds(tmp_path / "r")[7][:3])
     assert "these are the shared models of 3 rounds" in " ".join(found.notes)
-    assert "only the shared models" in page_of(found)["Basis"]
+    assert "each round's shared model" in str(page_of(found))
     assert "client's updates" not in str([page_of(found), found.notes])
 
 

@@ -295,6 +295,8 @@ class SmallGroupsNamed(Blocker):
     code = "small-groups-named"
     count: int
     fewest: int
+    names: list[str] = field(default_factory=list)
+    """For the owner alone."""
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ class Trier:
             yield from (*kinds.blockers_among(concerns), *counted.over(self._search.limit))
         texts = {text for piece in Inventory.of(model).pieces.values() for text in piece.texts}
         if rare := texts & original.rare_names:
-            yield kinds.SmallGroupsNamed(len(rare), original.fewest)
+            yield kinds.SmallGroupsNamed(len(rare), original.fewest, sorted(rare))
 
     @cached_property
     def _baseline(self) -> Screened:

@@ -116,7 +116,7 @@ def why_rehearsed(audit: Assessment) -> str:
 def stopped_early(audit: Assessment) -> str:
     return (
         f"The audit stopped after {audit.examined.reference_models} reference models, since the "
-        "FAIL was certain. With more, the attacks might find a larger leak."
+        "FAIL was certain. With more, the attacks on its answers might do better."
     )
 
 

@@ -23,15 +23,15 @@ from heteromia.report.wording.voice import Voice
 _WHO = {
     "answers": "Someone with a person's record and the model's answers",
     "file-alone": "Someone with a person's record and the file",
-    "file": "Someone with the file and a register that includes the members",
+    "file": "Someone with the file and the records of all who might be members",
 }
 _STANDINGS: dict[str, Standing] = {"pass": "under", "fail": "over", "undecided": "unsettled"}
 _VERY_HIGH, _REFERENCES_FOR_A_COUNT = 0.9, 32
 """With fewer references, noise puts more records above that risk than chance is allowed for."""
 _MEASURES = {
-    "auroc": "an AUROC of {}, where guessing gets 0.50",
-    "concordance": "a concordance of {}, where guessing gets 0.50",
-    "r2": "an R² of {}, where guessing gets 0",
+    "auroc": "{} out of 1 (AUROC; a guess gets 0.50)",
+    "concordance": "{} out of 1 (concordance; a guess gets 0.50)",
+    "r2": "{} out of 1 (R²)",
 }
 
 
@@ -52,6 +52,7 @@ def page_for(
         audit.decision.limit,
         secrets=checks.secrets(case) if audit.secret_rows else UNTESTED_SECRETS,
         fitness=case.fitness,
+        may_leave=case.may_leave,
         next_step=case.otherwise,
         remarks=remarks,
         small_print={
@@ -94,6 +95,7 @@ def audit_case(audit: Assessment, voice: Voice) -> Case:
         lists=_lists(audit),
         file=_file(audit),
         fitness=_fitness(audit),
+        may_leave=_may_leave(audit),
         to_lower_the_leak=_to_lower_the_leak(audit, voice),
         otherwise=_otherwise(audit, voice),
     )
@@ -104,7 +106,9 @@ def _opponents(audit: Assessment) -> Iterator[Opponent]:
     if audit.examined.is_of_updates:
         sees_shared = audit.attacker and audit.attacker.sees_only_shared_models
         seen = "each round's shared model" if sees_shared else "this client's updates"
-        yield Opponent(f"Someone with {seen} and a register of people", audit.verdict)
+        yield Opponent(
+            f"Someone with {seen} and the records of all who might be members", audit.verdict
+        )
         return
     best = None
     for holding, verdict in (audit.evidence.by_holding or {"answers": audit.verdict}).items():
@@ -138,6 +142,14 @@ def _at_very_high_risk(audit: Assessment) -> int:
     return round(max((excess for excess, noise in excesses if excess > 3 * noise), default=0))
 
 
+def _may_leave(audit: Assessment) -> str:
+    if audit.examined.is_of_updates:
+        return "These updates may be sent."
+    if audit.file:
+        return "The model may leave."
+    return "The model's answers may be shared. Its file must not leave."
+
+
 def _lists(audit: Assessment) -> Check:
     if audit.rehearsal:
         return Check(
@@ -149,7 +161,7 @@ def _lists(audit: Assessment) -> Check:
         return Check(Mark.YES, "The updates show that they were trained on these members.")
     if audit.placebo and audit.expected:
         return Check(
-            Mark.YES, "The members given fit this model, and the non-members are like them."
+            Mark.YES, "It was checked against the right members, and other people like them."
         )
     return Check(Mark.OPEN, "Not checked. The non-members may simply be harder or easier cases.")
 
@@ -161,17 +173,18 @@ def _file(audit: Assessment) -> Check:
         return Check(
             Mark.OPEN,
             "It holds a short note, which could name someone. Read the note before you sign: the "
-            "owner's report says where it is.",
+            "full report says where it is.",
         )
-    return Check(Mark.YES, "Every part of it is accounted for, and none is about single people.")
+    return Check(Mark.YES, "Every part of it is accounted for, and none is about an individual.")
 
 
 def _fitness(audit: Assessment) -> Check:
     if not audit.utility or obstacles_among(audit.blockers, "lists"):
-        return Check(Mark.OPEN, "Not judged: an audit asks only what a model gives away.")
+        return Check(Mark.OPEN, "Not measured here. It is for the researcher to judge.")
     measure = _MEASURES[audit.utility.metric].format(show.number(audit.utility.value))
     return Check(
-        Mark.OPEN, f"For the researcher to judge. At its own task it has {measure}, and 1 is best."
+        Mark.OPEN,
+        f"For the researcher to judge. How well it predicts, which is no leak: {measure}.",
     )
 
 
@@ -184,10 +197,10 @@ def _to_lower_the_leak(audit: Assessment, voice: Voice) -> str:
             "many clients, and record the rounds again."
         )
     if audit.examined.model is None:
-        return "Do not release it. Train a simpler model, and audit that on the same records."
+        return "Ask the researcher for a simpler model, and audit that on the same records."
     return (
-        f"Do not release it. Run {voice.option('heteromia release')} on the same model and "
-        "records, which looks for a version that may leave."
+        f"Ask for a safer version: {voice.option('heteromia release')}, run on the same model and "
+        "records, looks for one that passes."
     )
 
 
@@ -197,13 +210,13 @@ def _otherwise(audit: Assessment, voice: Voice) -> str:
     if decision.outcome == "pass":
         if audit.examined.is_of_updates:
             return "Sign this page, and audit the final model too, with heteromia.audit."
-        sent = (
-            "what was examined may leave with it" if audit.file else "keep the file in the building"
+        return (
+            "Sign this page if you accept what is marked ? or not tested. It holds for this very "
+            "model: audit again whenever it is trained again."
         )
-        return f"Sign this page; {sent}. Audit again whenever the model is trained again."
     if more := words.more_needed(decision, len(audit.people)):
         sides = "members" if audit.rehearsal else "members and non-members, in today's proportions,"
-        return f"Do not release it yet. About {more:,} more {sides} would settle it."
+        return f"About {more:,} more {sides} would settle it."
     return _to_lower_the_leak(audit, voice)
 
 
@@ -227,7 +240,7 @@ def _examined(audit: Assessment) -> str:
     if examined.model and examined.model_sha256:
         settings = examined.model if len(examined.model) <= 200 else f"{examined.model[:200]}…"
         source = examined.model_file or (
-            "their values" if examined.is_of_updates else "its answers"
+            "their values" if examined.is_of_updates else "in memory, and known by its answers"
         )
         model = f"{settings} ({source}, {words.short_hashes([examined.model_sha256])})"
     if examined.train and examined.train_sha256:

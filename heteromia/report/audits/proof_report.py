@@ -17,7 +17,7 @@ from heteromia.equations.terms import Equation
 from heteromia.evaluation.proved import ProvedRelease
 from heteromia.names import counted, listed, quoted
 from heteromia.privacy.training import TooFew
-from heteromia.report.audits.release_page import file_hashes, what_to_send
+from heteromia.report.audits.release_page import file_hashes, may_leave, what_to_send
 from heteromia.report.audits.release_report import RESULT, TRIED_COLUMNS
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Block, Document, Table, section
@@ -82,6 +82,7 @@ def page(found: ProvedRelease, voice: Voice) -> Sheet:
     if not found.file:
         return Sheet(
             stamp="undecided",
+            ruling="No model may leave.",
             headline=summary(found, voice),
             remarks=remarks,
             bars=[],
@@ -92,15 +93,16 @@ def page(found: ProvedRelease, voice: Voice) -> Sheet:
             small_print=made,
         )
     fitness = (
-        f"For the researcher to judge, in the owner's report. {summary(found, voice)} It leaves "
-        "out any class or value that too few members have to show through the noise."
+        "For the researcher to judge, in the full report. It leaves out any class or value that "
+        "too few members have."
     )
     return proved.proved_page(
         found.guarantee,
         found.limit,
         fitness=Check(Mark.OPEN, fitness),
+        may_leave=may_leave(found.hashes, found.sharing),
         next_step=what_to_send(found.hashes, found.sharing),
-        remarks=remarks,
+        remarks={"What it is": summary(found, voice)} | remarks,
         small_print={"SHA-256": file_hashes(found.hashes), **made},
         person_column=found.person_column,
     )

@@ -41,7 +41,7 @@ _STAND_INS = {
     "restrained": "the same recipe, fitted again with restrained settings",
     "copy": "a small model that was taught on made-up rows",
 }
-_SIMPLER = "Do not release the model given. Ask the researcher for a simpler one."
+_SIMPLER = "Ask the researcher for a simpler model."
 _LEAST_CHANGE = 1e-6
 _IN_SPREADS = " of the outcome's standard deviation"
 
@@ -88,6 +88,7 @@ def release_page(search: Search, voice: Voice) -> Sheet:
     case = replace(
         audit_case(audit, voice),
         fitness=Check(Mark.YES, f"It is {_what_it_is(search, released)}"),
+        may_leave=may_leave(released.hashes, audit.examined.sharing),
         otherwise=what_to_send(released.hashes, audit.examined.sharing),
     )
     if not audit.file:
@@ -98,6 +99,12 @@ def release_page(search: Search, voice: Voice) -> Sheet:
         "Examined": _examined(audit, released.file),
     }
     return page_for(audit, case, voice, {}, small)
+
+
+def may_leave(files: Collection[str], sharing: str) -> str:
+    if sharing == "answers":
+        return "The model's answers may be shared. Its file must not leave."
+    return f"{' and '.join(files)} may leave."
 
 
 def what_to_send(files: Collection[str], sharing: str) -> str:
@@ -113,11 +120,11 @@ def _without_a_release(search: Search, voice: Voice, tried: str) -> Sheet:
     small = {"Tried": tried and f"{tried}.", "Examined": _examined(audit, "The model given")}
     page = page_of(case, voice, {"Note": audit.examined.note or ""}, small)
     is_failed = case.outcome == "fail" and not search.stopped_by
-    about_it = f"Of the model given: {page.headline}" if case.outcome != "pass" else ""
     page = replace(
         page,
         stamp="fail" if is_failed else "undecided",
-        headline=f"Nothing was released. {about_it}".strip(),
+        ruling="Nothing was released, and the model given must not leave.",
+        headline=page.headline if case.outcome != "pass" else _why_not(search, voice),
     )
     if obstacles := obstacles_among(search.stopped_by):
         return replace(page, next_step=obstacles[0].step(voice) or _SIMPLER)

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from heteromia.evaluation.concerns import Disqualifier
+from heteromia.evaluation.concerns import Disqualifier, SmallGroupsNamed
 from heteromia.evaluation.fitness import Comparison, Likeness
 from heteromia.evaluation.release import Released, Search, Tried
-from heteromia.names import listed
+from heteromia.names import listed, quoted
 from heteromia.report.audits import audit_notes
 from heteromia.report.audits import release_page as words
 from heteromia.report.audits.audit_json import audit_json
@@ -115,7 +115,8 @@ def _tried(search: Search) -> Table:
     caption = (
         "The figures are from the members alone: each recipe was fitted on halves of them, and "
         "tested on the other halves. The leak is that of the worst class or site, by the answers "
-        "or by the file. A candidate should pass if that is under the limit with its margin."
+        "or by the file. These are cautious estimates, which set the order of the audits. "
+        "Only a full audit decides."
     )
     return Table.of("tried", "The candidates", caption, rows, is_main=True)
 
@@ -123,7 +124,9 @@ def _tried(search: Search) -> Table:
 def _outcome(tried: Tried) -> str:
     gravest_first = sorted(tried.blockers, key=lambda each: not isinstance(each, Disqualifier))
     why = tried.problem or next(map(concerns.reason, gravest_first), "")
-    if tried.fate == "unfit":
+    if small := [b for b in tried.blockers if isinstance(b, SmallGroupsNamed)]:
+        why = f"{concerns.reason(small[0])} ({listed(map(quoted, small[0].names))}), so merge these"
+    elif tried.fate == "unfit":
         worse = (f"{_MEASURES[each.measure]} among {_among(each)}" for each in tried.shortfalls)
         why = f"worse in {listed(dict.fromkeys(worse), 3)}"
     elif tried.fate == "changed" and tried.change:

@@ -15,7 +15,7 @@ from heteromia.report.documents.document import (
     Table,
     Terms,
 )
-from heteromia.report.documents.sheet import MARKS, STAMPS, Sheet
+from heteromia.report.documents.sheet import MARKS, Sheet
 
 
 def escape(text: str) -> str:
@@ -57,10 +57,9 @@ def block(given: Block, embed_figures: bool = False) -> str:
 
 
 def _sheet(sheet: Sheet) -> str:
-    stamp = f"{STAMPS[sheet.stamp]}. " if sheet.stamp else ""
     checks = (f"- {c.mark} **{name}.** {escape(c.text)}" for name, c in sheet.checks.items())
     parts = [
-        f"**{escape(stamp + sheet.headline)}**",
+        f"**{escape(sheet.opening)}**",
         block(Facts.of(sheet.remarks)),
         "\n".join(f"    {printable(line)}" for line in sheet.drawn_as_text()),
         escape(sheet.scale) if sheet.bars else "",

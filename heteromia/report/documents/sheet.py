@@ -38,6 +38,8 @@ class Bar:
 @dataclass(frozen=True, kw_only=True)
 class Sheet:
     stamp: Stamp | None
+    ruling: str
+    """What the stamp allows, which is what a signature confirms."""
     headline: str
     remarks: Mapping[str, str]
     """By heading, such as the user's note. An empty one is not shown."""
@@ -48,6 +50,12 @@ class Sheet:
     checks: Mapping[str, Check]
     next_step: str
     small_print: Mapping[str, str]
+
+    @property
+    def opening(self) -> str:
+        """For a format that has no stamp to draw."""
+        stamp = f"{STAMPS[self.stamp]}. " if self.stamp else ""
+        return f"{stamp}{self.ruling} {self.headline}"
 
     def drawn_as_text(self) -> Iterator[str]:
         """The bars in characters of one width, each under its attacker's name."""

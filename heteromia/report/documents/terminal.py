@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.text import Text
 
 from heteromia.names import printable
-from heteromia.report.documents.document import SHOWN_ROWS, Block, Bullets, Facts, Table
-from heteromia.report.documents.sheet import STAMPS, Sheet
+from heteromia.report.documents.document import SHOWN_ROWS, Block, Bullets, Command, Facts, Table
+from heteromia.report.documents.sheet import Sheet
 
 
 def console(stderr: bool = False) -> Console:
@@ -44,6 +44,8 @@ def show(blocks: Iterable[Block]) -> None:
             out.print()
             for heading, text in block.items.items():
                 out.print(Text.assemble((f"{printable(heading)}: ", "bold"), printable(text)))
+        elif isinstance(block, Command):
+            out.print(printable(block.text), soft_wrap=True)
         elif isinstance(block, str):
             out.print(f"\n{printable(block)}")
 
@@ -51,8 +53,7 @@ def show(blocks: Iterable[Block]) -> None:
 def _show_sheet(sheet: Sheet, out: Console) -> None:
     """The small print comes first, since a terminal is read from its end."""
     show([Facts.of({**sheet.small_print, **sheet.remarks})])
-    stamp = f"{STAMPS[sheet.stamp]}. " if sheet.stamp else ""
-    out.print(f"\n{stamp}{printable(sheet.headline)}\n", style="bold")
+    out.print(f"\n{printable(sheet.opening)}\n", style="bold")
     out.print("".join(f"{printable(line)}\n" for line in sheet.drawn_as_text()))
     for name, check in sheet.checks.items():
         out.print(Text.assemble((f"{check.mark} {name}: ", "bold"), printable(check.text)))

@@ -53,6 +53,8 @@ class Case:
     file: Check
     """These two hold unless a concern or an attack says otherwise."""
     fitness: Check
+    may_leave: str
+    """What a pass allows."""
     to_lower_the_leak: str
     otherwise: str
     """The next step, unless a fault or a leak calls for another."""

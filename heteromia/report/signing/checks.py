@@ -50,7 +50,7 @@ def _lists(case: Case) -> Check:
         return Check(
             Mark.OPEN,
             "Members and non-members differ in more than training, or some are alike in every "
-            "column. That can look like a leak, or hide one: see the owner's report.",
+            "column. That can look like a leak, or hide one: see the full report.",
         )
     if case.having(kinds.IdsDifferInCase):
         return Check(Mark.OPEN, "Ids that differ only in case were taken as different people.")
@@ -81,9 +81,9 @@ def _file(case: Case) -> Check:
 
 def _answers(case: Case, voice: Voice) -> Check:
     if case.answers_are == "over":
-        return Check(Mark.NO, "They give away who was a member, by more than the limit allows.")
+        return Check(Mark.NO, "Its predictions give away who was a member, beyond the limit.")
     if any(secret.observer == "answers" for secret in case.having(kinds.SecretOverLimit)):
-        return Check(Mark.NO, "They give away a secret.")
+        return Check(Mark.NO, "Its predictions give away a secret.")
     if waiting := _waiting(case, for_answers=False):
         return waiting
     if obstacles := obstacles_among(case.concerns, "answers"):
@@ -91,8 +91,8 @@ def _answers(case: Case, voice: Voice) -> Check:
     if not case.decision:
         return _NO_LIMIT
     if case.outcome != "pass" and case.answers_are == "unsettled":
-        return Check(Mark.OPEN, "What they give away is not shown to be under the limit.")
-    text = "What they give away about who was a member is under the limit."
+        return Check(Mark.OPEN, "Its predictions are not shown to stay under the limit.")
+    text = "What its predictions give away about who was a member is under the limit."
     if case.decision.basis == "expected":
         text += (
             " The non-members were too few to show it alone, so this also rests on models trained "
@@ -100,8 +100,8 @@ def _answers(case: Case, voice: Voice) -> Check:
         )
     if case.answers_would_pass:
         text = (
-            "Sharing only these, with the file kept behind a service, would pass on this "
-            f"evidence. For that page, set {voice.option('--sharing')} to answers."
+            "Letting people only ask the model, while its file stays with you, would pass on this "
+            f"evidence. To confirm that, set {voice.option('--sharing')} to answers."
         )
     return Check(Mark.YES, text)
 
@@ -130,7 +130,8 @@ def _groups(case: Case) -> Check:
             return Check(Mark.OPEN, "Not every class and site is shown to be under the limit.")
         if obstacles_among(case.concerns, "file") or groups.empty:
             return Check(Mark.OPEN, "Cannot be judged until the file is settled.")
-    text = "Each class and site that was tested is under the limit."
+    and_sites = ", and at each site that was tested" if (groups["by"] == SITE).any() else ""
+    text = f"The leak is under the limit for the people with each outcome{and_sites}."
     if case.at_very_high_risk:
         text += (
             f" Even so, {show.people(case.at_very_high_risk)} single records could nearly always "
@@ -148,7 +149,7 @@ def secrets(case: Case) -> Check:
     if not case.secrets:
         return Check(Mark.OPEN, "Not tested: no column, such as a diagnosis, was named as secret.")
     if held:
-        return Check(Mark.OPEN, "Cannot be judged while the file holds single people's data.")
+        return Check(Mark.OPEN, "Cannot be judged while the file holds individuals' data.")
     if obstacles := obstacles_among(case.concerns, "secrets"):
         return _obstructed(obstacles[0])
     if not case.decision:

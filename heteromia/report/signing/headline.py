@@ -1,6 +1,7 @@
 """The page's one sentence: who, holding what, can learn what about how many."""
 
 from heteromia.evaluation import concerns as kinds
+from heteromia.evaluation.groups import is_exposed
 from heteromia.evaluation.verdict import Finding
 from heteromia.report.documents import formats as show
 from heteromia.report.signing.case import Case, Opponent
@@ -69,10 +70,12 @@ def _roughly(count: float, most: int) -> int:
 
 def _passed(case: Case, opponent: Opponent, limit: float) -> str:
     """For the attacker that holds most."""
-    within = f"more than {100 * limit:g} times in 100, where guessing gets 50"
+    verdict, whom = opponent.verdict, f"{_members(case)} from other people"
+    if verdict.leaks is False and not is_exposed(case.groups).any():
+        return f"{opponent.who} told {whom} no better than chance explains, in any attack tried."
     return (
-        f"{opponent.who} cannot tell {_members(case)} from other people {within}, by any attack "
-        "that was tried."
+        f"{opponent.who} can tell {whom} {100 * verdict.auc:.0f} times in 100, where guessing gets "
+        f"50 and the limit is {100 * limit:g}."
     )
 
 

@@ -18,7 +18,10 @@ _INSIDE = (
     "rows like the members' own in {non_members}"
 )
 _OBSTACLES: dict[type[kinds.Blocker], tuple[Topic, str | None]] = {
-    kinds.ReversedSides: ("lists", "These look swapped: exchange {members} and {non_members}"),
+    kinds.ReversedSides: (
+        "lists",
+        "These look swapped: exchange {members} and {non_members} if the researcher confirms it",
+    ),
     kinds.ReversedClasses: ("lists", "Check which column of predictions is which class's"),
     kinds.RepeatedPerson: ("lists", "Name the column of people's ids with {person}"),
     kinds.UnknownCategories: ("lists", "Give the very table that it was trained on in {members}"),
@@ -48,8 +51,8 @@ _OBSTACLES: dict[type[kinds.Blocker], tuple[Topic, str | None]] = {
     kinds.UnlikeReferences: ("answers", _REPEAT_THE_FIT),
     kinds.RememberingRefits: ("answers", _REPEAT_THE_FIT),
     kinds.WeakAttacks: ("answers", ""),
-    kinds.FailedAttack: ("answers", "Mend the attack that the owner's report names"),
-    kinds.MissingResults: ("answers", "Mend what the owner's report lists under Gaps"),
+    kinds.FailedAttack: ("answers", "Mend the attack that the full report names"),
+    kinds.MissingResults: ("answers", "Mend what the full report lists under Gaps"),
     kinds.LoadingWarning: ("file", "Open the model with the library versions that saved it"),
     kinds.HoldsPeople: ("file", _RELEASE),
     kinds.UnderMinCount: ("file", _RELEASE),
@@ -75,7 +78,7 @@ _TO_STRENGTHEN = {
 }
 _OPTIONS = "members non_members person train reference_models model attacks preset"
 _WITHOUT_THE_PLACE = {
-    kinds.HoldsPeople: "its file holds single people's data",
+    kinds.HoldsPeople: "its file holds individuals' data",
     kinds.UnderMinCount: "part of its file rests on fewer people than your minimum count",
 }
 

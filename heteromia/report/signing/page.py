@@ -14,10 +14,19 @@ from heteromia.report.signing.obstacles import obstacles_among
 from heteromia.report.wording.group_names import group_name
 from heteromia.report.wording.voice import Voice
 
-MEMBER = "A member is someone whose record the model was trained on."
+MEMBER = (
+    "A member is someone whose record trained the model. To pick one out is to learn that they are "
+    "in that data, such as a clinic's patients."
+)
+_RULINGS = {
+    "fail": "The model must not leave as it is.",
+    "undecided": "The model must not leave until this is settled.",
+    None: "Nothing was decided, so nothing is cleared to leave.",
+}
 _SCALE = (
     f"{MEMBER} A bar is how often the attacker, shown one member and one other person, picks the "
-    "member (the AUC). The line through its end is the range of uncertainty (95%)."
+    "member (the AUC). The line through its end is its uncertainty. The limit was set by whoever "
+    "asked for this page."
 )
 
 
@@ -29,6 +38,7 @@ def page_of(
         next_step = f"First decide whether you accept what is marked {Mark.NO}. {next_step}"
     return Sheet(
         stamp=case.outcome,
+        ruling=case.may_leave if case.outcome == "pass" else _RULINGS[case.outcome],
         headline=headline(case),
         remarks=remarks,
         bars=[*_bars(case)],

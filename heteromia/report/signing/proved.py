@@ -10,8 +10,8 @@ from heteromia.report.signing.checks import NAMES
 from heteromia.report.signing.page import MEMBER
 
 _SCALE = (
-    f"{MEMBER} A bar is the most often that an attacker can pick the model that was trained with a "
-    "given person, beside one that was trained without (the AUC). It is a mathematical bound."
+    f"{MEMBER} A bar is how often an attacker, shown a model that was trained with a person and one "
+    "that was trained without, picks the first (the AUC). It is the worst case possible."
 )
 _NOT_COVERED = (
     "what is true of people in general, which any useful model tells; the columns' names and the "
@@ -36,6 +36,7 @@ def proved_page(
     *,
     secrets: Check = UNTESTED_SECRETS,
     fitness: Check,
+    may_leave: str,
     next_step: str,
     remarks: Mapping[str, str],
     small_print: Mapping[str, str],
@@ -46,18 +47,19 @@ def proved_page(
     for_whom = (
         f"It holds for each person with all their rows{known}, in any group, however small."
         if guarantee.is_for_persons
-        else "It holds for each row, in any group, however small. Someone who has several rows is "
-        "protected less."
+        else "It holds for each row, in any group. Check that nobody has several rows: "
+        "they would be protected less."
     )
     proved = [
         "The proof holds whoever the members are, so it needs no non-members.",
-        "It was computed only from totals with noise in them, and the proof covers all of it.",
+        "It comes only from totals that were blurred at random, and the proof covers it all.",
         "They follow from the file, so the proof covers them too.",
         for_whom,
     ]
     marked = [*(Check(Mark.YES, text) for text in proved), secrets, fitness]
     return Sheet(
         stamp="proved",
+        ruling=f"{may_leave} The limit is proved, and not only tested.",
         headline=(
             f"Nobody with this file, whatever else they know, can tell whether any one {whom} was "
             f"in the training data more than {100 * float(bound(proof.auc)):.3g} times in 100, "
@@ -97,10 +99,10 @@ def _at_most(who: str, auc: float) -> Bar:
 
 def _other_releases(guarantee: Guarantee) -> str:
     if not (others := guarantee.others):
-        return "The register here has no other proved release. Each further one adds to this."
+        return "None is on record here. Any later one about these people adds to their risk."
     every = "both" if len(others) == 1 else "all of them"
     return (
-        f"The register here has {counted(len(others), 'other proved release')}, sent or not. For "
+        f"On record here: {counted(len(others), 'other proved release')}, sent or not. For "
         f"someone who is in {every}, their AUC together is at most "
         f"{bound(guarantee.together_with(others).auc)}."
     )

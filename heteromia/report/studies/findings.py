@@ -140,10 +140,15 @@ def _identifiability(selection: Selection, dataset: str) -> str | None:
         return None
     smallest = where(rates, k=rates["k"].min())
     k, flipped = int(smallest["k"].iloc[0]), 1 - selection.study["fdi"]["retain"]
+    least = show.percent(smallest["guaranteed"].mean())
+    proved = (
+        f", and provably at least {least}% on average"
+        if smallest["guaranteed"].mean() >= 0.001
+        else ""
+    )
     return (
         f"someone holding a noisy copy of a training record ({show.share(round(flipped, 9))} of "
         f"its bits flipped) {'picks it out' if k == 1 else f'narrows it to {k} candidates'} "
-        f"{show.percent(smallest['measured'].mean())}% of the time, and provably at least "
-        f"{show.percent(smallest['guaranteed'].mean())}% on average. That describes the data, not "
-        "the model."
+        f"{show.percent(smallest['measured'].mean())}% of the time{proved}. That describes the "
+        "data, not the model."
     )

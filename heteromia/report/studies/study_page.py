@@ -19,7 +19,13 @@ from heteromia.report.signing.case import Case, Opponent, standing_of, worst_of
 from heteromia.report.signing.page import page_of
 from heteromia.report.studies.limits import limit_check, where_is
 from heteromia.report.studies.model_names import shown_names
-from heteromia.report.studies.observers import has_two_clients, observer_verdicts, on_training
+from heteromia.report.studies.observers import (
+    ObserverVerdict,
+    has_two_clients,
+    observer_verdicts,
+    on_training,
+    who,
+)
 from heteromia.report.studies.selection import Selection
 from heteromia.report.wording import plain_words as words
 from heteromia.report.wording.discretion import unnamed
@@ -31,7 +37,7 @@ from heteromia.store.runs import Run
 _SHOWN_VERSIONS = ("heteromia", "scikit-learn", "flwr")
 _WHO = {
     "user": "Someone with a person's record and the model's answers",
-    "file": "Someone with the file and a register that includes the members",
+    "file": "Someone with the file and the records of all who might be members",
     "client": "Another site that watches the training",
     "server": "The server that runs the training",
 }
@@ -63,7 +69,7 @@ def _case(selection: Selection) -> Case:
         decision=decided.decision if decided else None,
         concerns=[*_concerns(run)],
         opponents=[
-            Opponent(_WHO[seen.observer], seen.verdict, seen.observer == "file", _at(run, scenario))
+            _opponent(run, scenario, seen)
             for scenario in scenarios
             for seen in observer_verdicts(run, scenario)
         ],
@@ -78,9 +84,16 @@ def _case(selection: Selection) -> Case:
         fitness=Check(
             Mark.OPEN, "For the researcher to judge: the report has each model's accuracy."
         ),
+        may_leave="Models trained in this way stay under the limit.",
         to_lower_the_leak=_to_lower_the_leak(run, voice),
         otherwise=_otherwise(run, voice),
     )
+
+
+def _opponent(run: Run, scenario: Any, seen: ObserverVerdict) -> Opponent:
+    is_both = seen.observer == "client" and has_two_clients(run, scenario)
+    name = who(run, scenario, seen.observer) if is_both else _WHO[seen.observer]
+    return Opponent(name, seen.verdict, seen.observer == "file", _at(run, scenario))
 
 
 def _most_exposed(selection: Selection) -> Iterator[Any]:

@@ -49,6 +49,8 @@ def set_up(selection: Selection) -> str:
     }
     if not (others := [part for part, is_same in is_as_in_the_paper.items() if not is_same]):
         return "This run has the paper's set-up, as far as its text and code tell it."
+    if "model" not in others and "attack" not in others and "data" in others:
+        return "This run has the paper's model and attack on other data, so its figures differ."
     flag = "--preset paper" if preset == "--preset" else f"paper in {preset}"
     return (
         f"This run is not the paper's set-up: it differs in its {' and '.join(others)}. For that "
