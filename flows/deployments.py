@@ -15,7 +15,7 @@ from prefect.types.entrypoint import EntrypointType
 from heteromia.flows import alerts, cut_short, retention, schedules
 from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
-from heteromia.flows.forms import benchmark_flow, own_dataset_flow
+from heteromia.flows.forms import OF_OWN_TABLE, benchmark_flow, own_dataset_flow
 from heteromia.flows.release import release_flow
 from heteromia.flows.runner import AttendedRunner
 from heteromia.flows.schedules import When
@@ -52,11 +52,18 @@ def _known(client: SyncPrefectClient, name: str) -> DeploymentResponse | None:
 
 
 def _upgraded(parameters: dict[str, Any], known: DeploymentResponse) -> dict[str, Any]:
-    """Where a form had no such choice, its preset "default" meant that of the study file."""
-    preset = (known.parameter_openapi_schema or {}).get("properties", {}).get("preset", {})
-    if parameters.get("preset") == "default" and AUTO not in preset.get("enum", ()):
-        return {key: value for key, value in parameters.items() if key != "preset"}
-    return dict(parameters)
+    """Keep what stored parameters meant in the older form that they were given to."""
+    fields = (known.parameter_openapi_schema or {}).get("properties", {})
+    upgraded = dict(parameters)
+    # Where a form had no such choice, its preset "default" meant that of the study file.
+    if upgraded.get("preset") == "default" and AUTO not in fields.get("preset", {}).get("enum", ()):
+        del upgraded["preset"]
+    was_of_heart = (
+        fields.get("data", {}).get("default") == "heart" and "data" not in known.parameters
+    )
+    if was_of_heart and upgraded.keys() & OF_OWN_TABLE:
+        upgraded.setdefault("data", "heart")
+    return upgraded
 
 
 def _upgrade_schedules(client: SyncPrefectClient, known: DeploymentResponse) -> None:

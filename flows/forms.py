@@ -22,6 +22,8 @@ from heteromia.study.request import study_of
 from heteromia.voice import option
 
 _STUDY = STUDY | {"attacks": replace(STUDY["attacks"], choices=(*all_attacks(),))}
+OF_OWN_TABLE = {*TABLE, "note"}
+"""Whoever fills in one of these means a table of their own, and not the demonstration."""
 
 
 def _run(
@@ -74,6 +76,6 @@ def benchmark_flow(**given: Any) -> Ending:
 )
 def own_dataset_flow(**given: Any) -> Ending:
     """The same tables and report for a table of your own. Add a schedule to watch it over time."""
-    if "data" not in given and given.keys() & {*TABLE, "note"}:
+    if "data" not in given and given.keys() & OF_OWN_TABLE:
         raise InputError(f"Other fields describe a table, so give it in {option('--data')}.")
     return _run(**{"data": "heart", **given})

@@ -20,7 +20,7 @@ from test_encoders import reviews, text_encoder
 
 import heteromia
 from heteromia.errors import InputError
-from heteromia.flows import forms
+from heteromia.flows import deployments, forms
 from heteromia.flows.audit import audit_flow
 from heteromia.flows.fdi import fdi_flow
 from heteromia.flows.forms import benchmark_flow, own_dataset_flow
@@ -219,6 +219,16 @@ def test_the_form_takes_the_references_as_typed(monkeypatch, fields, references,
 
     monkeypatch.setattr("heteromia.flows.audit.audit", show)
     assert trigger(audit_flow, **fields).message == f"{references} {may_stop_early}"
+
+
+@pytest.mark.parametrize(
+    ("default", "of_deployment", "data"),
+    [("heart", {}, "heart"), ("heart", {"data": "p.csv"}, None), ("", {}, None)],
+)
+def test_a_stored_schedule_that_relied_on_heart_keeps_it(default, of_deployment, data):
+    schema = {"properties": {"data": {"default": default}}}
+    known = SimpleNamespace(parameter_openapi_schema=schema, parameters=of_deployment)
+    assert deployments._upgraded({"target": "CL"}, known).get("data") == data
 
 
 def test_a_most_loss_does_not_go_with_a_proof(refusal):

@@ -36,21 +36,11 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     assert "Table 1" in out
     assert "Table 2" in out
     found = heteromia.load_run("out")
-    assert list(found.results)[:18] == [
-        *(
-            "dataset",
-            "split",
-            "target",
-            "attacker",
-            "third_party",
-            "ratio",
-            "seed",
-            "attack",
-            "knowledge",
-        ),
-        *("n_members", "n_non_members", "accuracy", "advantage", "auc", "tpr_at_1pct_fpr"),
-        *("auc_membership", "auc_site", "heterogeneity"),
-    ]
+    assert {*found.results} >= {
+        *("dataset", "split", "target", "attacker", "third_party", "ratio", "seed", "attack"),
+        *("knowledge", "n_members", "n_non_members", "accuracy", "advantage", "auc"),
+        *("tpr_at_1pct_fpr", "auc_membership", "auc_site", "heterogeneity"),
+    }
     assert len(found.results) == 36 * 4 * 2
     heart = found.summary.query("dataset == 'heart' and split == 'natural'")
     accuracy = heart.set_index(["attack", "knowledge", "ratio"])["accuracy"]

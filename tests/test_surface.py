@@ -1,4 +1,4 @@
-"""What the last release's manual shows. A change to it needs its step in the changelog."""
+"""What the last release's manual promises. A change to it needs its step in the changelog."""
 
 import inspect
 from importlib import import_module
@@ -27,6 +27,14 @@ FUNCTIONS = {
     "max_loss out=None",
     "heteromia:compare": "before after",
     "heteromia.attacks.protocol:Attack": "name threat_model needs score",
+    "heteromia.attacks.protocol:View": "features labels own known known_is_member",
+    "heteromia.attacks.protocol:checked_scores": "attack view rng",
+    "heteromia.fdi.ranking:candidates": "ranker targets k threads=0",
+    "heteromia.fdi.ranking:closer_of_two": "pair targets retain",
+    "heteromia.fdi.ranking:Ranker": "history metric * order=1.0 reverse=False",
+    "heteromia.errors:RunFailed": "message folder=None",
+    "heteromia.errors:match_name": "kind name valid",
+    "heteromia.errors:unknown_name": "kind name valid",
 }
 # A server's stored deployments and schedules have these entry points and parameters.
 STUDY_FIELDS = (
@@ -109,14 +117,13 @@ def test_studies_and_cards_keep_their_keys():
 
 
 def test_names_errors_and_the_command_stay():
-    from heteromia.errors import InputError, OverLimit, RunFailed
-    from heteromia.fdi import ranking
+    from heteromia.errors import InputError, OverLimit, RunFailed, Skip
 
     assert {"Study", "audit", "heterogeneity", "inferability", "load_run", "run"} <= {
         *dir(heteromia)
     }
-    assert {"candidates", "closer_of_two"} <= {*dir(ranking)}
-    assert issubclass(InputError, ValueError) and issubclass(OverLimit, RunFailed)
+    bases = [kind.__base__ for kind in (InputError, RunFailed, OverLimit, Skip)]
+    assert bases == [ValueError, RuntimeError, RunFailed, Exception]
     assert entry_points(group="console_scripts")["heteromia"].value == "heteromia.cli:main"
 
 
