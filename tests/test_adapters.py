@@ -338,7 +338,7 @@ def test_a_fault_is_named_by_its_cause():
         (smote, (X, rare), {"reference_models": 16}, "class 'rare' has 9 members"),
         (LinearRegression().fit(X[:200], Y["cost"][:200]), (X, cost), {}, "scale.*logarithm"),
         (sm.OLS(Y["cost"][:200], X[:200]).fit(), (gaps, Y["cost"]), {}, "NaN.* for 1 of the rows"),
-        (cox, (X, Y["days"]), {}, "survival model.*--event"),
+        (cox, (X, Y["days"]), {}, "survival model.*events_members="),
         (
             booster,
             (X, Y["ill"]),
