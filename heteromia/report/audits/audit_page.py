@@ -184,7 +184,7 @@ def _fitness(audit: Assessment) -> Check:
     measure = _MEASURES[audit.utility.metric].format(show.number(audit.utility.value))
     return Check(
         Mark.OPEN,
-        f"For the researcher to judge. How well it predicts, which is no leak: {measure}.",
+        f"For the researcher to judge. At its own job it scores {measure}.",
     )
 
 

@@ -132,6 +132,8 @@ def _groups(case: Case) -> Check:
             return Check(Mark.OPEN, "Cannot be judged until the file is settled.")
     and_sites = ", and at each site that was tested" if (groups["by"] == SITE).any() else ""
     text = f"The leak is under the limit for the people with each outcome{and_sites}."
+    if is_decisive.all():
+        text += " Other groups, such as by age, were not tested."
     if case.at_very_high_risk:
         text += (
             f" Even so, {show.people(case.at_very_high_risk)} single records could nearly always "

@@ -47,7 +47,7 @@ def _leak(case: Case, opponent: Opponent) -> str:
     is_of_a_group = decision and decision.about["by"] and decision.everyone_is != "over"
     if decision and is_of_a_group:
         whom, auc = f"the members in {group_name(decision.about)}", decision.about["auc"]
-        learns = f"tell {whom} from others like them {100 * auc:.0f} times in 100"
+        learns = f"tell {whom} from others like them {_times(auc)}"
     elif case.members and verdict.tpr - verdict.fpr >= _WORTH_COUNTING:
         learns = (
             f"confirm that about {_roughly(verdict.tpr * case.members, case.members):,} of "
@@ -55,13 +55,17 @@ def _leak(case: Case, opponent: Opponent) -> str:
             f"{100 * verdict.fpr:.0f} in 100 other people"
         )
     else:
-        learns = f"tell {_members(case)} from other people {100 * verdict.auc:.0f} times in 100"
+        learns = f"tell {_members(case)} from other people {_times(verdict.auc)}"
     doubt = ""
     if decision and decision.basis == "rehearsal":
         doubt = ", to judge by models that were trained in the same way"
     elif case.having(kinds.Difference):
         doubt = ", unless the two lists simply differ"
     return f"{opponent.who} can {learns}{opponent.where}{doubt}."
+
+
+def _times(auc: float) -> str:
+    return f"{100 * auc:.0f} times in 100 (guessing gets 50)"
 
 
 def _roughly(count: float, most: int) -> int:
@@ -73,10 +77,7 @@ def _passed(case: Case, opponent: Opponent, limit: float) -> str:
     verdict, whom = opponent.verdict, f"{_members(case)} from other people"
     if verdict.leaks is False and not is_exposed(case.groups).any():
         return f"{opponent.who} told {whom} no better than chance explains, in any attack tried."
-    return (
-        f"{opponent.who} can tell {whom} {100 * verdict.auc:.0f} times in 100, where guessing gets "
-        f"50 and the limit is {100 * limit:g}."
-    )
+    return f"{opponent.who} can tell {whom} {_times(verdict.auc)}; the limit is {100 * limit:g}."
 
 
 def _without_a_limit(case: Case, opponent: Opponent) -> str:

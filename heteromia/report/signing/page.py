@@ -82,7 +82,9 @@ def _bar(case: Case, opponent: Opponent, where: str) -> Bar:
 def _next_step(case: Case, voice: Voice) -> str:
     obstacles = obstacles_among(case.concerns)
     is_failed = case.outcome == "fail" or bool(case.having(kinds.Disqualifier))
-    if is_failed and (case.exposed_in_file or not obstacles_among(case.concerns, "lists")):
+    if case.exposed_in_file and case.members:  # and so it is somebody's own model
+        return f"Guard this file and its copies as you do the records. {case.to_lower_the_leak}"
+    if is_failed and not obstacles_among(case.concerns, "lists"):
         return case.to_lower_the_leak
     if obstacles and (case.outcome or obstacles[0].step(voice)):
         return obstacles[0].step(voice) or case.to_lower_the_leak

@@ -11,7 +11,8 @@ from heteromia.report.signing.page import MEMBER
 
 _SCALE = (
     f"{MEMBER} A bar is how often an attacker, shown a model that was trained with a person and one "
-    "that was trained without, picks the first (the AUC). It is the worst case possible."
+    "that was trained without, picks the first (the AUC). It is the worst case possible, "
+    "so it says more than a lower bar that was only tested."
 )
 _NOT_COVERED = (
     "what is true of people in general, which any useful model tells; the columns' names and the "
@@ -47,9 +48,13 @@ def proved_page(
     for_whom = (
         f"It holds for each person with all their rows{known}, in any group, however small."
         if guarantee.is_for_persons
-        else "It holds for each row, in any group. Check that nobody has several rows: "
-        "they would be protected less."
+        else "It holds for each row, in any group, however small."
     )
+    if not guarantee.is_for_persons:
+        next_step = (
+            "First check that nobody has several rows, as they would be protected less. If anyone "
+            f"has, have it made again with their id named as the person. {next_step}"
+        )
     proved = [
         "The proof holds whoever the members are, so it needs no non-members.",
         "It comes only from totals that were blurred at random, and the proof covers it all.",

@@ -20,7 +20,9 @@ _HOPELESS = 100
 
 
 def not_tested(particulars: Iterable[str]) -> str:
-    return "; ".join([*particulars, "stronger attacks", "rebuilding records or their values"]) + "."
+    return (
+        "; ".join([*particulars, "stronger attacks", "working out records from its numbers"]) + "."
+    )
 
 
 def group_auc(group: Any) -> show.Shown:
