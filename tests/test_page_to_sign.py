@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import ROOT, TINY, artifacts, decided_again, page_of, patients, posted
 
 import heteromia
+from heteromia import voice
 from heteromia.attacks.protocol import Attack
 from heteromia.errors import InputError, OverLimit
 from heteromia.evaluation import concerns as kinds
@@ -25,7 +26,7 @@ from heteromia.evaluation.secrets import SecretRow, against
 from heteromia.report.audits.audit_page import audit_page
 from heteromia.report.signing.checks import NAMES
 from heteromia.report.signing.obstacles import obstacles_among
-from heteromia.report.wording import concerns, voice
+from heteromia.report.wording import concerns
 from heteromia.report.wording.discretion import groups_for_outsiders
 from heteromia.report.wording.group_names import UNNAMED
 

@@ -8,8 +8,8 @@ from heteromia.evaluation.assessment import Assessment
 from heteromia.report.audits import audit_notes
 from heteromia.report.audits.audit_json import audit_json
 from heteromia.report.audits.audit_report import write_audit
-from heteromia.report.wording.voice import Voice
 from heteromia.runtime.folders import new_results
+from heteromia.voice import Voice
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

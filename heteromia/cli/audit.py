@@ -26,9 +26,9 @@ def command(
     from heteromia.report.audits.audit_notes import tracebacks
     from heteromia.report.audits.audit_page import why_not_passed
     from heteromia.report.documents import terminal
-    from heteromia.report.wording.voice import COMMAND
     from heteromia.runtime.files import strict_json
     from heteromia.runtime.folders import optional_results
+    from heteromia.voice import COMMAND
 
     files = [path for path in (predictions, more_predictions) if path]
     request = AuditRequest(**given_flags(OPTIONS, options), predictions=files)

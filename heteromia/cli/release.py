@@ -37,9 +37,9 @@ def _with_a_proof(request: "AuditRequest", task: str | None, out: str, json: boo
     from heteromia.releasing.proved.procedure import prove
     from heteromia.report.audits import proof_report
     from heteromia.report.documents import terminal
-    from heteromia.report.wording.voice import COMMAND
     from heteromia.runtime.files import strict_json
     from heteromia.runtime.folders import new_results
+    from heteromia.voice import COMMAND
 
     with new_results(out) as results, progress_bar("Reading"):
         found, files = prove(job_of(request, task))
@@ -60,9 +60,9 @@ def _by_search(
     from heteromia.releasing.saved_model import original_of
     from heteromia.report.audits import release_page, release_report
     from heteromia.report.documents import terminal
-    from heteromia.report.wording.voice import COMMAND
     from heteromia.runtime.files import strict_json, user_path
     from heteromia.runtime.folders import new_results
+    from heteromia.voice import COMMAND
 
     with new_results(out) as results, progress_bar("Reading"):
         original = original_of(request, task)

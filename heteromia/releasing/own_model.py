@@ -27,10 +27,9 @@ from heteromia.releasing.procedure import RECIPE, find_release
 from heteromia.releasing.proved.jobs import job_in_memory
 from heteromia.releasing.proved.procedure import prove
 from heteromia.report.audits import proof_report, release_page, release_report
-from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.folders import optional_results
 from heteromia.settings import as_list
-from heteromia.voice import speaking
+from heteromia.voice import PYTHON, speaking
 
 
 @dataclass(frozen=True, repr=False)

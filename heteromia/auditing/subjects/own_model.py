@@ -16,10 +16,9 @@ from heteromia.evaluation.sample import Sample
 from heteromia.models.estimators import Train
 from heteromia.reading.options import Source
 from heteromia.report.audits.audit_report import write_audit
-from heteromia.report.wording.voice import PYTHON
 from heteromia.runtime.claims import Claim
 from heteromia.runtime.folders import optional_results
-from heteromia.voice import speaking
+from heteromia.voice import PYTHON, speaking
 
 
 def audit(

@@ -7,7 +7,7 @@ from heteromia.evaluation.assessment import Assessment
 from heteromia.report.audits import audit_notes
 from heteromia.report.wording import concerns
 from heteromia.report.wording.discretion import audit_for_outsiders
-from heteromia.report.wording.voice import Voice
+from heteromia.voice import Voice
 
 
 def audit_json(audit: Assessment, voice: Voice) -> dict[str, Any]:

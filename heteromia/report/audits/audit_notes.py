@@ -11,7 +11,7 @@ from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Facts
 from heteromia.report.wording import concerns, file_words, plain_words
 from heteromia.report.wording.group_names import group_name
-from heteromia.report.wording.voice import COMMAND, Voice
+from heteromia.voice import COMMAND, Voice
 
 _HOLDINGS = {
     "answers": "Attacks on its answers",

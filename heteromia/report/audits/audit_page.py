@@ -18,7 +18,7 @@ from heteromia.report.signing.page import page_of
 from heteromia.report.signing.proved import UNTESTED_SECRETS, proved_page
 from heteromia.report.wording import plain_words as words
 from heteromia.report.wording.discretion import audit_for_outsiders
-from heteromia.report.wording.voice import Voice
+from heteromia.voice import Voice
 
 _WHO = {
     "answers": "Someone with a person's record and the model's answers",

@@ -34,10 +34,10 @@ from heteromia.report.wording.file_words import contents_table, part_rows, parts
 from heteromia.report.wording.group_names import group_name
 from heteromia.report.wording.secret_words import secrets_table
 from heteromia.report.wording.verdict import verdict_text
-from heteromia.report.wording.voice import Voice
 from heteromia.report.wording.who_tables import exposed_table, groups_table, risks_table
 from heteromia.runtime.files import strict_json, write_text
 from heteromia.store.audits import RESULT, SCORES
+from heteromia.voice import Voice
 
 
 def summary(audit: Assessment, voice: Voice) -> list[Block]:

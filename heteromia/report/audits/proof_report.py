@@ -26,9 +26,9 @@ from heteromia.report.documents.sheet import Check, Mark, Sheet
 from heteromia.report.documents.status import Status
 from heteromia.report.signing import proved
 from heteromia.report.signing.checks import NAMES
-from heteromia.report.wording.voice import Voice
 from heteromia.runtime.files import strict_json, write_text
 from heteromia.runtime.provenance import versions
+from heteromia.voice import Voice
 
 
 def summary(found: ProvedRelease, voice: Voice) -> str:

@@ -21,7 +21,7 @@ from heteromia.report.signing.page import page_of
 from heteromia.report.wording import concerns
 from heteromia.report.wording.discretion import audit_for_outsiders
 from heteromia.report.wording.plain_words import short_hashes
-from heteromia.report.wording.voice import Voice
+from heteromia.voice import Voice
 
 _METRICS = {"classes": "AUROC", "number": "R²", "survival": "concordance"}
 _FATES = {

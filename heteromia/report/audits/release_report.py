@@ -22,9 +22,9 @@ from heteromia.report.documents.folder import write_decision, write_report
 from heteromia.report.documents.status import Status
 from heteromia.report.wording import concerns
 from heteromia.report.wording.group_names import group_name
-from heteromia.report.wording.voice import Voice
 from heteromia.runtime.files import strict_json, write_text
 from heteromia.runtime.limits import SMALLEST_SITE
+from heteromia.voice import Voice
 
 RESULT = "release.json"
 TRIED_COLUMNS = ["name", "utility", "auc", "chosen", "kind", "fate", "loss", "auc_high", "settings"]

@@ -7,6 +7,7 @@ from heteromia.names import counted, listed, quoted
 from heteromia.report.charts.plots import Axis, Series, chart
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Block, Table
+from heteromia.voice import option
 
 
 def findings(result: Inferability) -> Iterator[str]:
@@ -32,7 +33,7 @@ def blocks(result: Inferability) -> Iterator[Block]:
         f"Each figure is the {top} ceiling among the history's {counted(result.users, 'user')}, "
         f"from {found.views:,} noisy views; the columns were chosen on others. The order is "
         "greedy, so another choice of as many columns may do better, and it ignores what a "
-        "column is worth to you. Check your own choice with --drop."
+        f"column is worth to you. Check your own choice with {option('--drop')}."
     )
     yield chart(
         "columns-kept",

@@ -10,7 +10,7 @@ from heteromia.report.signing.obstacles import Obstacle, obstacles_among
 from heteromia.report.wording import secret_words
 from heteromia.report.wording.group_names import group_name
 from heteromia.report.wording.plain_words import at_site
-from heteromia.report.wording.voice import Voice
+from heteromia.voice import Voice
 
 NAMES = ("The lists", "The file", "The answers", "The groups", "The secrets", "Fitness for use")
 _NO_LIMIT = Check(Mark.OPEN, "Not judged, as no limit was set for a decision.")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from heteromia.evaluation import concerns as kinds
 from heteromia.report.wording.concerns import reason
-from heteromia.report.wording.voice import Voice
+from heteromia.voice import Voice
 
 Topic = Literal["lists", "file", "answers", "groups", "secrets"]
 

@@ -12,7 +12,7 @@ from heteromia.report.signing.checks import checks
 from heteromia.report.signing.headline import headline
 from heteromia.report.signing.obstacles import obstacles_among
 from heteromia.report.wording.group_names import group_name
-from heteromia.report.wording.voice import Voice
+from heteromia.voice import Voice
 
 MEMBER = (
     "A member is someone whose record trained the model. To pick one out is to learn that they are "

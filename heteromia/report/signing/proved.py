@@ -10,8 +10,8 @@ from heteromia.report.signing.checks import NAMES
 from heteromia.report.signing.page import MEMBER
 
 _SCALE = (
-    f"{MEMBER} A bar is how often an attacker, shown a model that was trained with a person and one "
-    "that was trained without, picks the first (the AUC). It is the worst case possible, "
+    f"{MEMBER} A bar is how often an attacker, shown a model that was trained with a person and "
+    "one that was trained without, picks the first (the AUC). It is the worst case, "
     "so it says more than a lower bar that was only tested."
 )
 _NOT_COVERED = (

@@ -144,7 +144,7 @@ def _bound(dataset: str, private: pd.DataFrame) -> Iterator[Block]:
             yield (
                 f"{dataset}: with same-site non-members, an attack is above the DP bound at ε = "
                 f"{over}. Check for near-duplicate records, or several "
-                "records of one person. ε covers one row, also where --person counts people."
+                "records of one person. ε covers one row, also where the study counts people."
             )
         elif over:
             yield (

@@ -8,10 +8,10 @@ import pandas as pd
 from heteromia.evaluation.groups import SITE
 from heteromia.report.documents import formats as show
 from heteromia.report.studies.as_shown import as_shown
-from heteromia.report.wording.voice import COMMAND, Voice
 from heteromia.store.runs import Run
 from heteromia.store.summary import of_scenario, over_seeds, where
 from heteromia.store.tables import SCENARIO
+from heteromia.voice import COMMAND, Voice
 
 FIGURED_DATASETS = 4
 """Figures are drawn for this many datasets, to keep the page short. Tables cover them all."""

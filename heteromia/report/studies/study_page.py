@@ -30,9 +30,9 @@ from heteromia.report.studies.selection import Selection
 from heteromia.report.wording import plain_words as words
 from heteromia.report.wording.discretion import unnamed
 from heteromia.report.wording.group_names import UNNAMED, sites_named
-from heteromia.report.wording.voice import Voice
 from heteromia.store.decisions import blocker_from, deciding
 from heteromia.store.runs import Run
+from heteromia.voice import Voice
 
 _SHOWN_VERSIONS = ("heteromia", "scikit-learn", "flwr")
 _WHO = {

@@ -41,11 +41,11 @@ from heteromia.report.studies.study_page import recipe, study_page
 from heteromia.report.wording.discretion import run_for_outsiders, unnamed
 from heteromia.report.wording.file_words import part_rows, parts_table
 from heteromia.report.wording.group_names import UNNAMED
-from heteromia.report.wording.voice import COMMAND, Voice
 from heteromia.runtime.files import write_text
 from heteromia.store.runs import Run
 from heteromia.study.definition import Study
 from heteromia.study.plan import THIRD_PARTY_SHARES
+from heteromia.voice import COMMAND, Voice
 
 _HETEROGENEITY = (
     "Heterogeneity is the mean over classes of the 2-Wasserstein distance between fitted "

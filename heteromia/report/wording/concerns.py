@@ -9,7 +9,7 @@ from heteromia.names import counted, listed, quoted
 from heteromia.report.documents import formats as show
 from heteromia.report.wording import file_words, secret_words
 from heteromia.report.wording.group_names import group_name
-from heteromia.report.wording.voice import Voice
+from heteromia.voice import Voice
 
 _WEAKNESSES = {
     "attacks": "only weak attacks ran",

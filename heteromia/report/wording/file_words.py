@@ -7,7 +7,7 @@ from heteromia.names import counted, listed
 from heteromia.report.documents import formats as show
 from heteromia.report.documents.document import Table
 from heteromia.report.wording.group_names import group_name
-from heteromia.report.wording.voice import Voice
+from heteromia.voice import Voice
 
 REASONS: dict[type[kinds.Blocker], str] = {
     kinds.UnexplainedParts: "its file has a part that nothing explains",
