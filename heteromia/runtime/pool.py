@@ -147,14 +147,15 @@ def _start_trackers() -> None:
     from loky.backend import resource_tracker as lokys_tracker
 
     added = {name: value for name, value in _SAFE_IMPORTS.items() if name not in os.environ}
-    os.environ.update(added)
+    for name, value in added.items():
+        os.putenv(name, value)  # not in os.environ, which another thread may be copying
     try:
         lokys_tracker.ensure_running()
         if os.name == "posix":
             resource_tracker.ensure_running()
     finally:
         for name in added:
-            os.environ.pop(name, None)
+            os.unsetenv(name)
 
 
 def _start_worker(parent: int) -> None:
