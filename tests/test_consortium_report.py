@@ -188,7 +188,7 @@ def test_a_pass_that_waits_for_the_targets_few_records_shows_that_interval():
     run.manifest["study"]["strict_limit"] = 0.7
     verdicts = verdict.assign(**figures).reset_index(drop=True)
     document = study_document(decided_again(run, verdicts=verdicts, groups=verdict.assign(**site)))
-    decision = document.sections[0].blocks[0].items["Decision"]
+    decision = document.sections[0].blocks[1].items["Decision"]
     assert (
         "either side of the limit of 0.7 for all members together (AUC 0.60 [0.59, 0.72])"
         in decision

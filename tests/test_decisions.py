@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 WEAK = WeakAttacks("attacks")
+NO_GROUPS = pd.DataFrame(columns=["by", "auc_floor"])
 
 
 def group(by, auc=np.nan, margin=0.02, value="x", members=50, non_members=50):
@@ -67,7 +68,7 @@ def decided(auc, *groups, blockers=()):
 def test_the_rule(auc, groups, blockers, outcome):
     found = decided(auc, *groups, blockers=blockers)
     assert found.outcome == outcome
-    assert plain_words.decided(found).startswith(outcome.upper())
+    assert plain_words.decided(found, NO_GROUPS).startswith(outcome.upper())
 
 
 def test_it_says_how_many_more_records_would_settle_it():
@@ -144,7 +145,7 @@ def test_saved_predictions_never_pass(cli, here, lift, decision):
     ]
     report = (here / "o/report.md").read_text()
     assert ("Worst off: site 'small'" in report) == bool(lift)
-    assert "**Not tested:** drift" in report
+    assert "Not checked. The non-members may simply be" in report
 
 
 @pytest.mark.slow
@@ -178,6 +179,6 @@ def test_a_study_passes_fails_and_stays_undecided(server, cli):
     ("auc", "standing"), [(0.7, "is over"), (0.6, "is not clearly over"), (0.55, "is under")]
 )
 def test_a_fail_says_first_whether_everyone_is_over(auc, standing):
-    said = plain_words.decided(decided(auc, group("label", 0.9)))
+    said = plain_words.decided(decided(auc, group("label", 0.9)), NO_GROUPS)
     assert said.startswith(f"FAIL. Leakage {standing} the limit of 0.6 for all members together")
     assert "class 'x' (AUC 0.90" in said

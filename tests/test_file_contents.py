@@ -151,7 +151,7 @@ def test_with_only_its_answers_shared_the_file_does_not_count_and_the_page_says_
     model = fitted(neighbors.KNeighborsClassifier(50))
     found = audited(model, sharing="answers", reference_models=8, attacks=None, limit=0.8, out="a")
     assert (found.verdict.decision, len(found.contents)) == ("pass", 0)
-    assert "does not speak for its file" in Path("a/decision.html").read_text()
+    assert "Not examined, so this page does not let it leave" in Path("a/decision.html").read_text()
     with pytest.raises(InputError, match="only answers are shared"):
         audited(model, sharing="answers", min_count=5)
 

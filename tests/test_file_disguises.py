@@ -109,7 +109,7 @@ def test_a_long_number_in_a_note_may_be_an_id_that_the_tables_lack():
 def test_the_page_has_the_signer_read_what_somebody_wrote(here):
     found = audited(fitted(Keeper(config="checked by the registry"), EXACT), EXACT, out="a")
     assert (codes(found), found.file.notes) == (set(), ["config"])
-    assert "Read the note in" in (here / "a/decision.html").read_text()
+    assert "Read the note before you sign" in (here / "a/decision.html").read_text()
 
 
 def first_letters(codes):

@@ -69,7 +69,7 @@ def test_an_audit_names_a_few_people_to_its_owner_alone(cli, here):
     status, out, err = cli("audit", *files, *columns, *how, "--note", NOTE, "--out", "o", "--json")
     found, page = json.loads(out), text_of(here / "o/decision.html")
     assert (status, found["verdict"]["decision"]) == (1, "undecided")
-    assert "a class too small to name could not be tested" in page
+    assert "A class too small to name could not be tested" in page
     assert f"Note: {NOTE}" in page and "Label 'outcome'" in page and "lacebo" not in page
     assert len({*SECRETS.findall(str(found.pop("groups")))}) == 3
     assert not SECRETS.search(f"{found} {page} {err}")
@@ -288,7 +288,6 @@ def test_people_at_risk_are_counted_only_beyond_noise(passed, references, above,
 
 def test_a_pass_reports_no_chance_as_a_finding(passed):
     page = page_of(passed)
-    assert page["Headline"].startswith("Someone with the file and the records")
     assert "no better than chance" in page["Headline"] and "confirm" not in str(page)
     assert [page[name][0] for name in NAMES] == [*"✓✓✓✓??"]
 

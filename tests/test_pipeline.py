@@ -187,7 +187,7 @@ def test_damaged_entries_are_recomputed_and_nothing_else_is(cli):
         next((cache.shared_folder() / kind).iterdir()) for kind in ("target", "scores", "table")
     )
     content = bytearray(target.read_bytes())
-    content[len(content) // 2] ^= 1
+    content[content.index(b"NUMPY") + 200] ^= 1  # some bytes between an archive's parts are unread
     target.write_bytes(content)
     scores.write_bytes(b"")
     table.write_bytes(table.read_bytes()[:-9])

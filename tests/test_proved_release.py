@@ -230,14 +230,21 @@ def test_the_page_says_what_is_proved_and_has_nothing_exact(cli, monkeypatch):
         pages.append(re.sub(r"\d\d:\d\d", "", Path(f"out{rows}/decision.html").read_text()))
     assert pages[0] == pages[1]  # and so are the files, whose hashes it has
     text = page(f"out{ROWS}")
-    for said in ("■ PROVED", "AUC above 0.65", "Each row.", "ε = 2.2", "as public", "<b>Study 7"):
+    for said in (
+        "■ PROVED",
+        "65 times in 100",
+        "each row",
+        "ε = 2.2",
+        "columns' names",
+        "<b>Study 7",
+    ):
         assert said in text
     assert "PASS" not in text and sha256(Path(f"out{ROWS}/equation.csv").read_bytes()) in text
 
 
 def test_a_second_try_spends_again_and_pruning_forgets_nothing(cli, monkeypatch):
     first = proved(out="first")
-    assert "no other proved release" in page("first")
+    assert "None is on record here" in page("first")
     assert cli("cache", "--prune", 0)[0] == 0
     assert proved(seed=5, out="again").summary == first.summary
     assert Path("again/model.skops").read_bytes() == Path("first/model.skops").read_bytes()
@@ -247,9 +254,7 @@ def test_a_second_try_spends_again_and_pruning_forgets_nothing(cli, monkeypatch)
         "second"
     )
     proved(X.add_prefix("other "), Y["grade"], out="third")
-    assert "2 other proved releases, sent or not. None has a column of the same name" in page(
-        "third"
-    )
+    assert "2 other proved releases, sent or not. For someone who is in all" in page("third")
     assert not Path("home/proofs").stat().st_mode & 0o077
     monkeypatch.setenv("HETEROMIA_HOME", str(Path("elsewhere").resolve()))
     assert (proved().model.predict_proba(X) != first.model.predict_proba(X)).all()
@@ -275,7 +280,7 @@ def test_a_person_is_the_unit_if_a_column_names_one(answer, refusal):
     table = pd.concat([X.assign(ill=Y["ill"], patient_id=X.index)] * 3)
     found = answer(*words(table), "--drop", "patient_id")
     assert re.search(r"about 1,2\d0 people", found["summary"])
-    assert "Each person, with all their rows, as the column 'patient_id'" in page()
+    assert "each person with all their rows, as the column 'patient_id'" in page()
     table = table.rename(columns={"patient_id": "subject"})
     assert "--person none" in refusal(*words(table, "asked"))
     assert re.search(r"3,7\d0 rows", answer(*words(table, "rows"), "--person", "none")["summary"])
@@ -333,7 +338,7 @@ def test_it_is_the_first_stand_in_and_ends_the_search(cli, answer):
     found = answer("release", *words()[2:], *given)
     assert [each["name"] for each in found["tried"]] == ["own model", "proved"]
     assert (found["kind"], found["proof"]["auc"]) == ("proved", pytest.approx(0.65))
-    assert "■ PROVED" in page() and "the proof does not cover it, nor this choice" in page()
+    assert "■ PROVED" in page() and "and choices by them, are not proved" in page()
     assert "1,237" not in page() and sha256(Path("in.csv").read_bytes())[:12] not in page()
     again = answer(*shlex.split(found["command"])[1:], "--workers", 1)
     assert (again["verdict"]["decision"], again["decision"]["basis"]) == ("pass", "proof")
@@ -348,4 +353,4 @@ def test_one_that_is_not_fit_to_use_is_not_taken_but_is_counted(monkeypatch):
     found = heteromia.release(model, X, crossed, limit=0.7, **QUICK)
     assert (found.model, found.proof, [*found.tried["fate"]]) == (None, None, ["blocked", "loses"])
     proved(out="out")
-    assert "has 1 other proved release" in page()
+    assert "here: 1 other proved release" in page()

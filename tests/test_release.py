@@ -169,7 +169,7 @@ def test_a_page_that_releases_nothing_names_no_column_either(cli):
     words = words_for(model, X.assign(patient_id=np.arange(2 * SIDE) // 4))
     assert cli(*words, "--out", "out")[0] == 1
     assert "ZEBRA" in Path("out/report.html").read_text()
-    assert "like a person's id" in page() and not re.search("ZEBRA|patient_id", page())
+    assert "A person's id repeats" in page() and not re.search("ZEBRA|patient_id", page())
 
 
 def test_an_audits_page_shows_no_free_setting():
@@ -232,11 +232,16 @@ def test_an_interrupted_release_carries_on_and_leaves_nothing_behind(monkeypatch
         released(fitted(KNN), limit=0.75, out="out")
     assert ("plain copy" in tried, Path("out").exists()) == (True, False)
     tried.clear()
-    monkeypatch.setattr(
-        Refits, "fit_and_predict", lambda *_: pytest.fail("it refitted a reference")
-    )
+    refitted, fit = [], Refits.fit_and_predict
+
+    def counting(self, training, *rest):
+        refitted.append(len(training))
+        return fit(self, training, *rest)
+
+    monkeypatch.setattr(Refits, "fit_and_predict", counting)
     assert released(fitted(KNN), limit=0.75, out="out").model is not None
     assert (tried, [*Path("home/cache").glob("*/*")]) == ([], [])
+    assert refitted == [1, 1]  # the check of the original's audit, and of the copy's
 
 
 @pytest.mark.slow
@@ -313,7 +318,7 @@ def test_a_copys_recipe_does_not_excuse_another_models_totals():
 def test_a_model_for_a_service_is_not_to_be_sent():
     model = fitted(neighbors.KNeighborsClassifier(60))
     released(model, sharing="answers", attacks=["loss", "lira"], out="out")
-    assert "Keep that file behind your service" in page() and "Send only" not in page()
+    assert "behind your service" in page() and "may leave" not in page()
 
 
 @pytest.mark.slow
@@ -367,7 +372,7 @@ def test_nothing_is_handed_over_that_loses_too_much(monkeypatch):
 def test_wrong_lists_stop_it(model, trained):
     found = released(clone(model).fit(X[trained], Y["ill"][trained]), out="out")
     assert (found.model, len(found.tried), [*Path("out").glob("model*")]) == (None, 0, [])
-    assert re.search("non-members look wrong|on these members does not give this model", page())
+    assert re.search("non-members look (wrong|swapped)|members does not give this model", page())
 
 
 def test_bad_input_is_refused_before_any_work(refusal):

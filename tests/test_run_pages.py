@@ -132,7 +132,7 @@ def test_the_fdi_page_says_what_it_analysed(service, page):
     service.photograph(page, "fdi-form")
     service.visit_run(page, service.ended(submit(page)), "Artifacts")
     page.get_by_text("Summary: start here").click()
-    expect(page.get_by_text("Analysed: people.csv").first).to_contain_text("keep 0.9")
+    expect(page.get_by_text("the users of people.csv").first).to_contain_text("keep 0.9")
     service.photograph(page, "fdi")
     (features,) = service.folder.glob("home/runs/fdi-*/features.csv")
     assert {"children=1", "children=2"} <= {*pd.read_csv(features)["feature"]}
@@ -151,7 +151,7 @@ def test_the_audit_form_takes_a_saved_model(service, page):
     service.photograph(page, "audit-form")
     service.visit_run(page, service.ended(submit(page)), "Artifacts")
     page.get_by_text("Summary: start here").click()
-    expect(page.get_by_text("Analysed: DecisionTree").first).to_contain_text("tree.joblib")
+    expect(page.get_by_text("Examined: DecisionTree").first).to_contain_text("tree.joblib")
     expect(page.get_by_text("like a person's id").first).to_contain_text("field “Person column”")
     service.photograph(page, "audit")
     page.get_by_role("link", name="The page to sign").click()

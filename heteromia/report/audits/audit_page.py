@@ -45,8 +45,10 @@ def page_for(
     remarks = remarks | {"Note": audit.examined.note or ""}
     if not (audit.is_proved and audit.guarantee and audit.decision):
         untested = {"Not tested": words.not_tested(_untested(audit, voice))}
-        stopped = {"Attacks": audit_notes.stopped_early(audit) if audit.stopped_early else ""}
-        return page_of(case, voice, remarks, untested | stopped | small)
+        attacks = audit_notes.stopped_early(audit) if audit.stopped_early else ""
+        if case.outcome == "pass":
+            attacks = "A pass is evidence against those that were tried, and no guarantee."
+        return page_of(case, voice, remarks, untested | {"Attacks": attacks} | small)
     return proved_page(
         audit.guarantee,
         audit.decision.limit,

@@ -155,5 +155,5 @@ def secrets(case: Case) -> Check:
     if obstacles := obstacles_among(case.concerns, "secrets"):
         return _obstructed(obstacles[0])
     if not case.decision:
-        return _NO_LIMIT
+        return Check(Mark.OPEN, _NO_LIMIT.text + secret_words.left_out(case.secrets))
     return _waiting(case) or Check(Mark.YES, secret_words.no(case.secrets))

@@ -88,6 +88,8 @@ def _without_a_limit(case: Case, opponent: Opponent) -> str:
             f"No attack that was tried tells {_members(case)} from other people better than "
             "guessing, on average."
         )
+    if opponent.verdict.finding is Finding.BORDERLINE:
+        return f"{opponent.who} may be able to pick out {_members(case)}, but it could be luck."
     return f"There is too little evidence to say what can be learnt about {_members(case)}."
 
 

@@ -81,7 +81,7 @@ def proved_page(
                 f"Gaussian differential privacy with μ = {proof.mu:.3f}, which is ε = "
                 f"{ceil(100 * proof.epsilon) / 100:g} at δ = {proof.delta:.5f}."
             ),
-            "Other releases": _other_releases(guarantee),
+            "Other releases": _other_releases(guarantee, limit),
             "Not covered": _NOT_COVERED,
             **small_print,
         },
@@ -102,12 +102,14 @@ def _at_most(who: str, auc: float) -> Bar:
     return Bar(who, f"at most {bound(auc)}", float(bound(auc)))
 
 
-def _other_releases(guarantee: Guarantee) -> str:
+def _other_releases(guarantee: Guarantee, limit: float) -> str:
     if not (others := guarantee.others):
         return "None is on record here. Any later one about these people adds to their risk."
+    together = guarantee.together_with(others).auc
+    is_likely_over = together > limit and len(guarantee.related) == len(others)
     every = "both" if len(others) == 1 else "all of them"
     return (
         f"On record here: {counted(len(others), 'other proved release')}, sent or not. For "
         f"someone who is in {every}, their AUC together is at most "
-        f"{bound(guarantee.together_with(others).auc)}."
+        f"{bound(together)}{', which is over the limit' * is_likely_over}."
     )

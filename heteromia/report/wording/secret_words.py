@@ -52,7 +52,11 @@ def yes(blocker: SecretOverLimit, rows: Sequence[SecretRow]) -> str:
 
 def no(rows: Sequence[SecretRow]) -> str:
     columns = listed(map(quoted, dict.fromkeys(row.column for row in rows)))
-    text = f"Not given away beyond the limit: {columns}."
+    return f"Not given away beyond the limit: {columns}.{left_out(rows)}"
+
+
+def left_out(rows: Sequence[SecretRow]) -> str:
+    text = ""
     if known := _values([row for row in rows if row.is_tested and not row.counts]):
         text += f" Known from the rest of a record even without the model: {known}."
     if rare := _values([row for row in rows if row.members < SMALLEST_GROUP]):
