@@ -17,6 +17,7 @@ from heteromia.report.documents.status import Status
 from heteromia.report.studies.as_shown import as_shown
 from heteromia.report.studies.limits import limit_check, strict_check
 from heteromia.report.wording.discretion import run_for_outsiders
+from heteromia.runtime.cache import kept_work
 from heteromia.runtime.progress import listening
 from heteromia.store.runs import Run
 
@@ -41,7 +42,7 @@ def conclude(whole: Run, document: Document) -> Ending:
         first = failed[0]
         error = RunFailed(
             f"Some tasks failed, first {first['where']}, {first['what']} ({first['reason']}). The "
-            f"report in {run.folder} lists what is missing; running it again computes only that.",
+            f"report in {run.folder} lists what is missing.{kept_work()}",
             run.folder,
         )
         for what, traceback in run.manifest["tracebacks"].items():

@@ -13,6 +13,7 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import CancelledRun
 
 from heteromia.errors import InputError, RunCancelled, RunFailed
+from heteromia.runtime.cache import kept_work
 from heteromia.runtime.progress import Progress
 
 SEPARATOR = " · "
@@ -51,7 +52,7 @@ class Page:
         """Prefect itself only stops the runs that a runner or a worker started."""
         state = self._client.read_flow_run(self._run.id).state
         if state.is_cancelling() or state.is_cancelled():
-            raise RunCancelled("Cancelled in the Prefect UI. A new run carries on from here.")
+            raise RunCancelled(f"Cancelled in the Prefect UI.{kept_work()}")
 
     def show(self, now: Progress) -> None:
         moment, is_new = time.monotonic(), now.stage != self._stage

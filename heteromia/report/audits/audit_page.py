@@ -49,6 +49,8 @@ def page_for(
         if case.outcome == "pass":
             attacks = "A pass is evidence against those that were tried, and no guarantee."
         return page_of(case, voice, remarks, untested | {"Attacks": attacks} | small)
+    if audit.cautions:  # such as ids that may be one person's, which the proof takes as two
+        remarks["Warnings"] = "Read those in the full report before you sign."
     return proved_page(
         audit.guarantee,
         audit.decision.limit,
@@ -177,7 +179,10 @@ def _file(audit: Assessment) -> Check:
             "It holds a short note, which could name someone. Read the note before you sign: the "
             "full report says where it is.",
         )
-    return Check(Mark.YES, "Every part of it is accounted for, and none is about an individual.")
+    text = "Every part of it is accounted for, and none is about an individual."
+    if least := audit.file.min_count:
+        text += f" It meets your minimum count of {least}."
+    return Check(Mark.YES, text)
 
 
 def _fitness(audit: Assessment) -> Check:

@@ -196,7 +196,11 @@ def _sizes(about: dict[str, Any], kind: str) -> str:
 def _gaps(selection: Selection) -> Iterator[Block]:
     is_unasked = selection.study["ratios"] == Study().ratios
     for key, title, caption in (
-        ("failed", "Failed", "These results are missing. Running it again computes only them."),
+        (
+            "failed",
+            "Failed",
+            "These results are missing. With the cache, a new run computes only them.",
+        ),
         (
             "skipped",
             "Skipped",
