@@ -93,7 +93,8 @@ def test_no_two_figures_or_verdicts_of_a_site_or_group_disagree(federation, limi
     assert verdicts == {each.scenario["target"]: {each.decision.outcome} for each in run.decisions}
     for site, (outcome,) in verdicts.items():
         if run.decision == "fail":
-            failing, _, rest = sentences.partition("On heart")[0].partition("It is undecided")
+            decision = sentences.partition("Decision:")[2].partition("On heart")[0]
+            failing, _, rest = decision.partition("It is undecided")
             assert (f"'{site}'" in failing, f"'{site}'" in rest) == (
                 outcome == "fail",
                 outcome == "undecided",

@@ -344,7 +344,11 @@ def test_the_outcomes_look_different_in_print_without_colour(passed, page, tmp_p
     borders = set()
     for outcome in ("pass", "fail", "undecided"):
         verdict = replace(passed.verdict, decision=outcome)
-        report = replace(passed, verdict=verdict).write_report(tmp_path / outcome)
+        about = passed.decision.about | {"auc_floor": 0.95 if outcome == "fail" else 0.4}
+        decision = replace(passed.decision, outcome=outcome, about=about)
+        report = replace(passed, verdict=verdict, decision=decision).write_report(
+            tmp_path / outcome
+        )
         page.goto(report.with_name("decision.html").as_uri())
         stamp = page.locator(".stamp")
         assert outcome.upper() in stamp.inner_text() and page.locator(".signature").is_visible()

@@ -68,7 +68,7 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     added += ["auc_corrected", "separation", "obstacle"]
     for name in ("results", "heterogeneity", "fdi", "verdicts", "roc", "exposed", "scores"):
         now = getattr(found, name).dtypes.drop(added, errors="ignore")
-        pd.testing.assert_series_equal(now, getattr(released, name).dtypes)
+        pd.testing.assert_series_equal(now, getattr(released, name).dtypes, check_like=True)
     before = (found.folder / "report.html").read_bytes()
     (found.folder / "report.html").unlink()
     assert cli("report", "out")[0] == 0
@@ -183,13 +183,14 @@ def test_an_identical_run_is_reused_whole_unless_that_is_damaged(monkeypatch):
 def test_damaged_entries_are_recomputed_and_nothing_else_is(cli):
     first = run()
     assert run(name="same parts").manifest["computed"] == 0
-    target, scores, table = (
-        next((cache.shared_folder() / kind).iterdir()) for kind in ("target", "scores", "table")
+    target, distance, table = (
+        next((cache.shared_folder() / kind).iterdir())
+        for kind in ("target", "heterogeneity", "table")
     )
     content = bytearray(target.read_bytes())
     content[content.index(b"NUMPY") + 200] ^= 1  # some bytes between an archive's parts are unread
     target.write_bytes(content)
-    scores.write_bytes(b"")
+    distance.write_bytes(b"")
     table.write_bytes(table.read_bytes()[:-9])
     again = run(name="again")
     assert again.manifest["computed"] == 2

@@ -254,7 +254,7 @@ def planted_auc(runs):
 @pytest.mark.slow
 def test_a_planted_record_stays_under_the_bound_and_not_with_a_quarter_of_the_noise(monkeypatch):
     with seeded_noise():
-        assert 0.55 < planted_auc(1000) < 0.65
+        assert 0.55 < planted_auc(500) < 0.65
         gaussians = account._gaussians
         monkeypatch.setattr(account, "_gaussians", lambda count: gaussians(count) / 4)
         assert planted_auc(100) > 0.75

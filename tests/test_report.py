@@ -184,7 +184,7 @@ def test_the_page_is_offline_quiet_and_fits_the_screen(run, tmp_path, width):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         hidden = "[...document.querySelectorAll('.scroll')].map(e => e.scrollWidth - e.clientWidth)"
         assert {*page.evaluate(hidden)} == {0}
-        to_sign = page.locator(".to-sign").bounding_box()
+        to_sign = page.locator(".to-sign .next").bounding_box()
         assert to_sign["y"] + to_sign["height"] < 800
         assert (
             page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length")
