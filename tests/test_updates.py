@@ -22,7 +22,8 @@ from flwr.common import (
 from flwr.server import Server, SimpleClientManager
 from flwr.server import strategy as older
 from flwr.serverapp.strategy import DifferentialPrivacyServerSideFixedClipping, FedAvg
-from sklearn.linear_model import Ridge
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression, Ridge
 from support import ROOT, page_of
 
 import heteromia
@@ -265,6 +266,41 @@ def noisy_rounds(seed_of, scale_of=lambda _: 1, count=6, rate=0.3, decay=0, mome
 
 def codes_of(audit):
     return [blocker.code for blocker in audit.blockers]
+
+
+@pytest.mark.parametrize(
+    ("settings", "count", "replies"),
+    [
+        ({"C": 1}, 1, "weights"),
+        ({"C": 100}, 5, "weights"),
+        ({"C": 1}, 3, "changes"),
+        ({"l1_ratio": 1, "solver": "saga"}, 3, "weights"),
+    ],
+)
+def test_a_client_that_fits_to_convergence_is_attacked_by_its_fit_and_cannot_pass(settings, count, replies):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(900, 80))
+    labels = (rng.random(900) < expit(rows[:, :3].sum(axis=1))).astype(int)
+    own, other = (
+        LogisticRegression(random_state=0, **settings).fit(rows[held], labels[held])
+        for held in (slice(300), slice(600, None))
+    )
+
+    def gradients(weights, X, y):
+        errors = (expit(X @ weights[0] + weights[1]) - y)[:, None]
+        return [errors * X, errors]
+
+    fitted = [own.coef_[0], own.intercept_]
+    shared = [(own.coef_ + other.coef_)[0] / 2, (own.intercept_ + other.intercept_) / 2]
+    pairs = [
+        (sent, [w - s * (replies == "changes") for s, w in zip(sent, fitted, strict=True)])
+        for sent in [[np.zeros(80), np.zeros(1)]] + [shared] * (count - 1)
+    ]
+    sides = rows[:300], labels[:300], rows[300:600], labels[300:600]
+    audit = heteromia.audit_updates(pairs, gradients, *sides, limit=0.9)
+    assert (audit.verdict.attack, audit.verdict.leaks) == ("insider-fit", True)
+    assert (audit.verdict.decision, codes_of(audit)) == ("undecided", ["converged-client"])
+    assert "heteromia.audit" in page_of(audit)["Next"]
 
 
 def test_flowers_local_dp_never_passes_if_the_client_seeds_numpy_in_every_round(tmp_path):

@@ -20,12 +20,14 @@ def with_a_list(view: View, rng: np.random.Generator) -> Floats:
     rows = np.arange(len(view.labels))
     whose = rows if view.persons is None else np.unique(view.persons, return_inverse=True)[1]
     classes = np.zeros_like(rows) if view.is_regression else view.labels
-    log_odds = [_solve(each, view.totals.listed, whose, classes) for each in view.totals.systems]
+    listed = view.totals.listed
+    log_odds = [log_odds_in(each, listed, whose, classes) for each in view.totals.systems]
     found = np.arcsinh(log_odds)  # which keeps the order, and tames the size
     return np.asarray(np.max(found, axis=0)[whose])  # a member of any fold is a member
 
 
-def _solve(system: Equations, listed: int, whose: Ints, classes: Ints) -> Floats:
+def log_odds_in(system: Equations, listed: int, whose: Ints, classes: Ints) -> Floats:
+    """For each person, if `listed` of the rows are members. `whose` numbers each row's person."""
     rows = len(whose)
     share = float(np.clip(min(listed, system.trained) / rows, 0.02, 0.98))
     # Members who are not on the list add what so many more people like those on it would.

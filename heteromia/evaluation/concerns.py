@@ -247,6 +247,13 @@ class UnexplainedUpdates(Doubt):
 
 
 @dataclass(frozen=True)
+class ConvergedClient(Doubt):
+    """The client returns a finished model of its own rows, which is open to every attack on one."""
+
+    code = "converged-client"
+
+
+@dataclass(frozen=True)
 class RepeatedNoise(Doubt):
     """The client adds the same noise in several rounds, so the server can take it off."""
 

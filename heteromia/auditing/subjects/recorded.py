@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from heteromia.arrays import Floats, Ints, SharedRound, generator
+from heteromia.attacks.returned_fit import ReturnedFit
 from heteromia.attacks.unmixing import Step, probe
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Replies
+from heteromia.inspection.totals.statistics import MOST_ENTRIES, MOST_EQUATIONS
 from heteromia.models.estimators import take
 from heteromia.models.network import Factors
 from heteromia.models.observed import FIRST_ROUNDS
@@ -99,19 +101,47 @@ def comparable_steps(
 
     Gradients are taken at the weights sent. Noise moves those returned, where no training was done.
     """
-
-    def update_of(sent: Arrays, returned: Arrays) -> Floats:
-        pairs = zip(sent, returned, strict=True)
-        return np.concatenate([_trained_at(s, r, replies)[1] for s, r in pairs])
-
-    moved = np.flatnonzero(reduce(np.logical_or, (update_of(*pair) != 0 for pair in rounds)))
     most = min(COORDINATES, _HELD_VALUES // len(y))
-    kept, steps = np.sort(generator(seed, "common coordinates").permutation(moved)[:most]), []
+    kept, steps = _some_that_moved(rounds, replies, most, seed), []
     for sent, returned in rounds:
         weights = [s.astype(r.dtype, copy=False) for s, r in zip(sent, returned, strict=True)]
         of_rows = partial(_written_out, gradients, weights, X, y)
-        steps.append(_step(sent, update_of(sent, returned), kept, of_rows))
+        steps.append(_step(sent, _update(sent, returned, replies), kept, of_rows))
     return steps
+
+
+def last_fit(
+    rounds: Sequence[tuple[Arrays, Arrays]],
+    gradients: Gradients,
+    X: Any,
+    y: Any,
+    seed: int,
+    replies: Replies,
+) -> ReturnedFit:
+    """The weights that the client ended its last round with. `replies` are weights or changes."""
+    weights = [
+        (s + r).astype(r.dtype) if replies == "changes" else r
+        for s, r in zip(*rounds[-1], strict=True)
+    ]
+    kept = _some_that_moved(rounds, replies, min(MOST_EQUATIONS, MOST_ENTRIES // len(y)), seed)
+    (written_out,) = _written_out(gradients, weights, X, y, kept, np.arange(len(y)))
+    arrays = np.searchsorted(np.cumsum([each.size for each in weights]), kept, side="right")
+    return ReturnedFit.of(
+        written_out.inputs, np.concatenate([*map(np.ravel, weights)])[kept], arrays
+    )
+
+
+def _update(sent: Arrays, returned: Arrays, replies: Replies) -> Floats:
+    pairs = zip(sent, returned, strict=True)
+    return np.concatenate([_trained_at(s, r, replies)[1] for s, r in pairs])
+
+
+def _some_that_moved(
+    rounds: Sequence[tuple[Arrays, Arrays]], replies: Replies, most: int, seed: int
+) -> Ints:
+    """Coordinates that the client changed in some round."""
+    moved = np.flatnonzero(reduce(np.logical_or, (_update(*pair, replies) != 0 for pair in rounds)))
+    return np.sort(generator(seed, "common coordinates").permutation(moved)[:most])
 
 
 def _step(

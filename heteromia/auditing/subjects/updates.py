@@ -8,6 +8,7 @@ import numpy as np
 
 from heteromia.arrays import SharedRound
 from heteromia.attacks.repeated_noise import less_their_mean, without_repeated_noise
+from heteromia.attacks.returned_fit import CONVERGED
 from heteromia.attacks.unmixing import ALIGNED, unmix
 from heteromia.auditing.checks import shift
 from heteromia.auditing.checks.traces import shows_members
@@ -23,12 +24,18 @@ from heteromia.auditing.subjects.recorded import (
     Gradients,
     comparable_steps,
     first_rounds,
+    last_fit,
     possible_replies,
     steps_of,
 )
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Assessment, Attacker, ExaminedInputs
-from heteromia.evaluation.concerns import RepeatedNoise, UnexplainedUpdates, UntracedMembers
+from heteromia.evaluation.concerns import (
+    ConvergedClient,
+    RepeatedNoise,
+    UnexplainedUpdates,
+    UntracedMembers,
+)
 from heteromia.evaluation.sample import Sample, as_numbers
 from heteromia.evaluation.verdict import SMALL_LEAK
 from heteromia.evaluation.views import TrainedTarget
@@ -142,13 +149,19 @@ def _assessed(
     if len(rounds) > 1:
         changes = less_their_mean(comparable[replies], len(y))
         scores["insider-changes"] = unmix(changes, len(y)).scores
+    # A finished fit hardly follows the gradients, so the reading above may be wrong for it.
+    fits = (last_fit(*recorded, reading) for reading in possible if reading != "gradients")
+    fit = min(fits, key=lambda each: each.imbalance(sample.is_member))
+    scores["insider-fit"] = fit.scores(int(sample.is_member.sum()))
     records = sample.records.assign(**scores).sort_index()
     rows = _as_numbers(given)
     measured = against_non_members(records, [*scores], given.groupings, rows.is_regression)
     concerns, differences = inputs.unnamed_persons(given), shift.differences(rows, given.records)
     # A large leak is its own trace, and by itself makes the two sides' gradients unlike.
     leaks_plainly = measured.verdict.auc_low > 0.5 + SMALL_LEAK and not differences
-    if replies in denoised:
+    if fit.imbalance(sample.is_member) < CONVERGED:
+        concerns.append(ConvergedClient())
+    elif replies in denoised:
         concerns.append(RepeatedNoise())
     elif unmixed.alignment < ALIGNED:
         concerns.append(UnexplainedUpdates())

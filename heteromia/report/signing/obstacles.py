@@ -47,6 +47,10 @@ _OBSTACLES: dict[type[kinds.Blocker], tuple[Topic, str | None]] = {
     ),
     kinds.UncheckedDrift: ("lists", _REPEAT_THE_FIT),
     kinds.UncheckedLists: ("lists", "Set {reference_models} to 64"),
+    kinds.ConvergedClient: (
+        "answers",
+        "Audit that model with heteromia.audit. Or have the client take fewer steps in a round",
+    ),
     kinds.RepeatedNoise: ("answers", "Have the client draw its noise without a fixed seed"),
     kinds.UnlikeReferences: ("answers", _REPEAT_THE_FIT),
     kinds.RememberingRefits: ("answers", _REPEAT_THE_FIT),

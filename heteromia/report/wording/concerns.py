@@ -35,6 +35,7 @@ _REASONS: dict[type[kinds.Blocker], str] = {
     kinds.LabelInColumn: "a column was made from the members' labels, outside the model",
     kinds.UncheckedLists: "the references are too few to check the lists of members",
     kinds.UnexplainedUpdates: "the updates hardly follow the gradients",
+    kinds.ConvergedClient: "the client returns a finished model of its own rows",
     kinds.RepeatedNoise: "the client adds the same noise in several rounds",
     kinds.UntracedMembers: "the rounds show no trace of these members",
     kinds.RepeatedTries: "it is too near the limit, given that other models were tested first",
@@ -245,6 +246,12 @@ def _about_attacks(caution: kinds.Caution, voice: Voice) -> str | None:
                 "that did. The usual cause is a seed that is set in each round or at each restart, "
                 "as with np.random.seed. Draw the noise from a generator that is never given a "
                 "fixed seed, and record the rounds again."
+            )
+        case kinds.ConvergedClient():
+            return (
+                "The weights that the client returned last are at the optimum for its members. The "
+                "server can attack them in ways that need refits, and none were made here. "
+                + _AUDIT_THE_FIT
             )
         case kinds.UnexplainedUpdates():
             return (
