@@ -277,7 +277,7 @@ def codes_of(audit):
         ({"l1_ratio": 1, "solver": "saga"}, 3, "weights"),
     ],
 )
-def test_a_client_that_fits_to_convergence_is_attacked_by_its_fit_and_cannot_pass(settings, count, replies):
+def test_a_client_that_converges_is_attacked_by_its_fit_and_cannot_pass(settings, count, replies):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(900, 80))
     labels = (rng.random(900) < expit(rows[:, :3].sum(axis=1))).astype(int)
