@@ -37,6 +37,8 @@ def assert_tables_fit(service, page, run):
         if artifact["type"] == "table" or "| --- |" in str(artifact["data"]):
             service.visit(page, f"artifacts/artifact/{artifact['id']}")
             expect(page.get_by_role("table").first).to_be_visible()
+            # The font that stands in until Prefect's own has loaded is wider.
+            page.evaluate("async () => { await document.fonts.ready }")
             overflows = page.evaluate(OVERFLOW)
             assert not any(overflows), artifact["key"]
             tables += len(overflows)
