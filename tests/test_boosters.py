@@ -15,6 +15,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from contract import patients
 from families import Fitted, audit_words
 from sklearn.metrics import roc_auc_score
+from support import page_of
 
 import heteromia
 from heteromia.adapters.lightgbm import LightGBMBooster
@@ -206,17 +207,18 @@ def test_scores_that_training_started_from_are_named_as_a_cause(start):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("sharing", ["file", "answers"])
 @pytest.mark.parametrize("start", BOOSTERS)
-def test_a_wrong_label_is_blamed_and_not_the_lists(start):
+def test_a_wrong_label_is_blamed_and_not_the_lists(start, sharing):
     exact = X + np.random.default_rng(0).normal(0, 0.2, X.shape)
     model = BOOSTERS[start](n_estimators=10, max_depth=5, learning_rate=0.8)
     model.fit(exact[:SIDE], ILL[:SIDE])
-    audit = audited(
-        model, ILL.to_numpy()[::-1], exact, reference_models=12, attacks=["loss", "lira"]
-    )
+    how = {"reference_models": 12, "attacks": ["loss", "lira"], "sharing": sharing}
+    audit = audited(model, ILL.to_numpy()[::-1], exact, **how)
     assert blockers_of(audit)["wrong-totals"].has_their_rows
     assert "wrong-lists" not in blockers_of(audit)
     assert "Check that the label is the one" in " ".join(audit.warnings)
+    assert page_of(audit)["Next"].startswith("The list of members looks right")
 
 
 @pytest.mark.parametrize("start", BOOSTERS)

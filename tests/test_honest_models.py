@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api
 from contract import pickled
 from families import Fitted, audit_words, cohort
 from onnx import TensorProto, helper, numpy_helper
@@ -12,6 +13,7 @@ from sklearn import base, ensemble, feature_selection, model_selection, multicla
 
 import heteromia
 from heteromia.adapters.registry import adapter_for
+from heteromia.errors import InputError
 from heteromia.evaluation.sample import as_numbers
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
@@ -150,3 +152,13 @@ def test_a_blank_is_not_taken_for_a_value_when_records_are_compared(answer):
 def test_a_gap_becomes_a_number_that_no_row_has(known):
     *others, gap = as_numbers(np.array([*known, np.nan])[:, None]).ravel()
     assert others == known and np.isfinite(gap) and gap not in known
+
+
+@pytest.mark.parametrize("is_array", [False, True])
+def test_a_model_that_answers_nan_is_refused_with_the_column_that_has_gaps(is_array):
+    features = X.assign(**{X.columns[1]: X.iloc[:, 1].mask(np.arange(len(X)) % 100 == 0)})
+    features = features.to_numpy() if is_array else features
+    model = statsmodels.api.OLS(LOGITS[:300], features[:300], missing="drop").fit()
+    column = 1 if is_array else X.columns[1]
+    with pytest.raises(InputError, match=rf"for 6 of the rows.* Cells are empty in '{column}'\.$"):
+        audited(model, features, LOGITS)

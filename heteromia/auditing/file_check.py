@@ -10,7 +10,7 @@ from heteromia.auditing.checks.members import wrong_members
 from heteromia.auditing.records import groupings_of
 from heteromia.auditing.settings import AuditSettings
 from heteromia.evaluation.assessment import FileFindings
-from heteromia.evaluation.concerns import Concern
+from heteromia.evaluation.concerns import Concern, WrongMembers
 from heteromia.evaluation.evidence import one_row_each
 from heteromia.evaluation.sample import Sample
 from heteromia.inspection.procedure import Account, Inspector
@@ -69,3 +69,13 @@ def check_model(
         announce("Accounting for the model's file")
         account = inspector.account(settings.min_count, bool(doubts) or remakes.are_rough)
     return FileCheck(account, inspector, remakes), [*account.concerns, *doubts]
+
+
+def faults_beside_the_list(remakes: Remakes) -> list[WrongMembers]:
+    """Trees that count just these members, but do not follow from their labels.
+
+    A file that is not shared is read for this only once the lists are in doubt.
+    """
+    with quietly(), threadpool_limits(1):
+        doubts = wrong_members(remakes, Inspector(remakes, None), has_file=True)
+    return [doubt for doubt in doubts if doubt.has_their_rows]

@@ -1,10 +1,12 @@
 """What a user's model answers for their rows, and the faults that show in its answers."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from heteromia.adapters.protocol import Adapter
 from heteromia.adapters.registry import adapter_for
@@ -17,6 +19,7 @@ from heteromia.evaluation.views import TrainedTarget
 from heteromia.models.estimators import quietly, take
 from heteromia.models.observed import margins, residuals
 from heteromia.models.outputs import Classes, NotANumber, Outputs, Regression, Survival
+from heteromia.names import listed, quoted
 from heteromia.statistics import auc
 from heteromia.voice import option
 
@@ -91,7 +94,7 @@ def _classes_by_number(model: Adapter, sample: Sample) -> list[Any]:
     if not model.gives_class_numbers:
         return found
     first = take(sample.features, np.flatnonzero(sample.is_member)[:1])
-    count = max(2, np.size(_answered(lambda: model.probabilities(first))))
+    count = max(2, np.size(_answered(lambda: model.probabilities(first), sample)))
     if len(found) != count and {*found} <= {*range(count)}:
         return list(range(count))
     if len(found) != count:
@@ -99,7 +102,7 @@ def _classes_by_number(model: Adapter, sample: Sample) -> list[Any]:
     return found
 
 
-def _answered(ask: Callable[[], Floats]) -> Floats:
+def _answered(ask: Callable[[], Floats], sample: Sample) -> Floats:
     try:
         with quietly():
             return np.asarray(ask())
@@ -107,10 +110,20 @@ def _answered(ask: Callable[[], Floats]) -> Floats:
         raise InputError(
             f"The model cannot be audited, because {error}. Usually those rows have an empty cell "
             "that it cannot take: leave them out, as its fit did, or fill them as it did."
+            + _where_cells_are_empty(sample)
         ) from None
     except Exception as error:
         problem = " ".join(str(error).split())[:500]
         raise CannotPredict(f"The estimator cannot predict these rows: {problem}") from error
+
+
+def _where_cells_are_empty(sample: Sample) -> str:
+    if sparse.issparse(sample.features) or np.ndim(sample.features) != 2:
+        return ""
+    has_gaps = pd.DataFrame(sample.features).isna().any()
+    names = sample.feature_names or has_gaps.index
+    columns = [quoted(str(name)) for name in compress(names, has_gaps)]
+    return f" Cells are empty in {listed(columns)}." if columns else ""
 
 
 def target_of(model: Adapter, outputs: Outputs, sample: Sample, has_train: bool) -> TrainedTarget:
@@ -118,7 +131,7 @@ def target_of(model: Adapter, outputs: Outputs, sample: Sample, has_train: bool)
 
     def ask(features: Any) -> Floats:
         trained = take(labels, sample.is_member)
-        return _answered(lambda: outputs.predict(model, features, labels, trained))
+        return _answered(lambda: outputs.predict(model, features, labels, trained), sample)
 
     try:
         answers = ask(sample.features)
@@ -160,7 +173,7 @@ def _check_scale(predicted: Floats, outcomes: Floats) -> None:
 
 def _check_time_unit(model: Adapter, members: Sample) -> None:
     seen, times = members.labels["event"].sum(), members.labels["time"].to_numpy()
-    expected = _answered(lambda: model.cumulative_hazards(members.features, times)).sum()
+    expected = _answered(lambda: model.cumulative_hazards(members.features, times), members).sum()
     if seen >= _ENOUGH_OF_A_CLASS and not 1 / _WRONG_UNIT < expected / seen < _WRONG_UNIT:
         raise InputError(
             f"The model expects {expected:,.0f} events among these members, and they have "

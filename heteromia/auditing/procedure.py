@@ -15,7 +15,7 @@ from heteromia.auditing.checks.label_columns import columns_made_from_labels
 from heteromia.auditing.checks.members import has_its_members
 from heteromia.auditing.checks.overlap import corrected
 from heteromia.auditing.examined import examined, sha256
-from heteromia.auditing.file_check import FileCheck, check_model, remakes_of
+from heteromia.auditing.file_check import FileCheck, check_model, faults_beside_the_list, remakes_of
 from heteromia.auditing.measuring import Measured, measure
 from heteromia.auditing.records import against_non_members
 from heteromia.auditing.secret_attacks import attack_secret
@@ -86,6 +86,8 @@ def audit_sample(
         expected, mismatches = _expect(runner, shown)
 
     doubts_the_lists = any(isinstance(mismatch, kinds.WrongLists) for mismatch in mismatches)
+    if doubts_the_lists and not (file or of_model):
+        of_model = [*faults_beside_the_list(remakes)]
     if doubts_the_lists and has_its_members(remakes, of_model):
         mismatches = [each for each in mismatches if not isinstance(each, kinds.WrongLists)]
 

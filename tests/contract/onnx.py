@@ -76,6 +76,7 @@ CASES = [
         "SVM by pairs", BY_PAIRS, "grade", answers=as_one_against_the_rest, blockers=KEEPS_VECTORS
     ),
     Case("CatBoost", train_catboost, save=by_catboost, forgets_its_recipe=True),
+    Case("CatBoost, three classes", train_catboost, "grade", by_catboost, forgets_its_recipe=True),
     case("ridge", linear_model.Ridge(), "cost"),
     case("forest", ensemble.RandomForestClassifier(3, max_depth=2)),
     case("boosting", ensemble.GradientBoostingClassifier(n_estimators=4, max_depth=1)),

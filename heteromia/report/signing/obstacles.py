@@ -13,6 +13,10 @@ Topic = Literal["lists", "file", "answers", "groups", "secrets"]
 _RELEASE = None
 """In place of a step: only another model mends it."""
 _REPEAT_THE_FIT = "Give {train}, a function that trains a new model just as this one was trained"
+_BESIDE_THE_LIST = (
+    "The list of members looks right. Check that the label is the one that it was fitted on. If it "
+    "is, give {train}, a function that repeats its training"
+)
 _INSIDE = (
     "Ask the researcher to put every step that learns from the labels inside the model, and give "
     "rows like the members' own in {non_members}"
@@ -25,15 +29,15 @@ _OBSTACLES: dict[type[kinds.Blocker], tuple[Topic, str | None]] = {
     kinds.ReversedClasses: ("lists", "Check which column of predictions is which class's"),
     kinds.RepeatedPerson: ("lists", "Name the column of people's ids with {person}"),
     kinds.UnknownCategories: ("lists", "Give the very table that it was trained on in {members}"),
-    kinds.WrongLists: (
-        "lists",
-        "Give its whole training set in {members}, and only rows that it never saw in "
-        "{non_members}",
-    ),
     kinds.WrongMembers: (
         "lists",
         "Check that {members} is exactly its training set, with its label. If it is, give {train}, "
         "a function that repeats its training",
+    ),
+    kinds.WrongLists: (
+        "lists",
+        "Give its whole training set in {members}, and only rows that it never saw in "
+        "{non_members}",
     ),
     kinds.CopiedNonMembers: ("lists", "Take the members' own rows out of {non_members}"),
     kinds.LabelInColumn: ("lists", _INSIDE),
@@ -112,6 +116,8 @@ class Obstacle:
         step = _OBSTACLES[self.kind][1]
         if isinstance(self.blocker, kinds.WeakAttacks):
             step = _TO_STRENGTHEN[self.blocker.cause]
+        if isinstance(self.blocker, kinds.WrongMembers) and self.blocker.has_their_rows:
+            step = _BESIDE_THE_LIST
         names = {name: voice.option(f"--{name.replace('_', '-')}") for name in _OPTIONS.split()}
         return step and f"{step.format(**names)}, and run this again."
 
