@@ -135,6 +135,16 @@ def test_the_opening_is_the_targets_own_and_the_shared_insider_sees_no_update():
         _ = view_of(all_attacks()["trajectory"], trained).exchanges
 
 
+def test_after_many_local_epochs_the_returned_weights_give_more_away_than_the_updates():
+    dataset, own, *_ = memorised()
+    model = Model(hidden=[4], rounds=2, local_epochs=150, learning_rate=0.003, weight_decay=0.01)
+    trained = with_opening(dataset, Trial(replace(own.scenario, model=model), 0))
+    by_updates, by_fit = (
+        membership_auc(ON_NETWORKS[n], trained) for n in ("insider", "insider-fit")
+    )
+    assert by_fit > by_updates + 0.05, (by_fit, by_updates)
+
+
 def test_views_hold_only_what_the_threat_model_allows():
     _, _, trained, references = memorised()
     with pytest.raises(LookupError):

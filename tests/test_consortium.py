@@ -257,3 +257,10 @@ def test_splits_that_a_consortium_cannot_have_are_named(cli, here):
     assert skipped(variations=[{"splits": ["uniform"]}]) == ["uniform"]
     assert skipped() == []
     assert heteromia.Study().with_settings({"each_target": True}).splits == ["natural"]
+
+
+def test_the_insider_is_joined_by_its_fit_only_where_there_are_local_epochs():
+    models = [{}, {"local_epochs": 5}, {"kind": "logistic"}]
+    study = Study.parse({"datasets": "heart", "splits": "natural", "models": models})
+    plan = preview(study, False)[1]
+    assert ["insider-fit" in plan.attacks_of(each) for each in plan.attacks] == [False, True, False]

@@ -27,6 +27,7 @@ import numpy as np
 
 from heteromia.arrays import Floats, Ints
 from heteromia.attacks.protocol import Attack, View
+from heteromia.attacks.returned_fit import ReturnedFit, most_coordinates
 from heteromia.attacks.unmixing import Step, probe, unmix
 from heteromia.models.network import Factors
 
@@ -48,12 +49,37 @@ def score(view: View, rng: np.random.Generator) -> Floats:
     return scores
 
 
+def score_by_fit(view: View, rng: np.random.Generator) -> Floats:
+    """It does not know how many of a client's candidates are members, and takes half."""
+    network, exchanges = view.exchanges
+    scores = np.zeros(len(view.labels))
+    for seen in exchanges:
+        weights, rows = seen.returned[-1], seen.rows
+        is_kept = rng.permutation(len(weights)) < most_coordinates(len(rows))
+        layers = network.gradient_factors(weights, view.features[rows], view.labels[rows])
+        gradients, arrays = [], []
+        kept_by_layer = network.layers(is_kept.astype(float))
+        for number, (layer, kept) in enumerate(zip(layers, kept_by_layer, strict=True)):
+            inputs, outputs = np.nonzero(kept)
+            gradients.append(layer.inputs[:, inputs] * layer.deltas[:, outputs])
+            arrays.append(2 * number + (inputs == len(kept) - 1))  # a bias has no weight decay
+        fit = ReturnedFit.of(np.hstack(gradients), weights[is_kept], np.concatenate(arrays))
+        scores[rows] = fit.scores(len(rows) // 2)
+    return scores
+
+
 ATTACKS = [
     Attack(
         "insider",
         "Sees the target's updates in the first rounds: the server, or the other client of two.",
         frozenset({"first_updates"}),
         score,
+    ),
+    Attack(
+        "insider-fit",
+        "Sees what the insider sees, and attacks the last weights that the target returned.",
+        frozenset({"first_updates"}),
+        score_by_fit,
     ),
     Attack(
         "insider-shared",

@@ -19,6 +19,11 @@ CONVERGED = 0.1
 """The `imbalance` under which weights count as a finished fit."""
 _PENALTIES = 2
 """Ridge pulls along the weights and lasso along their signs, each by an unknown amount."""
+_MOST_EQUATIONS, _MOST_ENTRIES = 2_000, 4_000_000
+
+
+def most_coordinates(candidates: int) -> int:
+    return min(_MOST_EQUATIONS, _MOST_ENTRIES // candidates)
 
 
 @dataclass(frozen=True)

@@ -254,6 +254,10 @@ def _add(
             possible.append(name)
         elif name not in optional:
             skip(f"attack {name}", reason)
+    # Local epochs weaken the insider's regression, and open the returned weights instead.
+    if "insider" in possible and scenario.model.local_epochs > 1:
+        plan.named |= by_name(["insider-fit"])
+        possible = [*dict.fromkeys([*possible, "insider-fit"])]
     if not scenario.roles.third_party and any(ratios):
         reason = "there is no third site to draw non-members from"
         is_unnamed = bool(scenario.roles.consortium)

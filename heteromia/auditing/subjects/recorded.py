@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from heteromia.arrays import Floats, Ints, SharedRound, generator
-from heteromia.attacks.returned_fit import ReturnedFit
+from heteromia.attacks.returned_fit import ReturnedFit, most_coordinates
 from heteromia.attacks.unmixing import Step, probe
 from heteromia.errors import InputError
 from heteromia.evaluation.assessment import Replies
-from heteromia.inspection.totals.statistics import MOST_ENTRIES, MOST_EQUATIONS
 from heteromia.models.estimators import take
 from heteromia.models.network import Factors
 from heteromia.models.observed import FIRST_ROUNDS
@@ -123,7 +122,7 @@ def last_fit(
         (s + r).astype(r.dtype) if replies == "changes" else r
         for s, r in zip(*rounds[-1], strict=True)
     ]
-    kept = _some_that_moved(rounds, replies, min(MOST_EQUATIONS, MOST_ENTRIES // len(y)), seed)
+    kept = _some_that_moved(rounds, replies, most_coordinates(len(y)), seed)
     (written_out,) = _written_out(gradients, weights, X, y, kept, np.arange(len(y)))
     arrays = np.searchsorted(np.cumsum([each.size for each in weights]), kept, side="right")
     return ReturnedFit.of(

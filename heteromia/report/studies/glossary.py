@@ -15,6 +15,7 @@ _ATTACKS = {
     "with and without it.",
     "rmia": "as lira, and also compares the record with other records.",
     "insider": "the server works out whose gradients a site's updates are made of.",
+    "insider-fit": "as insider, but from the weights that a site returns after long training.",
     "insider-shared": "as insider, but from the shared models alone, as another site sees them.",
     "shadow": "a classifier on the model's answers, taught on models of the attacker's own rows.",
     "lira-joint": "as lira, but for all records together.",
