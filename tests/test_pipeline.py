@@ -136,7 +136,7 @@ def test_the_full_preset_runs_at_a_small_size():
         *(gap["where"].split()[1] for gap in found.manifest["skipped"]),
     }
     metrics = set(found.heterogeneity["metric"])
-    assert {*found.results["attack"]} == {*built_in()} - {"insider-shared"}
+    assert {*found.results["attack"]} == {*built_in()} - {"insider-shared", "insider-fit"}
     assert len(splits) == 9
     assert metrics == {"wasserstein", "hellinger", "bhattacharyya", "symmetric-kl"}
     assert found.results["auc_membership"].notna().all()
