@@ -316,6 +316,7 @@ def test_a_pipelines_cache_gets_no_records():
     assert {*Path("cache").rglob("*")} == before
 
 
+@pytest.mark.slow
 def test_workers_have_the_callers_scikit_learn_settings():
     by_name = compose.make_column_transformer(("passthrough", ["dose"]))
     with sklearn.config_context(transform_output="pandas"):
@@ -394,6 +395,7 @@ class Means(Adapter):
         return {"mean": float(np.mean(y))}
 
 
+@pytest.mark.slow
 def test_another_package_adds_a_family(answer, monkeypatch, request):
     Path("own-1.dist-info").mkdir()
     Path("own-1.dist-info/METADATA").write_text("Name: own\nVersion: 1\n")

@@ -308,6 +308,7 @@ def test_a_card_too_large_for_parameters_runs_even_as_a_subflow(server):
         assert Path(known["parameters"]["study_file"]).stat().st_size > 512 * 1024
 
 
+@pytest.mark.slow
 def test_a_run_clears_only_what_the_cache_has_not_used_for_a_month():
     entries = {days: home() / "cache/scores" / f"{days:040}.npz" for days in (29, 31)}
     for days, path in entries.items():

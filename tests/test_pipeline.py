@@ -75,6 +75,7 @@ def test_the_quick_preset_shows_site_recognition(cli, server):
     assert (found.folder / "report.html").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_every_stage_is_a_task_and_a_passing_fault_is_retried(server, monkeypatch):
     real, faults = rows.heterogeneity_rows, [OSError(errno.EIO, "Input/output error")]
 
@@ -228,6 +229,7 @@ def test_the_key_follows_the_librarys_code(tmp_path, monkeypatch):
     assert cache.Cache(tmp_path).path("target", 1, ".npz") != before
 
 
+@pytest.mark.slow
 def test_invalid_data_stops_the_run_before_any_training(cli):
     patients().to_csv("t.csv", index=False)
     files.write_text(

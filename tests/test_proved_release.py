@@ -242,6 +242,7 @@ def test_the_page_says_what_is_proved_and_has_nothing_exact(cli, monkeypatch):
     assert "PASS" not in text and sha256(Path(f"out{ROWS}/equation.csv").read_bytes()) in text
 
 
+@pytest.mark.slow
 def test_a_second_try_spends_again_and_pruning_forgets_nothing(cli, monkeypatch):
     first = proved(out="first")
     assert "None is on record here" in page("first")
@@ -310,6 +311,7 @@ def test_what_it_cannot_prove_is_refused_and_spends_nothing(refusal, flags, caus
     assert not (Path("out").exists() or [*Path("home").glob("proofs/*")])
 
 
+@pytest.mark.slow
 def test_an_audit_knows_a_proved_file_and_attacks_it_all_the_same(monkeypatch):
     proved(out="out")
     sides = "out/model.skops", X, Y["ill"], OTHERS[:ROWS], THEIRS["ill"][:ROWS]

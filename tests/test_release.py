@@ -88,6 +88,7 @@ def audited_again(cli, folder="out"):
     return json.loads(out)
 
 
+@pytest.mark.slow
 def test_a_model_that_carries_its_frame_comes_back_clean_with_the_same_predictions():
     model = fitted(LOGISTIC)
     model.training = X[:SIDE].assign(id=[f"NHS{n}" for n in range(SIDE)])

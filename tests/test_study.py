@@ -80,6 +80,7 @@ def test_every_command_has_help(cli, command):
         ),
     ],
 )
+@pytest.mark.slow
 def test_heavy_packages_load_only_when_needed(code, unwanted):
     check = f"{code}; import sys; assert not set({unwanted}) & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)

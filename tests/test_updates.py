@@ -422,6 +422,7 @@ def test_the_blocked_method_is_as_strong_as_the_exact_one():
     assert blocked == pytest.approx(exact, abs=0.02)
 
 
+@pytest.mark.slow
 def test_no_deep_learning_framework_is_imported():
     code = "import sys, heteromia; heteromia.flower, heteromia.audit_updates; print(*sys.modules)"
     modules = subprocess.run(
