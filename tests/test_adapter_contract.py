@@ -21,7 +21,9 @@ from heteromia.models.estimators import quietly
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore")]
 every_case = pytest.mark.parametrize("name", all_cases())
 every_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
-SEED, ROWS = 0, 300
+SEED = 20_240_101
+"""A date, as people type for a seed. It is long enough to be taken for a patient's id."""
+ROWS = 300
 RECIPE = """
 from contract import all_cases
 

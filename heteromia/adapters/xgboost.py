@@ -295,10 +295,14 @@ class XGBoostBooster(Adapter):
     def _as_pickled(self) -> dict[str, Any]:
         """A pickle has its configuration too, in which the start stands once more."""
         config = {k: v for k, v in self._config.items() if k != "learner_model_param"}
-        general = config["generic_param"]
+        general = dict(config["generic_param"])
         if _GENERATOR.fullmatch(general.get("rng_state", "")):  # which follows from the seed
-            config["generic_param"] = {k: v for k, v in general.items() if k != "rng_state"}
-        return {"config": config}
+            del general["rng_state"]
+        # It spells every number as text, in which a long seed would be taken for a person's id.
+        general |= {
+            name: int(general[name]) for name in ("seed", "random_state") if name in general
+        }
+        return {"config": config | {"generic_param": general}}
 
     def ensembles(self, X: Any, most_trees: int, like: Ensemble | None = None) -> list[Ensemble]:
         rows = self._matrix(X), self.picked(X)
