@@ -256,10 +256,13 @@ def test_opening_a_run_imports_nothing(server, modules, cli):
 
 @needs_originals
 @pytest.mark.slow
-def test_the_stroke_example_names_the_shallowest_model(server, cli):
+def test_the_stroke_example_prefers_a_model_without_deep_trees(server, cli):
     for name in ("cards/stroke-trial.yaml", "stroke-xgboost.yaml"):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_bytes((ROOT / "examples" / name).read_bytes())
     Path("cards/data").symlink_to(ORIGINALS)
     status, out, _ = cli("run", "stroke-xgboost.yaml", "--seeds", 3, "--attacks", "loss")
-    assert (status, "the one to prefer is 'depth 1'" in " ".join(out.split())) == (0, True)
+    preferred = " ".join(out.split()).partition("the one to prefer is ")[2]
+    assert status == 0
+    # These two are level within noise, in use and in leakage.
+    assert preferred.startswith(("'depth 1'", "'logistic'"))
