@@ -355,3 +355,15 @@ def test_the_outcomes_look_different_in_print_without_colour(passed, page, tmp_p
         borders.add(stamp.evaluate("stamp => getComputedStyle(stamp).borderTopStyle"))
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
     assert len(borders) == 3
+
+
+@pytest.mark.parametrize("limit", [None, 0.9])
+def test_a_page_says_who_set_the_limit_only_if_there_is_one(limit, tmp_path):
+    table = patients(200)
+    X, y = table[["age"]], table["outcome"]
+    model = LogisticRegression().fit(X[:100], y[:100])
+    found = heteromia.audit(model, X[:100], y[:100], X[100:], y[100:], limit=limit, **QUICK)
+    found.write_report(tmp_path / "audit")
+    page = text_of(tmp_path / "audit/report.html")
+    assert "is its uncertainty" in page
+    assert ("The limit was set by" in page) == (limit is not None)

@@ -25,9 +25,9 @@ _RULINGS = {
 }
 _SCALE = (
     f"{MEMBER} A bar is how often the attacker, shown one member and one other person, picks the "
-    "member (the AUC). The line through its end is its uncertainty. The limit was set by whoever "
-    "asked for this page."
+    "member (the AUC). The line through its end is its uncertainty."
 )
+_WHOSE_LIMIT = "The limit was set by whoever asked for this page."
 
 
 def page_of(
@@ -43,7 +43,7 @@ def page_of(
         remarks=remarks,
         bars=[*_bars(case)],
         limit=case.decision.limit if case.decision else None,
-        scale=_SCALE,
+        scale=f"{_SCALE} {_WHOSE_LIMIT}" if case.decision else _SCALE,
         checks=marked,
         next_step=next_step,
         small_print=small_print,
